@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sinkworker/sinkworker/connect"
 )
 
 // Error is the type of every error that Client and Server return. It holds no secret.
@@ -19,6 +21,16 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Key + ": " + e.Cause }
+
+// Problems returns an error from [Client] or [Server] as a problem of its key, and nil as none.
+func Problems(err error) connect.Problems {
+	if err == nil {
+		return nil
+	}
+	keyed := &Error{Cause: err.Error()}
+	errors.As(err, &keyed)
+	return connect.Problems{{Key: keyed.Key, Message: keyed.Cause}}
+}
 
 // Client returns the settings for connecting to a server. Without a trust store it trusts the system's authorities.
 func Client(props map[string]string, prefixes ...string) (*tls.Config, error) {
