@@ -1,0 +1,121 @@
+// Package pipeline turns one raw Kafka record into what a sink gets: it runs a
+// connector's converters, and then its transforms under their predicates.
+package pipeline
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+// The stages at which a record can fail, under Connect's names.
+const (
+	StageKey       = "KEY_CONVERTER"
+	StageValue     = "VALUE_CONVERTER"
+	StageHeader    = "HEADER_CONVERTER"
+	StageTransform = "TRANSFORMATION"
+)
+
+// Error says which component failed a record. Err is the record's fault, unless
+// it is a [connect.OutageError] or a [connect.Problem].
+type Error struct {
+	Stage string
+	Class string
+	Err   error
+}
+
+func (e *Error) Error() string { return e.Stage + " (" + e.Class + "): " + e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Pipeline is one task's converters and transforms. It is not safe for
+// concurrent use.
+type Pipeline struct {
+	key, value, header component[connect.Converter]
+	steps              []step
+
+	keys    connect.Keys
+	secrets []string
+
+	// A local would escape through the Converter interface and be allocated.
+	encoded connect.Encoded
+}
+
+type component[T any] struct {
+	instance T
+	class    string
+}
+
+type step struct {
+	transform component[connect.Transform]
+	predicate component[connect.Predicate] // zero if the transform always applies
+	negate    bool
+	label     string // what the config calls it: "transforms.mask"
+}
+
+// Keys returns the keys of the transforms and predicates, under their full names.
+func (p *Pipeline) Keys() connect.Keys { return p.keys }
+
+// Secrets returns the values of the components' password keys.
+func (p *Pipeline) Secrets() []string { return p.secrets }
+
+// Process fills in r's key, value and headers and runs the transforms. The
+// caller has set r.Origin, r.Offset, r.Topic and r.Timestamp, and sets them
+// again before a retry. The result borrows from the arguments and the arena.
+// Any error is an [*Error].
+func (p *Pipeline) Process(ctx context.Context, arena *connect.Arena, r *connect.Record,
+	key, value []byte, headers []connect.RawHeader,
+) (keep bool, err error) {
+	err = p.convert(ctx, arena, r, key, value, headers)
+	p.encoded = connect.Encoded{} // an idle task must not pin its last fetch
+	if err != nil {
+		return false, err
+	}
+	for i := range p.steps {
+		s := &p.steps[i]
+		if s.predicate.instance != nil {
+			holds, err := s.predicate.instance.Test(r)
+			if err != nil {
+				return false, s.failure(s.predicate.class, err)
+			}
+			if holds == s.negate {
+				continue
+			}
+		}
+		if keep, err = s.transform.instance.Apply(arena, r); err != nil {
+			return false, s.failure(s.transform.class, err)
+		}
+		if !keep {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (p *Pipeline) convert(ctx context.Context, arena *connect.Arena, r *connect.Record,
+	key, value []byte, headers []connect.RawHeader,
+) (err error) {
+	in := &p.encoded
+	in.Topic, in.Bytes, in.Headers = r.Topic, key, headers
+	if r.Key, err = p.key.instance.Convert(ctx, arena, in); err != nil {
+		return &Error{StageKey, p.key.class, err}
+	}
+	in.Bytes = value
+	if r.Value, err = p.value.instance.Convert(ctx, arena, in); err != nil {
+		return &Error{StageValue, p.value.class, err}
+	}
+	r.Headers = r.Headers[:0]
+	for i := range headers {
+		in.Bytes = headers[i].Value
+		data, err := p.header.instance.Convert(ctx, arena, in)
+		if err != nil {
+			return &Error{StageHeader, p.header.class, fmt.Errorf("header %.200q: %w", headers[i].Key, err)}
+		}
+		r.Headers = append(r.Headers, connect.Header{Key: headers[i].Key, Data: data})
+	}
+	return nil
+}
+
+func (s *step) failure(class string, err error) error {
+	return &Error{StageTransform, class, fmt.Errorf("%s: %w", s.label, err)}
+}
