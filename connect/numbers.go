@@ -1,0 +1,117 @@
+package connect
+
+import (
+	"bytes"
+	"math"
+	"math/bits"
+	"strconv"
+)
+
+// appendFloat appends a Float32 or Float64 as Java's toString does: the
+// shortest digits that read back, and always a point.
+func appendFloat(dst []byte, v Value) []byte {
+	f, size := v.Float(), 64
+	if v.typ == Float32 {
+		size = 32
+	}
+	if math.IsNaN(f) {
+		return append(dst, "NaN"...)
+	}
+	if math.Signbit(f) {
+		dst, f = append(dst, '-'), -f
+	}
+	switch {
+	case f == 0:
+		return append(dst, "0.0"...)
+	case math.IsInf(f, 0):
+		return append(dst, "Infinity"...)
+	case f < 1e-3 || f >= 1e7:
+		return appendScientific(dst, f, size)
+	}
+	// Most numbers in records have few decimals. No two decimals of under 16
+	// digits are the same double, so one that reads back is the shortest.
+	if n := int64(f*1e4 + 0.5); float64(n)/1e4 == f && (size == 64 || n%1e4 == 0) {
+		dst = strconv.AppendInt(dst, n/1e4, 10)
+		n %= 1e4
+		dst = append(dst, '.', byte('0'+n/1000), byte('0'+n/100%10), byte('0'+n/10%10), byte('0'+n%10))
+		for dst[len(dst)-1] == '0' && dst[len(dst)-2] != '.' {
+			dst = dst[:len(dst)-1]
+		}
+		return dst
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, size)
+}
+
+func appendScientific(dst []byte, f float64, size int) []byte {
+	var buf [32]byte
+	text := strconv.AppendFloat(buf[:0], f, 'e', -1, size)
+	if text[1] != '.' {
+		text = strconv.AppendFloat(buf[:0], f, 'e', 1, size)
+	}
+	e := bytes.IndexByte(text, 'e')
+	dst = append(append(dst, text[:e]...), 'E')
+	if text[e+1] == '-' {
+		dst = append(dst, '-')
+	}
+	return append(dst, bytes.TrimPrefix(text[e+2:], []byte{'0'})...)
+}
+
+// appendDecimal appends a Decimal as BigDecimal.toString does. That turns to an
+// exponent where it would need many zeros, so the scale can't make it long.
+func appendDecimal(dst []byte, v Value, scale int) []byte {
+	var buf [80]byte
+	digits := appendUnscaled(buf[:0], v)
+	if digits[0] == '-' {
+		dst, digits = append(dst, '-'), digits[1:]
+	}
+	point := len(digits) - scale
+	switch {
+	case scale == 0:
+		return append(dst, digits...)
+	case scale > 0 && point > 0:
+		return append(append(append(dst, digits[:point]...), '.'), digits[point:]...)
+	case scale > 0 && point > -6:
+		return append(append(dst, "0.00000"[:2-point]...), digits...)
+	}
+	dst = append(dst, digits[0])
+	if len(digits) > 1 {
+		dst = append(append(dst, '.'), digits[1:]...)
+	}
+	dst = append(dst, 'E')
+	if point > 0 {
+		dst = append(dst, '+')
+	}
+	return strconv.AppendInt(dst, int64(point-1), 10)
+}
+
+// appendUnscaled appends the digits of a Decimal, without allocating if it has
+// at most 128 bits, which holds the 38 digits that most databases allow.
+func appendUnscaled(dst []byte, v Value) []byte {
+	b := v.Bytes()
+	if len(b) > 16 {
+		return Unscaled(v).Append(dst, 10)
+	}
+	var hi, lo uint64
+	negative := len(b) > 0 && b[0] >= 0x80
+	if negative {
+		hi, lo = math.MaxUint64, math.MaxUint64
+	}
+	for _, c := range b {
+		hi, lo = hi<<8|lo>>56, lo<<8|uint64(c)
+	}
+	if negative {
+		var borrow uint64
+		lo, borrow = bits.Sub64(0, lo, 0)
+		hi, _ = bits.Sub64(0, hi, borrow)
+		dst = append(dst, '-')
+	}
+	if hi == 0 {
+		return strconv.AppendUint(dst, lo, 10)
+	}
+	upper, lower := bits.Div64(hi, lo, 1e19)
+	dst = append(strconv.AppendUint(dst, upper, 10), "0000000000000000000"...)
+	for i := len(dst) - 1; lower > 0; i, lower = i-1, lower/10 {
+		dst[i] = byte('0' + lower%10)
+	}
+	return dst
+}
