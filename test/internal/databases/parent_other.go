@@ -1,0 +1,7 @@
+//go:build !linux
+
+package databases
+
+import "syscall"
+
+func dieWithParent(*syscall.SysProcAttr) {}
