@@ -2,35 +2,17 @@
 //
 // A prefix is everything before "ssl.", such as "" or "listeners.https.". Where several are given, each key is taken
 // from the first that sets it, so a listener's own keys can come before the broker's.
+// Every error is a [connect.Problem] that names the key with its prefix.
 package tlsconfig
 
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
 )
-
-// Error is the type of every error that Client and Server return. It holds no secret.
-type Error struct {
-	Key   string // with its prefix
-	Cause string
-}
-
-func (e *Error) Error() string { return e.Key + ": " + e.Cause }
-
-// Problems returns an error from [Client] or [Server] as a problem of its key, and nil as none.
-func Problems(err error) connect.Problems {
-	if err == nil {
-		return nil
-	}
-	keyed := &Error{Cause: err.Error()}
-	errors.As(err, &keyed)
-	return connect.Problems{{Key: keyed.Key, Message: keyed.Cause}}
-}
 
 // Client returns the settings for connecting to a server. Without a trust store it trusts the system's authorities.
 func Client(props map[string]string, prefixes ...string) (*tls.Config, error) {
@@ -201,7 +183,7 @@ func (s source) list(name string) []string {
 }
 
 func (s source) errorf(name, format string, args ...any) error {
-	return &Error{Key: s.key(name), Cause: fmt.Sprintf(format, args...)}
+	return connect.ConfigError(s.key(name), format, args...)
 }
 
 // A store's reader returns one of these so that the fault is put on the password's key, not the file's.
