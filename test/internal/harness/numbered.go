@@ -1,0 +1,133 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Numbered is a record that an [Audit] can account for. Its key is its number.
+type Numbered struct {
+	N    int64  `json:"n"`
+	Lane string `json:"lane"` // "topic/partition", within which numbers rise; without it, order is not checked
+}
+
+// JSON returns the record's usual value, such as {"n":7,"lane":"orders/1"}.
+func (n Numbered) JSON() []byte { return fmt.Appendf(nil, `{"n":%d,"lane":%q}`, n.N, n.Lane) }
+
+// lane is one partition.
+type lane struct {
+	topic     string
+	partition int32
+}
+
+func (k *Kafka) lanes(topics ...string) []lane {
+	k.t.Helper()
+	counts, err := k.partitionCounts(topics...)
+	Check(k.t, err)
+	var lanes []lane
+	for _, topic := range topics {
+		if counts[topic] == 0 {
+			k.t.Fatalf("topic %s does not exist", topic)
+		}
+		for partition := range counts[topic] {
+			lanes = append(lanes, lane{topic, int32(partition)})
+		}
+	}
+	return lanes
+}
+
+func (k *Kafka) numbered(lanes []lane, n int64) *kgo.Record {
+	l := lanes[n%int64(len(lanes))]
+	value := k.Encode(Numbered{n, fmt.Sprintf("%s/%d", l.topic, l.partition)})
+	return &kgo.Record{Topic: l.topic, Partition: l.partition, Key: strconv.AppendInt(nil, n, 10), Value: value}
+}
+
+// ProduceNumbered writes the numbers from start up to end, spread over the topic's partitions in turn.
+func (k *Kafka) ProduceNumbered(topic string, start, end int64) {
+	k.t.Helper()
+	lanes := k.lanes(topic)
+	var records []*kgo.Record
+	for n := start; n < end; n++ {
+		records = append(records, k.numbered(lanes, n))
+	}
+	k.Produce(records...)
+}
+
+// Stream writes numbered records in the background, counting from 0. It rides out restarts of brokers.
+type Stream struct {
+	kafka  *Kafka
+	client *kgo.Client
+	acked  atomic.Int64
+	stop   context.CancelFunc
+	done   chan struct{}
+
+	mu    sync.Mutex // held while a round of records is on its way
+	lanes []lane
+	err   error
+}
+
+// StartStream starts writing at most perSecond records a second, spread over the topics' partitions.
+func (k *Kafka) StartStream(perSecond int, topics ...string) *Stream {
+	k.t.Helper()
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Stream{kafka: k, client: k.dial(kgo.ProducerLinger(0)), lanes: k.lanes(topics...), stop: stop, done: make(chan struct{})}
+	k.t.Cleanup(func() {
+		stop()
+		s.client.Close()
+	})
+	go s.run(ctx, perSecond)
+	return s
+}
+
+func (s *Stream) run(ctx context.Context, perSecond int) {
+	defer close(s.done)
+	rounds := min(perSecond, 50)
+	ticker := time.NewTicker(time.Second / time.Duration(rounds))
+	defer ticker.Stop()
+	for ; ctx.Err() == nil; <-ticker.C {
+		s.mu.Lock()
+		records := make([]*kgo.Record, perSecond/rounds)
+		for i := range records {
+			records[i] = s.kafka.numbered(s.lanes, s.acked.Load()+int64(i))
+		}
+		// A round is never cancelled, so that no record's fate is unknown.
+		s.err = cmp.Or(s.err, s.client.ProduceSync(context.Background(), records...).FirstErr())
+		s.acked.Add(int64(len(records)))
+		s.mu.Unlock()
+	}
+}
+
+// SetTopics changes where the stream writes, and takes up new partitions. Once it returns, a topic that was left
+// out gets no more records.
+func (s *Stream) SetTopics(topics ...string) {
+	s.kafka.t.Helper()
+	lanes, client := s.kafka.lanes(topics...), s.kafka.dial(kgo.ProducerLinger(0))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.client.Close()
+	s.lanes, s.client = lanes, client
+}
+
+// Count returns how many records have been acknowledged so far.
+func (s *Stream) Count() int64 { return s.acked.Load() }
+
+// Stop ends the stream and returns its count: Kafka holds each number from 0 up to that, once.
+func (s *Stream) Stop() int64 {
+	t := s.kafka.t
+	t.Helper()
+	s.stop()
+	select {
+	case <-s.done:
+	case <-time.After(Patience):
+		t.Fatalf("waited %v for Kafka to acknowledge the stream's last records", Patience)
+	}
+	Check(t, s.err)
+	return s.Count()
+}
