@@ -1,0 +1,84 @@
+// Package config reads worker and connector configs from .properties, YAML and JSON files
+// and from the environment, and resolves config providers' placeholders. Whatever the
+// source, the result is Connect's: flat, dotted keys whose values keep their text.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+const (
+	maxFileSize     = 1 << 20  // bytes
+	maxDepth        = 32       // levels of nesting, aliases included
+	maxExpandedSize = 16 << 20 // bytes, once aliases, nested keys or placeholders are spelled out
+)
+
+// File is one worker's or one connector's config, and where each key came from.
+type File struct {
+	Path     string // empty for a worker that only the environment configures
+	Props    map[string]string
+	Lines    map[string]int // of the keys that the file sets, counted from 1
+	Warnings connect.Problems
+
+	// InitialState is RUNNING, PAUSED or STOPPED if a connector's file names one, else empty.
+	InitialState string
+
+	origins map[string]string // where keys come from that have no line of their own, such as a variable
+}
+
+func newFile(path string) *File {
+	return &File{Path: path, Props: map[string]string{}, Lines: map[string]int{}}
+}
+
+// Locate says where key is set: "path:line" or a variable's name. For any
+// other key it gives the path, or "environment" if there is no file.
+func (f *File) Locate(key string) string {
+	if origin, ok := f.origins[key]; ok {
+		return origin
+	}
+	if line, ok := f.Lines[key]; ok {
+		return fmt.Sprintf("%s:%d", f.Path, line)
+	}
+	return cmp.Or(f.Path, "environment")
+}
+
+// set lets the last of two settings win, as Connect does.
+func (f *File) set(key, value string, line int) {
+	if old, ok := f.Props[key]; ok && old != value && key != "_comment" {
+		f.warn(key, "it is also set on line %d, and the last value counts", f.Lines[key])
+	}
+	f.Props[key], f.Lines[key] = value, line
+}
+
+func (f *File) warn(key, format string, args ...any) {
+	f.Warnings = append(f.Warnings, connect.Problem{Key: key, Message: fmt.Sprintf(format, args...), Warning: true})
+}
+
+// isPatternKey reports whether a key's name suggests that it holds a regular expression.
+func isPatternKey(key string) bool {
+	return strings.Contains(key, "pattern") || strings.Contains(key, "regex") || strings.HasSuffix(key, "mapping.rules")
+}
+
+// fileError is a file that can't be read as a config. It never quotes a value.
+type fileError struct {
+	path  string
+	line  int // 0 if the cause has none
+	cause error
+}
+
+func errorAt(path string, line int, format string, args ...any) error {
+	return &fileError{path, line, fmt.Errorf(format, args...)}
+}
+
+func (e *fileError) Error() string {
+	if e.line == 0 {
+		return fmt.Sprintf("%s: %v", e.path, e.cause)
+	}
+	return fmt.Sprintf("%s:%d: %v", e.path, e.line, e.cause)
+}
+
+func (e *fileError) Unwrap() error { return e.cause }

@@ -1,0 +1,103 @@
+package config
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+)
+
+const propertySpace = " \t\f"
+
+// parseProperties follows java.util.Properties.load. The Go libraries for it
+// differ from Java on continued lines and surrogates, and know no line numbers.
+func parseProperties(path, text string) (*File, error) {
+	f := newFile(path)
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	var entry strings.Builder
+	var start int
+	for i, line := range lines {
+		line = strings.TrimLeft(line, propertySpace)
+		if entry.Len() == 0 {
+			if line == "" || line[0] == '#' || line[0] == '!' {
+				continue
+			}
+			start = i + 1
+		}
+		continued := (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1
+		if continued {
+			line = line[:len(line)-1]
+		}
+		if entry.WriteString(line); continued && i < len(lines)-1 || entry.Len() == 0 {
+			continue
+		}
+		if err := f.addProperty(entry.String(), start); err != nil {
+			return nil, err
+		}
+		entry.Reset()
+	}
+	return f, nil
+}
+
+func (f *File) addProperty(entry string, line int) error {
+	rawKey, rawValue := splitProperty(entry)
+	key, _, err := unescape(rawKey)
+	if err != nil {
+		return errorAt(f.Path, line, "%w", err)
+	}
+	value, lostBackslash, err := unescape(rawValue)
+	if err != nil {
+		return errorAt(f.Path, line, "%.200s: %w", key, err)
+	}
+	f.set(key, value, line)
+	if lostBackslash && isPatternKey(key) {
+		f.warn(key, "a .properties file drops single backslashes, so this reads as `%.200s`; write each backslash twice", value)
+	}
+	return nil
+}
+
+// splitProperty ends the key at the first '=', ':' or space that is not escaped.
+func splitProperty(entry string) (key, value string) {
+	end := 0
+	for end < len(entry) && !strings.ContainsRune("=:"+propertySpace, rune(entry[end])) {
+		if entry[end] == '\\' {
+			end++
+		}
+		end++
+	}
+	end = min(end, len(entry))
+	value = strings.TrimLeft(entry[end:], propertySpace)
+	if strings.HasPrefix(value, "=") || strings.HasPrefix(value, ":") {
+		value = strings.TrimLeft(value[1:], propertySpace)
+	}
+	return entry[:end], value
+}
+
+// unescape also reports whether it dropped a backslash that escaped nothing, as in \d.
+func unescape(s string) (text string, lostBackslash bool, err error) {
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(s, `\`)
+		if out.WriteString(before); !found || after == "" {
+			return out.String(), lostBackslash, nil
+		}
+		if i := strings.IndexByte("tnrf", after[0]); i >= 0 {
+			out.WriteByte("\t\n\r\f"[i])
+			s = after[1:]
+		} else if after[0] != 'u' {
+			lostBackslash = lostBackslash || !strings.Contains(`\=:#! `, after[:1])
+			out.WriteByte(after[0])
+			s = after[1:]
+		} else {
+			var units []uint16 // a run of them, since two may form one character
+			for s = s[len(before):]; strings.HasPrefix(s, `\u`); s = s[6:] {
+				unit, err := strconv.ParseUint(s[2:min(6, len(s))], 16, 16)
+				if err != nil || len(s) < 6 {
+					return "", false, errors.New(`\u must be followed by four hexadecimal digits; write a backslash as \\`)
+				}
+				units = append(units, uint16(unit))
+			}
+			out.WriteString(string(utf16.Decode(units)))
+		}
+	}
+}

@@ -1,0 +1,187 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+const (
+	providersKey     = "config.providers"
+	maxProviderPaths = 64 // in one config
+)
+
+// ProviderKeys are the worker keys that declare config providers.
+var ProviderKeys = connect.Keys{
+	{Name: providersKey, Type: connect.ListKey,
+		Help: "The aliases of config providers. A value's ${alias:path:key} or ${alias:key} is replaced by what that provider holds."},
+	{Name: providersKey + ".*", Type: connect.StringKey,
+		Help: "<alias>.class is file, directory or env, or Kafka's class name for one of them. <alias>.param.allowed.paths limits the first two to some files and folders, and <alias>.param.allowlist.pattern limits env to some variables."},
+}
+
+// Providers replaces placeholders with values from files and the environment. It reads
+// them afresh on each call, and is safe for concurrent use. A nil one has no aliases.
+type Providers struct {
+	byAlias map[string]provider
+}
+
+// provider opens one path of a placeholder; its errors hold no value.
+type provider func(path string) (values, error)
+
+type values func(key string) (string, error)
+
+// NewProviders sets up the providers that a worker declares. Its error is a [connect.Problems].
+func NewProviders(workerProps map[string]string) (*Providers, error) {
+	cfg := ProviderKeys.Parse(workerProps)
+	p := &Providers{byAlias: map[string]provider{}}
+	for _, alias := range cfg.List(providersKey) {
+		prefix := providersKey + "." + alias + "."
+		class := strings.TrimSpace(workerProps[prefix+"class"])
+		if class == "" && providerKind(alias) != "" {
+			class = alias
+		}
+		param, build := "allowed.paths", newFileProvider
+		switch providerKind(class) {
+		case "file":
+		case "directory":
+			build = newDirectoryProvider
+		case "env":
+			param, build = "allowlist.pattern", newEnvProvider
+		default:
+			cfg.Errorf(prefix+"class", "%.200q is not one of file, directory and env, or Kafka's class name for one of them", class)
+			continue
+		}
+		// A misspelt limit would leave the provider open to everything.
+		for _, other := range slices.Sorted(maps.Keys(cfg.WithPrefix(prefix + "param."))) {
+			if other != param {
+				cfg.Errorf(prefix+"param."+other, "the one parameter of this provider is %s", param)
+			}
+		}
+		var err error
+		if p.byAlias[alias], err = build(strings.TrimSpace(workerProps[prefix+"param."+param])); err != nil {
+			cfg.Errorf(prefix+"param."+param, "%v", err)
+		}
+	}
+	if err := cfg.Err(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func providerKind(class string) string {
+	switch strings.TrimPrefix(strings.ToLower(class), "org.apache.kafka.common.config.provider.") {
+	case "file", "fileconfigprovider":
+		return "file"
+	case "directory", "directoryconfigprovider":
+		return "directory"
+	case "env", "envvarconfigprovider", "io.strimzi.kafka.envvarconfigprovider":
+		return "env"
+	}
+	return ""
+}
+
+// Resolve returns a copy of props with the placeholders of declared providers replaced;
+// any other ${...} is text. secrets holds what was put in, longest first, for the caller
+// to keep out of messages. The error is a [connect.Problems], and resolved then still
+// holds every key, with the placeholders that failed left as they were.
+func (p *Providers) Resolve(props map[string]string) (resolved map[string]string, secrets []string, err error) {
+	r := resolver{opened: map[[2]string]opened{}, secrets: map[string]bool{}}
+	if p != nil {
+		r.providers = p.byAlias
+	}
+	resolved = make(map[string]string, len(props))
+	var problems connect.Problems
+	for _, key := range slices.Sorted(maps.Keys(props)) {
+		if resolved[key], err = r.expand(props[key]); err != nil {
+			resolved[key] = props[key]
+			problems = append(problems, connect.Problem{Key: key, Message: err.Error()})
+		}
+	}
+	secrets = slices.Sorted(maps.Keys(r.secrets))
+	slices.SortStableFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	return resolved, secrets, problems.Err()
+}
+
+// Undeclared warns about placeholders that stay as text only because the worker lacks their provider.
+func (p *Providers) Undeclared(props map[string]string) connect.Problems {
+	var problems connect.Problems
+	for _, key := range slices.Sorted(maps.Keys(props)) {
+		for _, alias := range []string{"file", "directory", "env"} {
+			if strings.Contains(props[key], "${"+alias+":") && (p == nil || p.byAlias[alias] == nil) {
+				message := fmt.Sprintf("${%s:...} stays as text, since the worker's %s does not list %[1]s", alias, providersKey)
+				problems = append(problems, connect.Problem{Key: key, Message: message, Warning: true})
+			}
+		}
+	}
+	return problems
+}
+
+// resolver opens each path once, so that a user name and a password come from the same version of a file.
+type resolver struct {
+	providers map[string]provider
+	opened    map[[2]string]opened // by alias and path
+	secrets   map[string]bool
+	size      int // spent of maxExpandedSize
+}
+
+type opened struct {
+	values values
+	err    error
+}
+
+// expand makes one pass: what a provider returns is never searched for placeholders.
+func (r *resolver) expand(text string) (string, error) {
+	var out strings.Builder
+	for {
+		before, rest, _ := strings.Cut(text, "${")
+		placeholder, after, closed := strings.Cut(rest, "}")
+		if !closed {
+			return out.String() + text, nil
+		}
+		value := "${" + placeholder + "}"
+		if alias, reference, ok := strings.Cut(placeholder, ":"); ok && r.providers[alias] != nil {
+			var err error
+			if value, err = r.lookup(alias, reference); err != nil {
+				return "", fmt.Errorf("cannot resolve ${%.300s}: %w", placeholder, err)
+			}
+		}
+		out.WriteString(before + value)
+		text = after
+	}
+}
+
+func (r *resolver) lookup(alias, reference string) (string, error) {
+	path, key, hasPath := strings.Cut(reference, ":")
+	if !hasPath {
+		path, key = "", reference
+	}
+	tooLarge := fmt.Errorf("the config's placeholders pass the limit of %d MiB", maxExpandedSize>>20)
+	if r.size > maxExpandedSize {
+		return "", tooLarge
+	}
+	source, ok := r.opened[[2]string{alias, path}]
+	if !ok {
+		if len(r.opened) == maxProviderPaths {
+			return "", fmt.Errorf("the config's placeholders name more than %d paths", maxProviderPaths)
+		}
+		source.values, source.err = r.providers[alias](path)
+		r.opened[[2]string{alias, path}] = source
+	}
+	if source.err != nil {
+		return "", source.err
+	}
+	value, err := source.values(key)
+	if err != nil {
+		return "", err
+	}
+	if r.size += len(value); r.size > maxExpandedSize {
+		return "", tooLarge
+	}
+	if secret := strings.TrimSpace(value); secret != "" { // values are trimmed before use
+		r.secrets[secret] = true
+	}
+	return value, nil
+}
