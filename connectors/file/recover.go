@@ -1,0 +1,121 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+)
+
+// recover deals with a batch that the journal's last holder left unfinished.
+// Without a cursor change, its records will be read again, so only a torn end is
+// cut. With one, the batch is finished.
+func (d *destination) recover(ctx context.Context, log *slog.Logger) error {
+	pending, err := d.journal.pending()
+	if err != nil || !pending {
+		return err
+	}
+	e, err := d.journal.read(d.template)
+	if errors.Is(err, errTornEntry) {
+		return d.journal.settle() // no append had begun
+	} else if err != nil {
+		return err
+	}
+
+	if e.change != nil {
+		if err := d.cursors.refresh(); err != nil {
+			return err
+		}
+		if d.cursors.sequence >= e.change.Sequence {
+			return errors.Join(d.cursors.file.Sync(), d.journal.settle())
+		}
+		if err := d.journal.sync(); err != nil {
+			return err
+		}
+	}
+	for i := range e.segments {
+		if err := d.inspect(ctx, log, e, i); err != nil {
+			return err
+		}
+	}
+	if e.change == nil {
+		return d.journal.settle()
+	}
+	log.Info("finishing an interrupted batch", "journal", d.journal.path, "bytes", len(e.data))
+	return d.finish(ctx, e)
+}
+
+// inspect finds how much of a segment has landed, and cuts its torn end if no
+// one has appended behind it.
+func (d *destination) inspect(ctx context.Context, log *slog.Logger, e *entry, i int) error {
+	s := &e.segments[i]
+	path := findInode(s.path, s.inode)
+	if info, err := statPath(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.regular {
+		return nil
+	}
+	out, err := d.files.open(path)
+	if err != nil {
+		return err
+	}
+	if err := lockFile(ctx, out.file); err != nil {
+		return err
+	}
+	defer unlockFile(out.file)
+	d.files.markDirty(out) // its writer may never have synced it
+
+	data := s.data[s.done:]
+	ours, err := matchingBytes(out.file, s.start, data)
+	if err != nil && (e.change != nil || !out.writeOnly) {
+		return err
+	}
+	keep := ours
+	if ours < len(data) {
+		if keep = 0; e.change != nil {
+			keep = bytes.LastIndexByte(data[:ours], '\n') + 1
+		}
+	}
+	if keep < ours && out.cut(s.start+int64(keep), s.start+int64(ours)) {
+		log.Warn("removed the end of an interrupted write", "file", path, "position", s.start+int64(keep), "bytes", ours-keep)
+	}
+	s.start += int64(keep)
+	s.done += int64(keep)
+	return nil
+}
+
+// findInode returns path, or the new name of a file that was rotated away from
+// it within its folder.
+func findInode(path string, inode uint64) string {
+	if info, err := statPath(path); inode == 0 || err == nil && info.inode == inode {
+		return path
+	}
+	folder := filepath.Dir(path)
+	entries, _ := os.ReadDir(folder) // unreadable is as good as gone
+	for _, entry := range entries {
+		other := filepath.Join(folder, entry.Name())
+		if !entry.Type().IsRegular() {
+			continue
+		}
+		if info, err := statPath(other); err == nil && info.inode == inode {
+			return other
+		}
+	}
+	return path
+}
+
+// matchingBytes returns how many of data's first bytes are in f at a position.
+func matchingBytes(f *os.File, position int64, data []byte) (int, error) {
+	found := make([]byte, len(data))
+	n, err := f.ReadAt(found, position)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return 0, err
+	}
+	same := 0
+	for same < n && found[same] == data[same] {
+		same++
+	}
+	return same, nil
+}
