@@ -27,7 +27,7 @@ func (r *treeReader) section(fields []field, name string) []field {
 
 // document reads one config in any of its shapes: bare keys, the REST API's wrapper or a Kubernetes resource.
 func (r *treeReader) document(n *yaml.Node, depth int) {
-	if n.Tag == nullTag || !r.spend(n, 0, depth) {
+	if !r.spend(n, 0, depth) || n.Tag == nullTag {
 		return
 	}
 	fields := r.fields(n, depth)

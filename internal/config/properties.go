@@ -53,7 +53,14 @@ func (f *File) addProperty(entry string, line int) error {
 	if lostBackslash && isPatternKey(key) {
 		f.warn(key, "a .properties file drops single backslashes, so this reads as `%.200s`; write each backslash twice", value)
 	}
+	if isQuoted(strings.TrimSpace(value)) && !isPatternKey(key) { // a pattern's own check says so
+		f.warn(key, "in a .properties file, the quotes around it are part of the value")
+	}
 	return nil
+}
+
+func isQuoted(s string) bool {
+	return len(s) > 2 && (s[0] == '"' || s[0] == '\'') && strings.IndexByte(s[1:], s[0]) == len(s)-2
 }
 
 // splitProperty ends the key at the first '=', ':' or space that is not escaped.

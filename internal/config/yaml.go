@@ -48,6 +48,8 @@ func yamlError(path, text string, err error) error {
 		cause += "; " + quoteHint
 	case strings.Contains(cause, "did not find expected key") || strings.Contains(cause, "cannot start any token"):
 		cause += " (here or just below); indent with spaces, and if a value starts with a symbol, " + quoteHint
+	case strings.Contains(cause, "mapping values are not allowed"):
+		cause += "; check the indentation, and that an ordinary space follows each key's colon, here and just above"
 	case strings.Contains(cause, "control characters"):
 		line = 0
 	}

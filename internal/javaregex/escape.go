@@ -30,11 +30,11 @@ func (p *parser) escape(start int) *node {
 		}
 		return &node{op: opBackref, index: p.names[name], fold: p.has(ignoreCase)}
 	case 'A':
-		return anchorNode(`\A`, `\A`)
+		return p.anchorNode(`\A`, `\A`)
 	case 'G':
-		return anchorNode(`\G`, `\A`)
+		return p.anchorNode(`\G`, `\A`)
 	case 'z':
-		return anchorNode(`\z`, `\z`)
+		return p.anchorNode(`\z`, `\z`)
 	case 'Z':
 		return p.lineEnd(false)
 	case 'b':
@@ -42,11 +42,11 @@ func (p *parser) escape(start int) *node {
 			if p.pos += 2; !p.accept('}') {
 				p.failAt(start, `\b{g} is not closed`)
 			}
-			return anchorNode(`(?:\A|(?!\p{M})`+outsideCRLF+`)`, `(?:)`)
+			return p.anchorNode(`(?:\A|(?!\p{M})`+outsideCRLF+`)`, `(?:)`)
 		}
-		return anchorNode(`(?:`+p.wordBoundary()+`)`, `\b`)
+		return p.anchorNode(`(?:`+p.wordBoundary()+`)`, `\b`)
 	case 'B':
-		return anchorNode(`(?!`+p.wordBoundary()+`)`, `\B`)
+		return p.anchorNode(`(?!`+p.wordBoundary()+`)`, `\B`)
 	case 'R':
 		return &node{op: opLineBreak}
 	case 'X':
@@ -59,7 +59,8 @@ func (p *parser) escape(start int) *node {
 	}
 }
 
-func anchorNode(backtracking, linear string) *node {
+func (p *parser) anchorNode(backtracking, linear string) *node {
+	p.spend(len(backtracking) / 2) // some are spelled with many classes
 	return &node{op: opAnchor, anchor: anchor{backtracking, linear}}
 }
 
@@ -67,13 +68,13 @@ const outsideCRLF = `(?!(?<=\r)\n)`
 
 func (p *parser) lineStart() *node {
 	if !p.has(multiline) {
-		return anchorNode(`\A`, `\A`)
+		return p.anchorNode(`\A`, `\A`)
 	}
 	ends := spellSet(p.lineEnds())
 	if !p.has(unixLines) {
-		return anchorNode(`(?:\A|(?<=`+ends+`)`+outsideCRLF+`)(?!\z)`, `\A`)
+		return p.anchorNode(`(?:\A|(?<=`+ends+`)`+outsideCRLF+`)(?!\z)`, `\A`)
 	}
-	return anchorNode(`(?:\A|(?<=`+ends+`))(?!\z)`, `\A`)
+	return p.anchorNode(`(?:\A|(?<=`+ends+`))(?!\z)`, `\A`)
 }
 
 func (p *parser) lineEnd(anyLine bool) *node {
@@ -82,9 +83,9 @@ func (p *parser) lineEnd(anyLine bool) *node {
 		terminator = outsideCRLF + `(?:\r\n|` + spellSet(p.lineEnds()) + `)`
 	}
 	if anyLine {
-		return anchorNode(`(?=\z|`+terminator+`)`, `\z`)
+		return p.anchorNode(`(?=\z|`+terminator+`)`, `\z`)
 	}
-	return anchorNode(`(?=\z|`+terminator+`\z)`, `\z`)
+	return p.anchorNode(`(?=\z|`+terminator+`\z)`, `\z`)
 }
 
 // wordBoundary follows JDK 17, where \b knows the letters of all scripts even when \w does not.
@@ -93,7 +94,6 @@ func (p *parser) wordBoundary() string {
 	if p.has(unicodeClasses) {
 		word = `[\p{L}\p{Nl}\p{M}\p{Nd}\p{Pc}\u200C\u200D]`
 	}
-	p.spend(100)
 	word = `(?:` + word + `|\p{Mn}(?<=[\p{L}\p{Nd}]\p{Mn}+))`
 	return `(?<=` + word + `)(?!` + word + `)|(?<!` + word + `)(?=` + word + `)`
 }

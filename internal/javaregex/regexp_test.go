@@ -5,21 +5,22 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 )
 
-// TestMain checks that the timeout clock stops by itself once nothing is being matched.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(waitingForClock{m}) }
-
-type waitingForClock struct{ *testing.M }
-
-func (m waitingForClock) Run() int {
-	code := m.M.Run()
-	for tries := 0; tries < 100 && goleak.Find() != nil; tries++ { // each Find waits half a second
+func TestTimeoutClockStopsWhenIdle(t *testing.T) {
+	if matched, err := mustCompile(t, `(?!_).*`).Matches("orders"); !matched || err != nil {
+		t.Fatalf("got %v, %v", matched, err)
 	}
-	return code
+	deadline := time.Now().Add(time.Minute)
+	for err := goleak.Find(); err != nil; err = goleak.Find() { // Find waits a little each time
+		if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
+	}
 }
 
 // Each of these takes a backtracking engine far longer than its timeout.
