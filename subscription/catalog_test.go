@@ -43,7 +43,7 @@ func startCluster(t *testing.T, interval time.Duration, topics ...Topic) *cluste
 		c.mu.Unlock()
 		sleep(ctx, delay, nil)
 		return listing, err
-	}, interval, slog.New(slog.NewTextHandler(&c.logged, nil)))
+	}, interval, slog.New(slog.NewTextHandler(c, nil)))
 	go c.Run(t.Context())
 	time.Sleep(time.Millisecond)
 	return c
@@ -69,8 +69,16 @@ func (c *cluster) watch(s *Selector) *Watch {
 	return w
 }
 
+func (c *cluster) Write(line []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.logged.Write(line)
+}
+
 func (c *cluster) wantLog(text string, times int) {
 	c.t.Helper()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if got := strings.Count(c.logged.String(), text); got != times {
 		c.t.Errorf("%q is logged %d times, want %d:\n%s", text, got, times, &c.logged)
 	}

@@ -50,7 +50,7 @@ func (p *parser) class(start int) runeSet {
 
 func (p *parser) acceptIntersection() bool {
 	start := p.pos
-	if p.accept('&') && p.accept('&') {
+	if first := p.accept('&'); first && p.accept('&') {
 		return true
 	}
 	p.pos = start
