@@ -1,0 +1,134 @@
+package transforms
+
+import (
+	"slices"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+// editor changes one value. Cast, MaskField and TimestampConverter each have one.
+type editor interface {
+	// schemaFor returns the schema of what edit makes from values of s.
+	schemaFor(s *connect.Schema) (*connect.Schema, error)
+
+	// edit changes a value that is not null. Its schema may be nil.
+	edit(arena *connect.Arena, s *connect.Schema, v connect.Value) (connect.Value, error)
+}
+
+func editUnlessNull(e editor, arena *connect.Arena, s *connect.Schema, v connect.Value) (connect.Value, error) {
+	if v.IsNull() {
+		return v, nil
+	}
+	return e.edit(arena, s, v)
+}
+
+// editWhole applies an editor to a whole key or value.
+type editWhole struct {
+	editor  editor
+	schemas connect.Plans[*connect.Schema]
+}
+
+func (t *editWhole) apply(arena *connect.Arena, _ *connect.Record, d *connect.Data) (err error) {
+	from := d.Schema
+	if from != nil {
+		if d.Schema, err = t.schemas.Get(from, t.editor.schemaFor); err != nil {
+			return err
+		}
+	}
+	d.Value, err = editUnlessNull(t.editor, arena, from, d.Value)
+	return err
+}
+
+// editFields applies editors to fields. As in Connect, a field that a struct
+// lacks is passed over, and one that an object lacks is added as a null.
+type editFields struct {
+	edits        []fieldEdit
+	withDefaults bool
+	plans        connect.Plans[*editPlan]
+}
+
+type fieldEdit struct {
+	name   string
+	editor editor
+
+	// Set in a plan.
+	index int
+	from  *connect.Schema
+}
+
+type editPlan struct {
+	*projection
+	edits []fieldEdit
+}
+
+func (t *editFields) apply(arena *connect.Arena, _ *connect.Record, d *connect.Data) error {
+	if d.Schema == nil {
+		return t.applyToObject(arena, d)
+	}
+	plan, err := t.plans.Get(d.Schema, t.plan)
+	if err != nil {
+		return err
+	}
+	d.Schema = plan.schema
+	d.Value, err = plan.edit(arena, d.Value)
+	return err
+}
+
+func (t *editFields) applyToObject(arena *connect.Arena, d *connect.Data) (err error) {
+	if d.Value.IsNull() {
+		return nil
+	}
+	if err = checkFields(d); err != nil {
+		return err
+	}
+	out := copyObject(arena, d.Value, len(t.edits))
+	for i := range t.edits {
+		e := &t.edits[i]
+		slot := out.slot(e.name)
+		if *slot, err = editUnlessNull(e.editor, arena, nil, *slot); err != nil {
+			return inField(e.name, err)
+		}
+	}
+	d.Value = connect.MapValue(out)
+	return nil
+}
+
+func (t *editFields) plan(s *connect.Schema) (*editPlan, error) {
+	all, err := project(s, keepAll, t.withDefaults)
+	if err != nil {
+		return nil, err
+	}
+	plan, edited := &editPlan{projection: all}, *s
+	edited.Fields = slices.Clone(s.Fields)
+	for _, e := range t.edits {
+		if e.index = s.FieldIndex(e.name); e.index < 0 {
+			continue
+		}
+		e.from = s.Fields[e.index].Schema
+		if edited.Fields[e.index].Schema, err = e.editor.schemaFor(e.from); err != nil {
+			return nil, inField(e.name, err)
+		}
+		plan.edits = append(plan.edits, e)
+	}
+	if !slices.Equal(edited.Fields, s.Fields) {
+		if edited.Default, err = plan.edit(new(connect.Arena), s.Default); err != nil {
+			return nil, err
+		}
+	}
+	plan.schema = connect.Intern(edited)
+	return plan, nil
+}
+
+func (p *editPlan) edit(arena *connect.Arena, v connect.Value) (_ connect.Value, err error) {
+	if v.IsNull() {
+		return v, nil
+	}
+	out := p.copy(arena, v)
+	for i := range p.edits {
+		e := &p.edits[i]
+		if out[e.index], err = editUnlessNull(e.editor, arena, e.from, out[e.index]); err != nil {
+			return v, inField(e.name, err)
+		}
+	}
+	return connect.StructValue(out), nil
+}

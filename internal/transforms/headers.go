@@ -1,0 +1,131 @@
+package transforms
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+func headerFromClass() dataClass {
+	return dataClass{
+		name: "HeaderFrom",
+		help: "Copies or moves fields of the %s to headers.",
+		keys: connect.Keys{
+			{Name: "fields", Type: connect.ListKey, Required: true, Help: "The fields to take."},
+			{Name: "headers", Type: connect.ListKey, Required: true, Help: "The header for each field, in the same order."},
+			{
+				Name: "operation", Type: connect.StringKey, Required: true, Choices: []string{"move", "copy"},
+				Help: "Whether the fields are removed or kept.",
+			},
+			nullDefaultKey,
+		},
+		new: newHeaderFrom,
+	}
+}
+
+type headerFrom struct {
+	fields, headers []string
+	withDefaults    bool
+	remove          *replaceField // nil if the fields are copied
+}
+
+func newHeaderFrom(cfg *connect.Config) dataTransform {
+	t := &headerFrom{fields: cfg.List("fields"), headers: cfg.List("headers"), withDefaults: cfg.Bool(nullDefaultKey.Name)}
+	if cfg.IsSet("fields") && cfg.IsSet("headers") && len(t.fields) != len(t.headers) {
+		cfg.Errorf("headers", "it lists %d headers for %d fields", len(t.headers), len(t.fields))
+	}
+	if exactChoice(cfg, "operation") == "move" {
+		t.remove = &replaceField{withDefaults: t.withDefaults}
+		for _, name := range t.fields {
+			t.remove.rules.set(name, fieldRule{})
+		}
+	}
+	return t
+}
+
+func (t *headerFrom) apply(arena *connect.Arena, r *connect.Record, d *connect.Data) error {
+	if err := checkFields(d); err != nil {
+		return err
+	}
+	for i, name := range t.fields {
+		header := connect.Header{Key: t.headers[i]}
+		if d.Schema == nil {
+			header.Value, _ = d.Value.Lookup(name)
+		} else {
+			index := d.Schema.FieldIndex(name)
+			if index < 0 {
+				return noSuchField(name)
+			}
+			header.Schema, header.Value = d.Schema.Fields[index].Schema, d.Value.Items()[index]
+			if t.withDefaults {
+				header.Value = header.Schema.OrDefault(header.Value)
+			}
+		}
+		r.Headers = append(r.Headers, header)
+	}
+	if t.remove == nil {
+		return nil
+	}
+	return t.remove.apply(arena, r, d)
+}
+
+func insertHeaderClass(registry *connect.Registry) connect.Class[connect.Transform] {
+	return connect.Class[connect.Transform]{
+		Name: transformPackage + "InsertHeader",
+		Help: "Adds a header to each record.",
+		Keys: connect.Keys{
+			{Name: "header", Type: connect.StringKey, Required: true, Help: "The header's name."},
+			{
+				Name: "value.literal", Type: connect.StringKey,
+				Help: "The header's value, whose type is inferred as SimpleHeaderConverter does. It is required, and may be blank.",
+			},
+		},
+		New: func(cfg *connect.Config) (connect.Transform, error) {
+			value, err := parseLiteral(registry, requiredText(cfg, "value.literal"))
+			if err != nil {
+				cfg.Errorf("value.literal", "%v", err)
+			}
+			return &insertHeader{Key: cfg.String("header"), Data: value}, nil
+		},
+	}
+}
+
+func parseLiteral(registry *connect.Registry, literal string) (connect.Data, error) {
+	class, err := registry.Converters.Find("org.apache.kafka.connect.storage.SimpleHeaderConverter")
+	if err != nil {
+		return connect.Data{}, err
+	}
+	converter, problems := class.Build(map[string]string{connect.ConverterTypeKey: "header"})
+	if err := problems.Err(); err != nil {
+		return connect.Data{}, err
+	}
+	data, err := converter.Convert(context.Background(), new(connect.Arena), &connect.Encoded{Bytes: []byte(literal)})
+	data.Value = data.Value.Clone()
+	return data, err
+}
+
+type insertHeader connect.Header
+
+func (t *insertHeader) Apply(_ *connect.Arena, r *connect.Record) (bool, error) {
+	r.Headers = append(r.Headers, connect.Header(*t))
+	return true, nil
+}
+
+func dropHeadersClass() connect.Class[connect.Transform] {
+	return connect.Class[connect.Transform]{
+		Name: transformPackage + "DropHeaders",
+		Help: "Removes headers.",
+		Keys: connect.Keys{{Name: "headers", Type: connect.ListKey, Required: true, Help: "The names of the headers to remove."}},
+		New: func(cfg *connect.Config) (connect.Transform, error) {
+			return dropHeaders(distinctList(cfg, "headers")), nil
+		},
+	}
+}
+
+type dropHeaders []string
+
+func (t dropHeaders) Apply(_ *connect.Arena, r *connect.Record) (bool, error) {
+	r.Headers = slices.DeleteFunc(r.Headers, func(h connect.Header) bool { return slices.Contains(t, h.Key) })
+	return true, nil
+}

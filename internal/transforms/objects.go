@@ -1,0 +1,76 @@
+package transforms
+
+import "github.com/sinkworker/sinkworker/connect"
+
+// object is a schemaless object under construction: name, value, name, value.
+type object []connect.Value
+
+// copyObject returns a copy of a Map, with room for extra fields.
+func copyObject(arena *connect.Arena, source connect.Value, extra int) object {
+	pairs := source.Items()
+	out := arena.Values(len(pairs) + 2*extra)
+	return out[:copy(out, pairs)]
+}
+
+// slot returns where the named field's value is, adding a null one if need be.
+func (o *object) slot(name string) *connect.Value {
+	pairs := *o
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if pairs[i].Text() == name {
+			return &pairs[i+1]
+		}
+	}
+	pairs = append(pairs, connect.StringValue(name), connect.Value{})
+	*o = pairs
+	return &pairs[len(pairs)-1]
+}
+
+// repeatedName returns a name that the object holds twice, if there is one.
+// The map is scratch space, and is left empty.
+func (o object) repeatedName(seen map[string]struct{}) (name string, found bool) {
+	end := 0
+	for ; end < len(o) && !found; end += 2 {
+		name = o[end].Text()
+		seen[name] = struct{}{}
+		found = len(seen) <= end/2
+	}
+	// Clearing would cost as much as the largest object ever seen.
+	for i := 0; i < end; i += 2 {
+		delete(seen, o[i].Text())
+	}
+	return name, found
+}
+
+// nameTable maps the few names that a config holds to values. Most of a
+// record's names are not in it, and are told so without being hashed.
+type nameTable[T any] struct {
+	filter uint64
+	values map[string]T
+}
+
+func nameBit(name string) uint64 {
+	if name == "" {
+		return 1
+	}
+	return 1 << ((uint(len(name))*7 + uint(name[0])) % 64)
+}
+
+func (t *nameTable[T]) set(name string, value T) {
+	if t.values == nil {
+		t.values = make(map[string]T)
+	}
+	t.filter |= nameBit(name)
+	t.values[name] = value
+}
+
+func (t *nameTable[T]) get(name string) (value T, ok bool) {
+	if t.filter&nameBit(name) != 0 {
+		value, ok = t.values[name]
+	}
+	return value, ok
+}
+
+// keepText returns a String that holds a copy of b in the arena.
+func keepText(arena *connect.Arena, b []byte) connect.Value {
+	return connect.BorrowedString(arena.Copy(b))
+}

@@ -1,0 +1,108 @@
+// Package simpledate writes and reads times as java.text.SimpleDateFormat does
+// when it is lenient, in UTC and in the English locale: weeks start on Sunday,
+// the first week holds 1 January, and dates before October 1582 are Julian.
+package simpledate
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+const (
+	patternLetters   = "GyMdkHmsSEDFwWahKzZYuXL"
+	maxPatternLength = 1000
+)
+
+// Format is a compiled pattern. It is safe for concurrent use.
+type Format struct {
+	pattern string
+	tokens  []token
+
+	// A year of two digits is read as the first such year after this time.
+	centuryStart time.Time
+}
+
+// token is a run of one pattern letter, or literal text if letter is 0.
+type token struct {
+	letter byte
+	count  int
+	text   string
+}
+
+func (t token) isNumeric() bool {
+	if t.letter == 'M' || t.letter == 'L' {
+		return t.count <= 2
+	}
+	return strings.IndexByte("ydkHmsSDFwWhKYu", t.letter) >= 0
+}
+
+// Compile parses a pattern.
+func Compile(pattern string) (*Format, error) {
+	if len(pattern) > maxPatternLength {
+		return nil, fmt.Errorf("the pattern is longer than %d bytes", maxPatternLength)
+	}
+	f := &Format{pattern: pattern, centuryStart: time.Now().UTC().AddDate(-80, 0, 0)}
+	quoted := false
+	for i := 0; i < len(pattern); i++ {
+		switch c := pattern[i]; {
+		case strings.HasPrefix(pattern[i:], "''"):
+			f.addLiteral("'")
+			i++
+		case c == '\'':
+			quoted = !quoted
+		case quoted || c|0x20 < 'a' || c|0x20 > 'z':
+			f.addLiteral(pattern[i : i+1])
+		case strings.IndexByte(patternLetters, c) < 0:
+			return nil, fmt.Errorf("%c is not a pattern letter: write '%[1]c' for the letter itself", c)
+		default:
+			count := len(pattern[i:]) - len(strings.TrimLeft(pattern[i:], pattern[i:i+1]))
+			if c == 'X' && count > 3 {
+				return nil, errors.New("an ISO 8601 zone is X, XX or XXX")
+			}
+			f.tokens = append(f.tokens, token{letter: c, count: count})
+			i += count - 1
+		}
+	}
+	if quoted {
+		return nil, errors.New("a quote is not closed")
+	}
+	return f, nil
+}
+
+// MustCompile is Compile for a pattern that is known to be valid.
+func MustCompile(pattern string) *Format {
+	f, err := Compile(pattern)
+	if err != nil {
+		panic(err)
+	}
+	return f
+}
+
+func (f *Format) addLiteral(text string) {
+	if last := len(f.tokens) - 1; last >= 0 && f.tokens[last].letter == 0 {
+		f.tokens[last].text += text
+	} else {
+		f.tokens = append(f.tokens, token{text: text})
+	}
+}
+
+// Pitfalls describes what the pattern means that its author may not expect.
+func (f *Format) Pitfalls() []string {
+	var count [128]int
+	for _, t := range f.tokens {
+		count[t.letter] = max(count[t.letter], t.count)
+	}
+	var pitfalls []string
+	if count['Y'] > 0 && count['w'] == 0 {
+		pitfalls = append(pitfalls, "Y is the week year, which is the next year in the last days of December: the calendar year is y")
+	}
+	if count['D'] > 0 && count['M'] > 0 && count['d'] == 0 {
+		pitfalls = append(pitfalls, "D is the day of the year: the day of the month is d")
+	}
+	if count['S'] > 3 {
+		pitfalls = append(pitfalls, "S counts milliseconds and is no fraction: .123456 is read as 123 seconds, and 123 ms is written as .000123")
+	}
+	return pitfalls
+}

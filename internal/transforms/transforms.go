@@ -1,0 +1,71 @@
+// Package transforms holds Kafka Connect's transforms and predicates, and
+// Debezium's ExtractNewRecordState, under their Java class names.
+//
+// Each transform works out what to do once per schema, and builds its values in
+// the batch's arena. Errors name fields and types but never quote a record's
+// content, which may be private.
+package transforms
+
+import (
+	"fmt"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+const (
+	transformPackage = "org.apache.kafka.connect.transforms."
+	predicatePackage = transformPackage + "predicates."
+)
+
+// Register adds the transforms and predicates. InsertHeader reads its literal
+// with the registry's SimpleHeaderConverter.
+func Register(registry *connect.Registry) {
+	for _, class := range []dataClass{
+		castClass(), extractFieldClass(), flattenClass(), headerFromClass(), hoistFieldClass(), insertFieldClass(),
+		maskFieldClass(), replaceFieldClass(), setSchemaMetadataClass(), timestampConverterClass(),
+	} {
+		registry.Transforms.Add(
+			class.bind("$Key", "key", func(t dataTransform) connect.Transform { return onKey{t} }),
+			class.bind("$Value", "value", func(t dataTransform) connect.Transform { return onValue{t} }),
+		)
+	}
+	registry.Transforms.Add(
+		dropHeadersClass(), filterClass(), insertHeaderClass(registry), regexRouterClass(),
+		timestampRouterClass(), valueToKeyClass(), unwrapClass(),
+	)
+	registry.Predicates.Add(hasHeaderKeyClass(), recordIsTombstoneClass(), topicNameMatchesClass())
+}
+
+// dataTransform changes d, which is r's key or its value.
+type dataTransform interface {
+	apply(arena *connect.Arena, r *connect.Record, d *connect.Data) error
+}
+
+// dataClass describes a transform that comes as a $Key and a $Value class.
+type dataClass struct {
+	name string
+	help string // with %s for "key" or "value"
+	keys connect.Keys
+	new  func(cfg *connect.Config) dataTransform
+}
+
+func (c dataClass) bind(suffix, part string, wrap func(dataTransform) connect.Transform) connect.Class[connect.Transform] {
+	return connect.Class[connect.Transform]{
+		Name: transformPackage + c.name + suffix,
+		Help: fmt.Sprintf(c.help, part),
+		Keys: c.keys,
+		New:  func(cfg *connect.Config) (connect.Transform, error) { return wrap(c.new(cfg)), nil },
+	}
+}
+
+type onKey struct{ dataTransform }
+
+func (t onKey) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
+	return true, t.apply(arena, r, &r.Key)
+}
+
+type onValue struct{ dataTransform }
+
+func (t onValue) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
+	return true, t.apply(arena, r, &r.Value)
+}

@@ -1,0 +1,176 @@
+package transforms
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+// unwrap is Debezium's ExtractNewRecordState. As there, an event's kind is told
+// by which of its two rows it holds, and not by its op.
+type unwrap struct {
+	onDelete        deleteAction
+	keepsTombstones bool
+	withDefaults    bool
+	routeBy         string
+	fields, headers []eventField
+	dropper         *fieldDropper // nil if no header names fields to drop
+
+	textSchema *connect.Schema
+	plans      connect.Plans[*eventPlan]
+}
+
+type eventPlan struct {
+	before, after   rowPlan
+	fields, headers []eventRoute
+}
+
+type rowPlan struct {
+	route             // from the event to the row
+	*projection       // the columns, then __deleted if deletes are rewritten, then the added fields
+	topic       route // from the row to the column that routes it
+	err         error // why such a row can't be unwrapped
+}
+
+// eventRoute leads to an added field or header, whose schema is always optional.
+type eventRoute struct {
+	route
+	name string
+}
+
+func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
+	event := r.Value
+	if event.Value.IsNull() {
+		for _, h := range t.headers {
+			if h.field == "op" {
+				r.Headers = append(r.Headers, connect.Header{Key: h.name, Data: connect.Data{Schema: t.textSchema, Value: connect.StringValue("d")}})
+			}
+		}
+		return t.keepsTombstones, nil
+	}
+	if event.Schema == nil || !strings.HasSuffix(event.Schema.Name, ".Envelope") {
+		return true, nil
+	}
+	plan, err := t.plans.Get(event.Schema, t.plan)
+	if err != nil {
+		return false, err
+	}
+	for i := range plan.headers {
+		h := &plan.headers[i]
+		r.Headers = append(r.Headers, connect.Header{Key: h.name, Data: connect.Data{Schema: h.schema, Value: h.follow(event.Value)}})
+	}
+
+	side, row, isDelete := &plan.after, plan.after.follow(event.Value), false
+	if row.IsNull() {
+		side, row, isDelete = &plan.before, plan.before.follow(event.Value), true
+		if row.IsNull() || t.onDelete == dropDelete { // a truncate has neither row
+			return false, nil
+		}
+	}
+	if side.err != nil {
+		return false, side.err
+	}
+	if t.routeBy != "" {
+		if topic := side.topic.follow(row).Text(); strings.TrimSpace(topic) != "" {
+			r.Topic = topic
+		}
+	}
+	switch {
+	case isDelete && t.onDelete == deleteToNull:
+		r.Value = connect.Data{Schema: plan.after.route.schema}
+	case isDelete && t.onDelete == deleteToTombstone:
+		r.Value = connect.Data{}
+	default:
+		r.Value = t.extend(arena, plan, side.projection, event.Value, row, isDelete)
+	}
+	if t.dropper == nil {
+		return true, nil
+	}
+	spared := 0
+	if isDelete { // Debezium drops a delete's fields before it adds any
+		spared = len(plan.fields)
+	}
+	return true, t.dropper.apply(arena, r, spared)
+}
+
+// extend returns the row with __deleted and the added fields.
+func (t *unwrap) extend(arena *connect.Arena, plan *eventPlan, columns *projection, event, row connect.Value, isDelete bool) connect.Data {
+	if len(columns.schema.Fields) == len(columns.sources) {
+		return connect.Data{Schema: columns.schema, Value: row}
+	}
+	out := columns.copy(arena, row)
+	added := out[len(columns.sources):]
+	if t.onDelete == rewriteDelete {
+		added[0], added = connect.StringValue(strconv.FormatBool(isDelete)), added[1:]
+	}
+	for i := range plan.fields {
+		added[i] = plan.fields[i].follow(event)
+	}
+	return connect.Data{Schema: columns.schema, Value: connect.StructValue(out)}
+}
+
+func (t *unwrap) plan(event *connect.Schema) (_ *eventPlan, err error) {
+	var plan eventPlan
+	if plan.headers, err = resolveEventFields(event, t.headers); err != nil {
+		return nil, err
+	}
+	if plan.fields, err = resolveEventFields(event, t.fields); err != nil {
+		return nil, err
+	}
+	var added []connect.Field
+	if t.onDelete == rewriteDelete {
+		added = append(added, connect.Field{Name: "__deleted", Schema: primitive(connect.String, true)})
+	}
+	for _, f := range plan.fields {
+		added = append(added, connect.Field{Name: f.name, Schema: f.schema})
+	}
+	if plan.after.route, err = topLevel(event, "after"); err != nil {
+		return nil, err
+	}
+	plan.after.err = t.planRow(&plan.after, added)
+	// An event with no "before" can still be a create or an update.
+	if plan.before.route, plan.before.err = topLevel(event, "before"); plan.before.err == nil {
+		plan.before.err = t.planRow(&plan.before, added)
+	}
+	return &plan, nil
+}
+
+func (t *unwrap) planRow(p *rowPlan, added []connect.Field) (err error) {
+	if p.projection, err = project(p.route.schema, keepAll, t.withDefaults, added...); err != nil || t.routeBy == "" {
+		return err
+	}
+	if p.topic, err = topLevel(p.route.schema, t.routeBy); err == nil && p.topic.schema.Type != connect.String {
+		return fmt.Errorf("field %.200q can't name a topic: it is %s, not STRING", t.routeBy, p.topic.schema.Type)
+	}
+	return err
+}
+
+func topLevel(s *connect.Schema, name string) (route, error) {
+	p := path{name, []string{name}}
+	return p.resolve(s, true)
+}
+
+// resolveEventFields looks for each field in its parent and then in the event,
+// and leaves out one that is in neither.
+func resolveEventFields(event *connect.Schema, fields []eventField) ([]eventRoute, error) {
+	var routes []eventRoute
+	for _, f := range fields {
+		holder, hops := event, []hop(nil)
+		if f.parent != "" {
+			index := event.FieldIndex(f.parent)
+			if index < 0 {
+				return nil, inField(f.field, noSuchField(f.parent))
+			}
+			if parent := event.Fields[index].Schema; parent.FieldIndex(f.field) >= 0 {
+				holder, hops = parent, []hop{{index: index}}
+			}
+		}
+		if index := holder.FieldIndex(f.field); index >= 0 {
+			schema := withPresence(holder.Fields[index].Schema, true, connect.Value{})
+			routes = append(routes, eventRoute{route{schema, append(hops, hop{index: index})}, f.name})
+		}
+	}
+	return routes, nil
+}
