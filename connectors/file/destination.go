@@ -87,19 +87,25 @@ func (d *destination) commit(ctx context.Context, e *entry) error {
 		return d.cursors.append(e.change)
 	}
 	if d.journal.held {
-		for i := range e.segments {
-			s := &e.segments[i]
-			info, err := statPath(s.path)
-			if err == nil && !info.regular && e.change != nil {
-				return notRegular(s.path)
-			}
-			s.placement = placement{inode: info.inode, start: info.size} // a guess, until its file is locked
-		}
-		if err := d.journal.write(e); err != nil {
+		if err := d.record(e); err != nil {
 			return err
 		}
 	}
 	return d.finish(ctx, e)
+}
+
+// record puts a batch in the journal, placed at the ends of its files. That is
+// a guess until each file is locked.
+func (d *destination) record(e *entry) error {
+	for i := range e.segments {
+		s := &e.segments[i]
+		info, err := statPath(s.path)
+		if err == nil && !info.regular && !info.folder && e.change != nil {
+			return notRegular(s.path)
+		}
+		s.placement = placement{inode: info.inode, start: info.size}
+	}
+	return d.journal.write(e)
 }
 
 // finish appends what the files lack of a batch, and then moves the cursors.
