@@ -1,0 +1,77 @@
+package kafka
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sinkworker/sinkworker/subscription"
+)
+
+const listTimeout = 30 * time.Second
+
+// ListTopics returns the cluster's ID and every topic that the client may
+// describe. It always asks a broker: the client's cache misses new topics.
+func ListTopics(ctx context.Context, client *kgo.Client) (clusterID string, topics []subscription.Topic, err error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	reply, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
+	if err != nil {
+		return "", nil, err
+	}
+	topics = make([]subscription.Topic, 0, len(reply.Topics))
+	for _, t := range reply.Topics {
+		if t.Topic != nil && t.ErrorCode != kerr.UnknownTopicOrPartition.Code && len(t.Partitions) > 0 {
+			topics = append(topics, subscription.Topic{
+				Name: *t.Topic, ID: t.TopicID, Partitions: int32(len(t.Partitions)), Internal: t.IsInternal,
+			})
+		}
+	}
+	if reply.ClusterID != nil {
+		clusterID = *reply.ClusterID
+	}
+	return clusterID, topics, nil
+}
+
+// The ends of a log that [ListOffsets] can ask for.
+const (
+	LogStart int64 = -2
+	LogEnd   int64 = -1
+)
+
+// ListOffsets returns one end of each partition's log. A partition whose leader
+// gives no answer is left out.
+func ListOffsets(ctx context.Context, client *kgo.Client, end int64, partitions map[string][]int32) map[string]map[int32]int64 {
+	request := kmsg.NewPtrListOffsetsRequest()
+	for name, indexes := range partitions {
+		topic := kmsg.NewListOffsetsRequestTopic()
+		topic.Topic = name
+		for _, index := range indexes {
+			partition := kmsg.NewListOffsetsRequestTopicPartition()
+			partition.Partition, partition.Timestamp = index, end
+			topic.Partitions = append(topic.Partitions, partition)
+		}
+		request.Topics = append(request.Topics, topic)
+	}
+	offsets := make(map[string]map[int32]int64, len(partitions))
+	for _, shard := range client.RequestSharded(ctx, request) {
+		reply, ok := shard.Resp.(*kmsg.ListOffsetsResponse)
+		if !ok || shard.Err != nil {
+			continue
+		}
+		for _, topic := range reply.Topics {
+			if offsets[topic.Topic] == nil {
+				offsets[topic.Topic] = make(map[int32]int64, len(topic.Partitions))
+			}
+			for _, partition := range topic.Partitions {
+				if partition.ErrorCode == 0 && partition.Offset >= 0 {
+					offsets[topic.Topic][partition.Partition] = partition.Offset
+				}
+			}
+		}
+	}
+	return offsets
+}

@@ -1,0 +1,136 @@
+package worker
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/subscription"
+)
+
+// Connector is one version of one connector's config, and the tasks of it that
+// run in this process. It is safe for concurrent use.
+type Connector struct {
+	worker  *Worker
+	plan    *plan
+	log     *slog.Logger
+	err     error // why it can't run; if set, listing and watch are nil
+	listing *listing
+	watch   *subscription.Watch
+	paused  atomic.Bool
+	meter   meter
+
+	changing sync.Mutex // held for the whole of a change to the set of tasks
+	stopped  bool
+
+	mu      sync.Mutex
+	runners map[int]*runner
+}
+
+// Start returns a connector with no tasks yet. If its config can't run, its
+// status says why, and no task ever starts.
+func (w *Worker) Start(props map[string]string) *Connector {
+	p := w.plan(props)
+	c := &Connector{
+		worker: w, plan: p, err: p.problems.Err(), runners: make(map[int]*runner),
+		log: p.redactor.logger(w.opts.Log.With("connector", p.name)),
+	}
+	if c.err == nil {
+		c.listing, c.err = w.useListing(p)
+	}
+	if c.err == nil {
+		c.watch = c.listing.catalog.Watch(p.selector, c.log)
+	} else {
+		c.log.Error("connector failed", "error", c.err)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.connectors[c] = struct{}{}
+	return c
+}
+
+// MaxTasks returns the connector's tasks.max.
+func (c *Connector) MaxTasks() int { return c.plan.tasks }
+
+// Run makes the tasks with these IDs, and only them, run in this process. It
+// returns once the others have flushed and committed.
+func (c *Connector) Run(ids ...int) {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	c.run(ids)
+}
+
+func (c *Connector) run(ids []int) {
+	var stopping sync.WaitGroup
+	before := c.snapshot()
+	for id, r := range before {
+		if !slices.Contains(ids, id) {
+			stopping.Go(r.stop)
+		}
+	}
+	stopping.Wait()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.runners, func(id int, _ *runner) bool { return !slices.Contains(ids, id) })
+	for _, id := range ids {
+		if c.runners[id] == nil && c.err == nil && !c.stopped {
+			c.runners[id] = startRunner(c, id)
+		}
+	}
+}
+
+// RestartTask stops a task and starts it afresh, if it runs in this process.
+func (c *Connector) RestartTask(id int) {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	if r := c.snapshot()[id]; r != nil {
+		r.stop()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.runners[id] = startRunner(c, id)
+	}
+}
+
+// SetPaused pauses or resumes every task, present and future, and returns at
+// once. A paused task flushes, commits and keeps its partitions.
+func (c *Connector) SetPaused(paused bool) {
+	if c.paused.Swap(paused) != paused {
+		for _, r := range c.snapshot() {
+			r.wake()
+		}
+	}
+}
+
+// Stop flushes, commits, leaves the group and frees the connector.
+func (c *Connector) Stop() {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	if c.stopped {
+		return
+	}
+	c.stopped = true
+	c.run(nil)
+	if c.err == nil {
+		c.watch.Close()
+		c.listing.release()
+	}
+	c.plan.closeSink()
+	c.worker.mu.Lock()
+	defer c.worker.mu.Unlock()
+	delete(c.worker.connectors, c)
+}
+
+func (c *Connector) snapshot() map[int]*runner {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.runners)
+}
+
+// sinkTask describes a task to the sink. The cluster must have answered.
+func (c *Connector) sinkTask(id int, log *slog.Logger) connect.Task {
+	return connect.Task{Connector: c.plan.name, ID: id, ClusterID: *c.listing.clusterID.Load(), Log: log}
+}

@@ -1,0 +1,204 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+const (
+	deadLetterTimeout = 15 * time.Second
+
+	// Letters are sent in groups of this size, so that no batch outgrows the
+	// topic's limit unless a single letter does.
+	deadLetterGroupBytes = 256 << 10
+
+	// maxDeadLetterBytes is also the limit of a topic that we create, since it
+	// must hold whatever the source topics do, and our headers.
+	maxDeadLetterBytes = 96 << 20
+
+	maxCauseBytes = 8 << 10
+)
+
+// deadLetters is one task's way to the dead-letter topic. It connects when it
+// first has a letter.
+type deadLetters struct {
+	plan   *plan
+	taskID int
+	log    *slog.Logger
+
+	producer *kgo.Client
+	prepared bool
+	waiting  []*kgo.Record
+}
+
+// prepare creates the topic when the task starts, as Connect does. Only a
+// config error stops the task here: the rest can wait for the first letter.
+func (d *deadLetters) prepare(ctx context.Context) error {
+	if d.plan.errors.topic == "" || d.prepared {
+		return nil
+	}
+	d.prepared = true
+	err := d.ensureTopic(ctx)
+	if err != nil && !isFatal(err) {
+		d.log.Warn("a bad record will have to wait", "error", err)
+		return nil
+	}
+	return err
+}
+
+func (d *deadLetters) ensureTopic(ctx context.Context) error {
+	policy := &d.plan.errors
+	ctx, cancel := context.WithTimeout(ctx, deadLetterTimeout)
+	defer cancel()
+	client, err := d.plan.admin.NewClient(fmt.Sprintf("connector-dlq-adminclient-%s-%d", d.plan.name, d.taskID), d.log)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	if topics, err := admin.ListTopics(ctx, policy.topic); err == nil && topics.Has(policy.topic) && topics[policy.topic].Err == nil {
+		return nil
+	}
+
+	copies, configs := policy.copies, map[string]*string{"max.message.bytes": new(strconv.Itoa(maxDeadLetterBytes))}
+	for {
+		_, err := admin.CreateTopic(ctx, 1, copies, configs, policy.topic)
+		switch tooFewBrokers := errors.Is(err, kerr.InvalidReplicationFactor); {
+		case err == nil || errors.Is(err, kerr.TopicAlreadyExists):
+			return nil
+		case tooFewBrokers && policy.copiesAreSet:
+			return connect.ConfigError(deadCopiesKey, "cannot create %s with %d replicas: %v", policy.topic, copies, err)
+		case tooFewBrokers && copies != -1:
+			copies = -1
+		case configs != nil && (errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.InvalidConfig)):
+			configs = nil // managed clusters cap the size
+		default:
+			return fmt.Errorf("create the dead-letter topic %s: %w", policy.topic, d.plan.admin.Explain(err))
+		}
+	}
+}
+
+// add queues the record as it was read. It is copied, since the producer may
+// outlive the fetch's buffers.
+func (d *deadLetters) add(f failure) {
+	source := f.source
+	letter := &kgo.Record{Topic: d.plan.errors.topic, Key: bytes.Clone(source.Key), Value: bytes.Clone(source.Value)}
+	if timestampOf(source) != connect.NoTimestamp {
+		letter.Timestamp = source.Timestamp
+	}
+	for _, header := range source.Headers {
+		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
+	}
+	if d.plan.errors.contextHeader {
+		letter.Headers = append(letter.Headers, d.contextHeaders(f)...)
+	}
+	d.waiting = append(d.waiting, letter)
+}
+
+func (d *deadLetters) contextHeaders(f failure) []kgo.RecordHeader {
+	const exception = "org.apache.kafka.connect.errors.DataException" // what readers of dead letters look for
+	clean := func(text string) string {
+		text = d.plan.redactor.text(text)
+		return strings.ToValidUTF8(text[:min(len(text), maxCauseBytes)], "")
+	}
+	var headers []kgo.RecordHeader
+	for _, header := range [][2]string{
+		{"topic", f.source.Topic},
+		{"partition", strconv.Itoa(int(f.source.Partition))},
+		{"offset", strconv.FormatInt(f.source.Offset, 10)},
+		{"connector.name", d.plan.name},
+		{"task.id", strconv.Itoa(d.taskID)},
+		{"stage", f.stage},
+		{"class.name", f.class},
+		{"exception.class.name", exception},
+		{"exception.message", clean(f.err.Error())},
+		{"exception.stacktrace", clean(exception + ": " + f.describe())},
+	} {
+		headers = append(headers, kgo.RecordHeader{Key: "__connect.errors." + header[0], Value: []byte(header[1])})
+	}
+	return headers
+}
+
+// send returns once every queued letter is acknowledged. After a failure they
+// stay queued, so that nothing is written past them.
+func (d *deadLetters) send(ctx context.Context) (sent int, err error) {
+	for len(d.waiting) > 0 {
+		n, size := 1, sizeOf(d.waiting[0])
+		for ; n < len(d.waiting) && size+sizeOf(d.waiting[n]) <= deadLetterGroupBytes; n++ {
+			size += sizeOf(d.waiting[n])
+		}
+		if err := d.produce(ctx, d.waiting[:n]); err != nil {
+			d.close()
+			return sent, err
+		}
+		sent, d.waiting = sent+n, d.waiting[n:]
+	}
+	return sent, nil
+}
+
+func sizeOf(r *kgo.Record) int {
+	const framing = 32
+	size := framing + len(r.Key) + len(r.Value)
+	for _, header := range r.Headers {
+		size += framing + len(header.Key) + len(header.Value)
+	}
+	return size
+}
+
+func (d *deadLetters) produce(ctx context.Context, letters []*kgo.Record) error {
+	settings := d.plan.producer
+	if d.producer == nil {
+		if err := d.ensureTopic(ctx); isFatal(err) {
+			return err
+		}
+		var err error
+		d.producer, err = settings.NewClient(fmt.Sprintf("connector-dlq-producer-%s-%d", d.plan.name, d.taskID), d.log,
+			settings.Compression(), kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(maxDeadLetterBytes))
+		if err != nil {
+			return err
+		}
+	}
+
+	// The client may not give up on a letter that is in flight, so we keep our own time.
+	ctx, cancel := context.WithTimeout(ctx, deadLetterTimeout)
+	defer cancel()
+	results := make(chan error, len(letters))
+	for _, letter := range letters {
+		own := *letter
+		d.producer.Produce(ctx, &own, func(_ *kgo.Record, err error) { results <- err })
+	}
+	for range letters {
+		var err error
+		select {
+		case err = <-results:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		if err != nil {
+			return fmt.Errorf("write to the dead-letter topic %s: %w", d.plan.errors.topic, settings.Explain(err))
+		}
+	}
+	return nil
+}
+
+// discard forgets unsent letters, whose records will be read again.
+func (d *deadLetters) discard() { d.waiting = nil }
+
+func (d *deadLetters) close() {
+	if d.producer != nil {
+		d.producer.Close()
+		d.producer = nil
+	}
+}

@@ -1,0 +1,80 @@
+package worker
+
+import (
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/kafka"
+	"github.com/sinkworker/sinkworker/internal/pipeline"
+	"github.com/sinkworker/sinkworker/subscription"
+)
+
+const (
+	stateDirKey      = "state.dir"
+	flushIntervalKey = "offset.flush.interval.ms"
+	flushTimeoutKey  = "offset.flush.timeout.ms"
+	discoveryKey     = "topics.discovery.interval.ms"
+	shutdownKey      = "task.shutdown.graceful.timeout.ms"
+	memoryKey        = "task.memory.bytes"
+
+	nameKey  = "name"
+	classKey = "connector.class"
+	tasksKey = "tasks.max"
+
+	toleranceKey   = "errors.tolerance"
+	logErrorsKey   = "errors.log.enable"
+	logMessagesKey = "errors.log.include.messages"
+	retryForKey    = "errors.retry.timeout"
+	retryDelayKey  = "errors.retry.delay.max.ms"
+	deadTopicKey   = "errors.deadletterqueue.topic.name"
+	deadCopiesKey  = "errors.deadletterqueue.topic.replication.factor"
+	deadContextKey = "errors.deadletterqueue.context.headers.enable"
+
+	maxTasks      = 1024
+	maxNameLength = 1024
+)
+
+// Keys returns the worker's keys that this package reads.
+func Keys() connect.Keys {
+	return connect.Keys{
+		{Name: stateDirKey, Type: connect.StringKey, Default: "./sinkworker-data",
+			Help: "The folder for the embedded broker's log, the connectors made over REST, and the list of group members."},
+		{Name: flushIntervalKey, Type: connect.LongKey, Default: "5000", Range: connect.AtLeast(0),
+			Help: "How often sinks are flushed and offsets committed."},
+		{Name: flushTimeoutKey, Type: connect.LongKey, Default: "5000", Range: connect.AtLeast(1),
+			Help: "How long a commit may take. One that fails is tried again at the next interval."},
+		{Name: discoveryKey, Type: connect.LongKey, Default: "1000", Range: connect.AtLeast(10),
+			Help: "How often the topic listing that all connectors share is refreshed. A slow listing stretches it."},
+		{Name: shutdownKey, Type: connect.LongKey, Default: "5000", Range: connect.AtLeast(0),
+			Help: "How long a stopping task may take to flush. What is not durable by then is read again later."},
+		{Name: memoryKey, Type: connect.LongKey, Default: "16777216", Range: connect.Between(1<<20, 4<<30),
+			Help: "About how many bytes of fetched and decompressed records each task holds."},
+	}.With(pipeline.WorkerKeys...).With(kafka.WorkerKeys...)
+}
+
+// ConnectorKeys returns the keys that every connector has, whatever its sink.
+func ConnectorKeys() connect.Keys {
+	return connect.Keys{
+		{Name: nameKey, Type: connect.StringKey, Required: true, Help: "The connector's name. Its consumer group is connect-<name>."},
+		{Name: classKey, Type: connect.StringKey, Required: true, Help: "The sink: a short name, a plugin's name, or a vendor's Java class."},
+		{Name: tasksKey, Type: connect.IntKey, Default: "1", Range: connect.Between(1, maxTasks),
+			Help: "How many tasks share the partitions."},
+		{Name: connect.DeliveryGuaranteeKey, Type: connect.StringKey, Default: "at-least-once",
+			Choices: []string{"at-least-once", "exactly-once"}, Help: "A sink that can't deliver exactly once refuses it."},
+	}.With(subscription.Keys...).With(pipeline.ConnectorKeys...).With(connect.Keys{
+		{Name: toleranceKey, Type: connect.StringKey, Default: "none", Choices: []string{"none", "all"},
+			Help: "Whether a bad record fails the task or is passed over. An outage is always waited out."},
+		{Name: logErrorsKey, Type: connect.BoolKey, Default: "false", Help: "Log each bad record's place and cause."},
+		{Name: logMessagesKey, Type: connect.BoolKey, Default: "false", Help: "Log the start of its key and value too."},
+		{Name: retryForKey, Type: connect.LongKey, Default: "0", Range: connect.AtLeast(-1),
+			Help: "Retries never end here. If this is above 0, an outage that lasts longer is logged as an error, not a warning."},
+		{Name: retryDelayKey, Type: connect.LongKey, Default: "5000", Range: connect.AtLeast(0),
+			Help: "The longest wait between retries, in milliseconds."},
+		{Name: deadTopicKey, Type: connect.StringKey, Help: "The topic that bad records are copied to. It is created if it is missing."},
+		{Name: deadCopiesKey, Type: connect.IntKey, Default: "3", Range: connect.Between(-1, 32767),
+			Help: "Its replication factor. Unset, a cluster too small for 3 gets the broker's default."},
+		{Name: deadContextKey, Type: connect.BoolKey, Default: "false", Help: "Add the __connect.errors.* headers to dead letters."},
+		{Name: "config.action.reload", Type: connect.StringKey, Effect: connect.Ignored,
+			Help: "Config providers are read whenever the connector starts."},
+		{Name: "tasks.max.enforce", Type: connect.BoolKey, Effect: connect.Ignored},
+		{Name: "connector.plugin.version", Type: connect.StringKey, Effect: connect.Ignored},
+	}...).With(kafka.ConnectorKeys...)
+}

@@ -1,0 +1,222 @@
+package worker
+
+import (
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/kafka"
+	"github.com/sinkworker/sinkworker/internal/pipeline"
+	"github.com/sinkworker/sinkworker/subscription"
+)
+
+// plan is a connector's config, resolved and checked. It never changes.
+type plan struct {
+	props       map[string]string
+	name        string
+	class       string
+	tasks       int
+	exactlyOnce bool
+	selector    *subscription.Selector
+	sink        connect.Sink
+	errors      errorPolicy
+
+	consumer, producer, admin *kafka.Settings
+	group                     kafka.Group
+
+	keys     connect.Keys
+	problems connect.Problems
+	redactor redactor
+}
+
+type errorPolicy struct {
+	tolerate      bool
+	log           bool
+	logMessages   bool
+	alarmAfter    time.Duration
+	maxDelay      time.Duration
+	topic         string
+	copies        int16
+	copiesAreSet  bool
+	contextHeader bool
+}
+
+// Report is the result of checking one connector's config.
+type Report struct {
+	// Problems holds no secret. The config runs if Problems.Err is nil.
+	Problems connect.Problems
+
+	// Keys are all that apply: every connector's, the sink's and the transforms'.
+	Keys connect.Keys
+}
+
+// Check checks connectors' configs without connecting to anything, each by
+// itself and against the others and those that are running.
+func (w *Worker) Check(configs ...map[string]string) []Report {
+	plans := make([]*plan, len(configs))
+	for i, props := range configs {
+		plans[i] = w.plan(props)
+		plans[i].closeSink()
+	}
+	others := slices.Clone(plans)
+	for _, c := range w.running() {
+		others = append(others, c.plan)
+	}
+	reports := make([]Report, len(plans))
+	for i, p := range plans {
+		reports[i] = Report{Problems: append(p.problems, p.deadLetterReaders(others)...), Keys: p.keys}
+	}
+	return reports
+}
+
+func (w *Worker) plan(written map[string]string) *plan {
+	props, secrets, unresolved := w.resolve(written)
+	cfg := w.connectorKeys.Parse(props)
+	p := &plan{
+		props: props, name: cfg.String(nameKey), tasks: cfg.Int(tasksKey),
+		exactlyOnce: cfg.ExactlyOnce(), keys: w.connectorKeys,
+	}
+	if len(p.name) > maxNameLength || strings.ContainsFunc(p.name, unicode.IsControl) {
+		cfg.Errorf(nameKey, "it may hold no control character and at most %d bytes", maxNameLength)
+	}
+
+	var err error
+	p.selector, err = subscription.NewSelector(cfg)
+	cfg.Report(connect.ProblemsOf(err)...)
+	p.errors = p.errorPolicy(cfg)
+	p.planSink(cfg, w.opts.Registry)
+
+	chain, problems := pipeline.New(w.opts.Registry, w.opts.Props, props)
+	cfg.Report(problems...)
+	if chain != nil {
+		p.keys, secrets = p.keys.With(chain.Keys()...), append(secrets, chain.Secrets()...)
+	}
+
+	source := kafka.Source{Worker: w.opts.Props, Connector: props, Embedded: w.opts.EmbeddedBroker}
+	settings := func(role kafka.Role) *kafka.Settings {
+		s, problems := source.Settings(role)
+		cfg.Report(problems...)
+		secrets = append(secrets, s.Secrets()...)
+		return s
+	}
+	p.consumer, p.producer, p.admin = settings(kafka.Consumer), settings(kafka.Producer), settings(kafka.Admin)
+	p.group = p.consumer.Group(p.name)
+
+	for name, value := range props {
+		if key, _ := p.keys.Find(name); key.Type == connect.PasswordKey {
+			secrets = append(secrets, value)
+		}
+	}
+	p.redactor = newRedactor(append(secrets, w.opts.Secrets...))
+
+	// The worker's problems were reported once, and a placeholder that did not
+	// resolve would only add a complaint about its own text.
+	own := slices.DeleteFunc(cfg.Problems(), func(problem connect.Problem) bool {
+		return slices.Contains(w.problems, problem) ||
+			slices.ContainsFunc(unresolved, func(u connect.Problem) bool { return u.Key == problem.Key })
+	})
+	p.problems = p.redactor.problems(append(unresolved, own...))
+	return p
+}
+
+func (w *Worker) resolve(written map[string]string) (props map[string]string, secrets []string, problems connect.Problems) {
+	if w.opts.Resolve == nil {
+		return maps.Clone(written), nil, nil
+	}
+	props, secrets, err := w.opts.Resolve(written)
+	if props == nil {
+		props = maps.Clone(written)
+	}
+	return props, secrets, connect.ProblemsOf(err)
+}
+
+func (p *plan) planSink(cfg *connect.Config, registry *connect.Registry) {
+	if !cfg.IsSet(classKey) {
+		return
+	}
+	class, err := registry.Sinks.Find(cfg.String(classKey))
+	if err != nil {
+		cfg.Errorf(classKey, "%v (Java connectors do not load here; `sinkworker plugins` lists the sinks)", err)
+		return
+	}
+	p.class, p.keys = class.Name, p.keys.With(class.Keys...)
+
+	sink, problems := class.Build(p.props)
+	cfg.Report(problems...)
+	cfg.Report(p.keys.Unknown(p.props)...)
+	if problems.Err() != nil {
+		return
+	}
+	p.sink = sink
+	if _, keepsCursors := sink.(connect.CursorStore); p.exactlyOnce && !keepsCursors {
+		cfg.Errorf(connect.DeliveryGuaranteeKey, "the %s sink can deliver only at least once", class.Name)
+	}
+}
+
+func (p *plan) closeSink() {
+	if closer, ok := p.sink.(io.Closer); ok {
+		_ = closer.Close() // its writers are closed, so nothing is left to lose
+	}
+}
+
+func (p *plan) errorPolicy(cfg *connect.Config) errorPolicy {
+	policy := errorPolicy{
+		tolerate:      cfg.String(toleranceKey) == "all",
+		log:           cfg.Bool(logErrorsKey),
+		logMessages:   cfg.Bool(logMessagesKey),
+		alarmAfter:    cfg.Millis(retryForKey),
+		maxDelay:      max(cfg.Millis(retryDelayKey), leastChoreInterval),
+		topic:         cfg.String(deadTopicKey),
+		copies:        int16(cfg.Int(deadCopiesKey)),
+		copiesAreSet:  cfg.IsSet(deadCopiesKey),
+		contextHeader: cfg.Bool(deadContextKey),
+	}
+	switch {
+	case policy.topic == "" && policy.tolerate:
+		cfg.Warnf(toleranceKey, "bad records will be dropped, since %s is not set", deadTopicKey)
+	case policy.topic == "":
+	case !isTopicName(policy.topic):
+		cfg.Errorf(deadTopicKey, "%.300q is no topic name: use up to 249 letters, digits, dots, dashes and underscores", policy.topic)
+	case p.reads(policy.topic):
+		cfg.Errorf(deadTopicKey, "this connector's own subscription selects %q, so it would read its dead letters for ever: "+
+			"choose another name, or leave it out with topics.exclude.pattern", policy.topic)
+	}
+	if policy.copies == 0 {
+		cfg.Errorf(deadCopiesKey, "it must be at least 1, or -1 for the broker's default")
+	}
+	return policy
+}
+
+func (p *plan) reads(topic string) bool {
+	if p.selector == nil || topic == "" {
+		return false
+	}
+	selected, err := p.selector.Selects(topic)
+	return selected && err == nil
+}
+
+// deadLetterReaders warns of dead letters that pass between p and the others.
+func (p *plan) deadLetterReaders(others []*plan) connect.Problems {
+	var problems connect.Problems
+	warn := func(key, message string) {
+		problems = append(problems, connect.Problem{Key: key, Message: message, Warning: true})
+	}
+	for _, other := range others {
+		if other.name != p.name && other.reads(p.errors.topic) {
+			warn(deadTopicKey, "connector "+other.name+" selects "+p.errors.topic+", so it will read these dead letters")
+		}
+		if other.name != p.name && p.reads(other.errors.topic) {
+			warn(nameKey, "this connector selects "+other.errors.topic+", the dead-letter topic of connector "+other.name)
+		}
+	}
+	return p.redactor.problems(problems)
+}
+
+func isTopicName(name string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	return len(name) <= 249 && name != "." && name != ".." && strings.Trim(name, allowed) == ""
+}

@@ -1,0 +1,110 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+const (
+	hidden = "[hidden]"
+
+	// A shorter secret would be found inside ordinary words and numbers.
+	shortestSecret = 4
+)
+
+// redactor takes secrets out of text that leaves the worker. Our own messages
+// hold none, but a driver's or a server's may quote what it was sent.
+type redactor struct{ replacer *strings.Replacer }
+
+func newRedactor(secrets []string) redactor {
+	var spellings []string
+	for _, secret := range secrets {
+		if secret = strings.TrimSpace(secret); len(secret) >= shortestSecret {
+			quoted := strconv.Quote(secret)
+			spellings = append(spellings, secret, quoted[1:len(quoted)-1])
+		}
+	}
+	if spellings == nil {
+		return redactor{}
+	}
+	// The longest goes first, in case one secret starts another.
+	slices.SortFunc(spellings, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, spelling := range spellings {
+		pairs = append(pairs, spelling, hidden)
+	}
+	return redactor{strings.NewReplacer(pairs...)}
+}
+
+func (r redactor) text(s string) string {
+	if r.replacer == nil {
+		return s
+	}
+	return r.replacer.Replace(s)
+}
+
+func (r redactor) err(err error) error {
+	if err == nil || r.text(err.Error()) == err.Error() {
+		return err
+	}
+	return errors.New(r.text(err.Error()))
+}
+
+func (r redactor) problems(problems connect.Problems) connect.Problems {
+	problems = slices.Clone(problems)
+	for i := range problems {
+		problems[i].Message = r.text(problems[i].Message)
+	}
+	return problems
+}
+
+func (r redactor) logger(log *slog.Logger) *slog.Logger {
+	if r.replacer == nil {
+		return log
+	}
+	return slog.New(redactingHandler{log.Handler(), r})
+}
+
+func (r redactor) attr(a slog.Attr) slog.Attr {
+	switch value := a.Value.Resolve(); value.Kind() {
+	case slog.KindString, slog.KindAny, slog.KindGroup:
+		if text := fmt.Sprint(value); r.text(text) != text {
+			return slog.String(a.Key, r.text(text))
+		}
+	default:
+	}
+	return a
+}
+
+type redactingHandler struct {
+	slog.Handler
+	redactor redactor
+}
+
+func (h redactingHandler) Handle(ctx context.Context, record slog.Record) error {
+	clean := slog.NewRecord(record.Time, record.Level, h.redactor.text(record.Message), record.PC)
+	record.Attrs(func(a slog.Attr) bool {
+		clean.AddAttrs(h.redactor.attr(a))
+		return true
+	})
+	return h.Handler.Handle(ctx, clean)
+}
+
+func (h redactingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	clean := make([]slog.Attr, len(attrs))
+	for i, a := range attrs {
+		clean[i] = h.redactor.attr(a)
+	}
+	return redactingHandler{h.Handler.WithAttrs(clean), h.redactor}
+}
+
+func (h redactingHandler) WithGroup(name string) slog.Handler {
+	return redactingHandler{h.Handler.WithGroup(name), h.redactor}
+}

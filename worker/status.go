@@ -1,0 +1,70 @@
+package worker
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// State is a task's state, under Connect's name for it.
+type State string
+
+// A task that is waiting out an outage is Running.
+const (
+	Running State = "RUNNING"
+	Paused  State = "PAUSED"
+	Failed  State = "FAILED"
+)
+
+// Status is a connector's condition in this process. It holds no secret.
+type Status struct {
+	Failure string // why the config can't run, or empty
+	Tasks   []TaskStatus
+}
+
+// TaskStatus is one task's condition.
+type TaskStatus struct {
+	ID         int
+	State      State
+	Partitions int
+
+	// LastError outlives its cause. For a Failed task it is the reason.
+	LastError   string
+	LastErrorAt time.Time
+
+	// NextRetry is set while the task waits out an outage, or has failed and
+	// will restart by itself.
+	NextRetry time.Time
+}
+
+// Status returns the connector's condition.
+func (c *Connector) Status() Status {
+	if c.err != nil {
+		return Status{Failure: c.plan.redactor.text(c.err.Error())}
+	}
+	var status Status
+	_, unreachable := c.listing.catalog.Topics()
+	runners := c.snapshot()
+	for _, id := range slices.Sorted(maps.Keys(runners)) {
+		task := runners[id].status()
+		if unreachable != nil && task.State != Failed && task.NextRetry.IsZero() {
+			task.LastError, task.LastErrorAt = "cannot list topics: "+unreachable.Error(), time.Now()
+		}
+		task.LastError = c.plan.redactor.text(task.LastError)
+		status.Tasks = append(status.Tasks, task)
+	}
+	return status
+}
+
+// Topics returns the names of the topics that the connector selects now, sorted.
+func (c *Connector) Topics() []string {
+	if c.err != nil {
+		return nil
+	}
+	topics, _, _ := c.watch.Snapshot() // a pattern's error shows as the tasks' failure
+	names := make([]string, len(topics))
+	for i, topic := range topics {
+		names[i] = topic.Name
+	}
+	return names
+}
