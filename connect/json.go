@@ -65,7 +65,7 @@ func (o JSONOptions) appendValue(dst []byte, s *Schema, v Value) ([]byte, error)
 	case Bytes:
 		if o.NumericDecimals {
 			if scale, ok := s.Scale(); ok {
-				return appendDecimal(dst, v, scale), nil
+				return appendDecimal(dst, v, scale, 0), nil
 			}
 		}
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v.Bytes()), '"'), nil

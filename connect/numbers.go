@@ -58,12 +58,13 @@ func appendScientific(dst []byte, f float64, size int) []byte {
 
 // appendDecimal appends a Decimal as BigDecimal.toString does. That turns to an
 // exponent where it would need many zeros, so the scale can't make it long.
-func appendDecimal(dst []byte, v Value, scale int) []byte {
+func appendDecimal(dst []byte, v Value, scale, padding int) []byte {
 	var buf [80]byte
 	digits := appendUnscaled(buf[:0], v)
 	if digits[0] == '-' {
 		dst, digits = append(dst, '-'), digits[1:]
 	}
+	digits, scale = digits[:max(1, len(digits)-padding)], scale-padding
 	point := len(digits) - scale
 	switch {
 	case scale == 0:

@@ -34,7 +34,7 @@ func (d Data) AppendText(dst []byte) []byte {
 		return strconv.AppendBool(dst, v.Bool())
 	case Bytes:
 		if scale, ok := s.Scale(); ok {
-			return appendDecimal(dst, v, scale)
+			return appendDecimal(dst, v, scale, int(v.word>>lengthBits))
 		}
 		return base64.StdEncoding.AppendEncode(dst, v.Bytes())
 	case Array:

@@ -105,6 +105,22 @@ func BytesValue(b []byte) Value {
 	return Value{typ: Bytes, ptr: unsafe.Pointer(unsafe.SliceData(b)), word: uint64(len(b))}
 }
 
+// Above its length, the word of a Decimal counts the zeros that Padded noted.
+const (
+	lengthBits = 48
+	lengthMask = 1<<lengthBits - 1
+)
+
+// Padded notes that a Decimal was written without its last zeros, as 10.5 under
+// a scale of 2. Java keeps the number as written, so [Data.AppendText] leaves
+// them out too. Nothing else heeds them.
+func (v Value) Padded(zeros int) Value {
+	if v.typ == Bytes && zeros > 0 && zeros <= math.MaxUint16 {
+		v.word = v.word&lengthMask | uint64(zeros)<<lengthBits
+	}
+	return v
+}
+
 // ArrayValue returns an Array of the elements.
 func ArrayValue(elements []Value) Value { return nested(Array, elements) }
 
@@ -148,7 +164,7 @@ func (v Value) Float() float64 {
 // Text returns the content of a String or Bytes, without copying.
 func (v Value) Text() string {
 	if v.typ == String || v.typ == Bytes {
-		return unsafe.String((*byte)(v.ptr), v.word)
+		return unsafe.String((*byte)(v.ptr), v.word&lengthMask)
 	}
 	return ""
 }
@@ -157,7 +173,7 @@ func (v Value) Text() string {
 // be changed.
 func (v Value) Bytes() []byte {
 	if v.typ == String || v.typ == Bytes {
-		return unsafe.Slice((*byte)(v.ptr), v.word)
+		return unsafe.Slice((*byte)(v.ptr), v.word&lengthMask)
 	}
 	return nil
 }
@@ -186,7 +202,7 @@ func (v Value) Lookup(key string) (Value, bool) {
 // Equal reports whether the values have the same type and content, in the same
 // order. Floats are compared by their bits.
 func (v Value) Equal(w Value) bool {
-	if v.typ != w.typ || v.word != w.word {
+	if v.typ != w.typ || (v.word != w.word && v.typ != Bytes) {
 		return false
 	}
 	others := w.Items()

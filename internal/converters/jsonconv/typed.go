@@ -115,6 +115,7 @@ func (d *Decoder) typedNumber(s *connect.Schema, start int) (connect.Value, int)
 		}
 		scale, _ := s.Scale()
 		v, err = number.Decimal(d.Arena, scale)
+		v = v.Padded(scale - number.Scale)
 	default:
 		return d.mismatch(s.Type, start)
 	}
