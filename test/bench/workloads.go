@@ -1,0 +1,73 @@
+package main
+
+import "github.com/sinkworker/sinkworker/test/internal/harness"
+
+const (
+	javaConnect = "connect"
+	bareLoop    = "bare"
+	sinkworker  = "sinkworker"
+)
+
+var allEngines = []string{javaConnect, bareLoop, sinkworker}
+
+type workload struct {
+	name, about string
+	engines     []string
+	records     int64
+	encoding    encoding
+	pipeline    harness.Props // converter and transforms, the same for both engines
+	destination func(*bench, harness.T) destination
+	variantOf   string // the workload whose sinkworker row this one is compared with, having no Java side
+}
+
+func workloads() []workload {
+	both, ours := []string{javaConnect, sinkworker}, []string{sinkworker}
+	const transforms = "org.apache.kafka.connect.transforms."
+	json := func(schemas string) harness.Props {
+		return harness.Props{"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable": schemas}
+	}
+	return []workload{
+		{
+			name: "copy", about: "strings to lines in a file",
+			engines: allEngines, records: 8_000_000, encoding: plainJSON,
+			pipeline:    harness.Props{"value.converter": "org.apache.kafka.connect.storage.StringConverter"},
+			destination: toFile("raw", "string", `"customer":"`, `"email":""`),
+		},
+		{
+			name: "transform", about: "schemaless JSON through ReplaceField, MaskField and InsertField to a file",
+			engines: both, records: 8_000_000, encoding: plainJSON,
+			pipeline: harness.Merge(json("false"), harness.Props{
+				"transforms":                    "replace,mask,insert",
+				"transforms.replace.type":       transforms + "ReplaceField$Value",
+				"transforms.replace.exclude":    "express",
+				"transforms.replace.renames":    "customer:buyer",
+				"transforms.mask.type":          transforms + "MaskField$Value",
+				"transforms.mask.fields":        "email",
+				"transforms.insert.type":        transforms + "InsertField$Value",
+				"transforms.insert.topic.field": "source",
+			}),
+			destination: toFile("jsonl", "json", `"buyer":" "email":"" "source":"`, `"express":`),
+		},
+		{
+			name: "avro", about: "Avro to JSON lines in a file",
+			engines: ours, records: 8_000_000, encoding: avro,
+			pipeline:    harness.Props{"value.converter": "io.confluent.connect.avro.AvroConverter"},
+			destination: toFile("jsonl", "json", `"customer":"`, `"email":""`),
+		},
+		{
+			name: "postgres", about: "JSON with schemas, inserted into a table with no index",
+			engines: both, records: 2_000_000, encoding: jsonWithSchema, pipeline: json("true"),
+			destination: toTable("", nil),
+		},
+		{
+			name: "postgres-upsert", about: "the same, upserted by primary key; every key is new",
+			engines: ours, records: 2_000_000, encoding: jsonWithSchema, pipeline: json("true"), variantOf: "postgres",
+			destination: toTable("PRIMARY KEY", harness.Props{"insert.mode": "upsert", "pk.mode": "record_value", "pk.fields": "order_id"}),
+		},
+		{
+			name: "postgres-exactly-once", about: "the same inserts, with offsets in the database",
+			engines: ours, records: 2_000_000, encoding: jsonWithSchema, pipeline: json("true"), variantOf: "postgres",
+			destination: toTable("", harness.Props{"delivery.guarantee": "exactly-once"}),
+		},
+	}
+}
