@@ -109,6 +109,8 @@ func (s *Settings) protocolCause(err error) string {
 		cause = "the broker does not answer TLS, so this is likely a plaintext port"
 	case s.tls == nil && (strings.Contains(text, "tls alert record") || strings.Contains(text, "is TLS missing")):
 		cause = "the broker likely expects TLS on this port"
+	case s.tls != nil && strings.Contains(text, "is TLS missing"): // TLS 1.3 judges a client after the handshake
+		return "the broker hung up right after the TLS handshake, so it likely wants a client certificate that it trusts: check ssl.keystore.location"
 	case s.sasl == nil && has[*kgo.ErrFirstReadEOF](err) && strings.Contains(text, "is SASL missing"):
 		cause = "the broker hung up at the first request, so it likely expects a SASL login on this port"
 	default:
