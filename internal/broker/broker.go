@@ -1,0 +1,214 @@
+// Package broker is the embedded, one-node Kafka broker.
+//
+// The log, the groups and the ACL engine are franz-go's kfake. It was written
+// for tests: it trusts its input, and a panic in it ends the process. So it has
+// no socket. Each client talks to a session of this package, which authenticates
+// it, checks every request, and relays what is safe over an in-memory pipe.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sinkworker/sinkworker/listeners"
+)
+
+// inProcessHost is the broker's address for the worker's own clients. It is never resolved.
+const (
+	inProcessHost = "embedded-broker"
+	inProcessPort = 9092
+)
+
+// Broker is a running broker.
+type Broker struct {
+	cfg    *Config
+	bound  []listeners.Bound
+	dir    *dataDir
+	engine *engine
+	apis   *apiTable
+
+	memory     *semaphore.Weighted // for the requests being handled, in bytes
+	unpacker   *unpacker
+	logins     *limitedLog
+	complaints *limitedLog
+
+	// topics is held while topics are created, deleted, grown or trimmed.
+	topics struct {
+		sync.Mutex
+		partitions int // never fewer than there are
+	}
+
+	ctx       context.Context // ends when Close begins
+	cancel    context.CancelFunc
+	closeOnce func() error
+
+	mu          sync.Mutex
+	running     sync.WaitGroup // added to under mu, and only while ctx is live
+	connections int
+	perAddress  map[netip.Addr]int
+}
+
+// Start locks and loads the data folder, binds the listeners and serves them
+// until [Broker.Close]. ctx bounds only the start, so that the broker outlives
+// the tasks that flush and commit to it during a shutdown.
+func Start(ctx context.Context, cfg *Config) (_ *Broker, err error) {
+	b := &Broker{
+		cfg:        cfg,
+		memory:     semaphore.NewWeighted(requestMemory),
+		unpacker:   newUnpacker(),
+		logins:     &limitedLog{log: cfg.log},
+		complaints: &limitedLog{log: cfg.log},
+		perAddress: map[netip.Addr]int{},
+	}
+	b.ctx, b.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	b.closeOnce = sync.OnceValue(b.close)
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, b.Close())
+		}
+	}()
+
+	if b.dir, err = openDataDir(cfg.dataDir); err != nil {
+		return nil, fmt.Errorf("%s: %w", keyLogDirs, err)
+	}
+	if b.bound, err = listeners.Bind(ctx, cfg.listeners); err != nil {
+		return nil, fmt.Errorf("%s: %w", keyListeners, err)
+	}
+	if err = b.load(); err != nil {
+		return nil, fmt.Errorf("%s: %w", keyLogDirs, err)
+	}
+	for _, l := range b.bound {
+		cfg.log.Info("embedded broker listening", "listener", l.Name, "protocol", string(l.Protocol), "address", l.Address())
+		b.running.Go(func() { b.accept(l) })
+	}
+	b.running.Go(b.enforceRetention)
+	return b, nil
+}
+
+func (b *Broker) load() error {
+	trimmed, err := b.dir.recover(b.cfg.log)
+	if err != nil {
+		return err
+	}
+	if b.engine, err = startEngine(b.cfg); err != nil {
+		return err
+	}
+	if err = b.restoreLogStarts(trimmed); err != nil {
+		return err
+	}
+	if b.apis, err = loadAPIs(b.engine); err != nil {
+		return err
+	}
+	return b.countPartitions()
+}
+
+// Endpoints returns the listeners that are bound, with their real ports.
+func (b *Broker) Endpoints() []listeners.Listener {
+	all := make([]listeners.Listener, len(b.bound))
+	for i, l := range b.bound {
+		all[i] = l.Listener
+	}
+	return all
+}
+
+// ClientOptions connect a client to the broker in process. Such a client may do
+// everything, and must have no TLS or SASL options.
+func (b *Broker) ClientOptions() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.SeedBrokers(listeners.Listener{Host: inProcessHost, Port: inProcessPort}.Address()),
+		kgo.Dialer(func(context.Context, string, string) (net.Conn, error) { return b.dial() }),
+	}
+}
+
+func (b *Broker) dial() (net.Conn, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.ctx.Err() != nil {
+		return nil, errClosed
+	}
+	client, server := net.Pipe()
+	b.running.Go(newInProcessSession(b, server).run)
+	return client, nil
+}
+
+var errClosed = errors.New("the embedded broker is closed")
+
+func (b *Broker) accept(l listeners.Bound) {
+	for {
+		conn, err := l.Socket.Accept()
+		if err == nil {
+			b.admit(l.Listener, conn)
+			continue
+		}
+		if b.ctx.Err() != nil {
+			return
+		}
+		// Typically the process is out of file descriptors, which may pass.
+		b.complaints.warn("embedded broker cannot accept a connection", "listener", l.Name, "error", err)
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+// admit serves a connection if the limits allow one more, and else closes it.
+func (b *Broker) admit(l listeners.Listener, conn net.Conn) {
+	s := newSession(b, l, conn)
+	address := s.origin.Client.Addr()
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.ctx.Err() != nil:
+	case b.connections >= b.cfg.maxConnections:
+		s.warn("connection refused", "cause", keyMaxConnections+" is reached")
+	case b.perAddress[address] >= b.cfg.maxPerAddress:
+		s.warn("connection refused", "cause", keyMaxPerAddress+" is reached")
+	default:
+		b.connections++
+		b.perAddress[address]++
+		b.running.Go(func() {
+			defer b.release(address)
+			s.run()
+		})
+		return
+	}
+	_ = conn.Close()
+}
+
+func (b *Broker) release(address netip.Addr) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.connections--
+	if b.perAddress[address]--; b.perAddress[address] == 0 {
+		delete(b.perAddress, address)
+	}
+}
+
+// Close disconnects all clients, saves the broker's state and unlocks its folder.
+func (b *Broker) Close() error { return b.closeOnce() }
+
+func (b *Broker) close() error {
+	b.mu.Lock()
+	b.cancel()
+	b.mu.Unlock()
+
+	var errs []error
+	for _, l := range b.bound {
+		errs = append(errs, l.Socket.Close())
+	}
+	b.running.Wait() // first, because a call to a closed kfake never returns
+	if b.engine != nil {
+		errs = append(errs, b.engine.close())
+	}
+	if b.dir != nil {
+		errs = append(errs, b.dir.unlock())
+	}
+	return errors.Join(errs...)
+}
