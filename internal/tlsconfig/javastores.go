@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto"
 	"crypto/sha1"
+	"encoding/asn1"
 	"errors"
 	"fmt"
 
@@ -12,6 +13,9 @@ import (
 )
 
 func readPKCS12(data []byte, pw passwords) (store, error) {
+	if mostIterations(data, 0) > maxIterations {
+		return store{}, fmt.Errorf("the store's encryption takes more than %d iterations", maxIterations)
+	}
 	trusted, err := pkcs12.DecodeTrustStore(data, pw.store)
 	if err == nil {
 		return store{certificates: trusted}, nil
@@ -24,6 +28,28 @@ func readPKCS12(data []byte, pw passwords) (store, error) {
 		return store{}, fmt.Errorf("cannot read it as a PKCS12 store with one key, or one of trusted certificates from keytool: %w", err)
 	}
 	return store{keys: []crypto.PrivateKey{key}, certificates: append(rest, first)}, nil
+}
+
+// mostIterations finds the largest count in a PKCS12 store, where the library would spend hours on a damaged one.
+// In each of the format's schemes, the count is an integer that follows the octets of a salt.
+func mostIterations(der []byte, depth int) (most int64) {
+	const maxDepth = 24
+	for previousTag := 0; depth < maxDepth; {
+		var value asn1.RawValue
+		var err error
+		if der, err = asn1.Unmarshal(der, &value); err != nil {
+			break
+		}
+		var count int64
+		switch {
+		case value.IsCompound || value.Tag == asn1.TagOctetString:
+			count = mostIterations(value.Bytes, depth+1)
+		case value.Tag == asn1.TagInteger && previousTag == asn1.TagOctetString:
+			_, _ = asn1.Unmarshal(value.FullBytes, &count) // the library refuses what does not fit
+		}
+		most, previousTag = max(most, count), value.Tag
+	}
+	return most
 }
 
 func readJKS(data []byte, pw passwords) (store, error) {

@@ -3,6 +3,7 @@ package tlsconfig
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/asn1"
 	"errors"
 	"maps"
 	"net"
@@ -207,6 +208,19 @@ func TestErrorsNameTheKey(t *testing.T) {
 		if err == nil || !strings.HasPrefix(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want %s", err, c.want)
 		}
+	}
+}
+
+func TestEndlessKeyDerivationIsRefused(t *testing.T) {
+	if got := mostIterations([]byte(read(t, "openssl.p12")), 0); got != 2048 {
+		t.Errorf("found %d iterations in OpenSSL's store, want 2048", got)
+	}
+	endless, err := asn1.Marshal(struct{ MAC derivation }{derivation{Salt: []byte("salt"), Iterations: 1 << 30}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := readStore(endless, passwords{}); err == nil || !strings.Contains(err.Error(), "iterations") {
+		t.Errorf("got %v", err)
 	}
 }
 
