@@ -133,7 +133,7 @@ func (t *flatten) plan(root *connect.Schema) (_ *flatPlan, err error) {
 			if inherited.IsNull() && !defaults.IsNull() {
 				inherited = defaults.Items()[i]
 			}
-			to := append(hops[:len(hops):len(hops)], hop{i, child.Default})
+			to := append(hops[:len(hops):len(hops)], hop{index: i})
 			switch child.Type {
 			case connect.Map:
 				return fmt.Errorf("field %.200q is a MAP, which has no fixed fields to flatten", name)
@@ -142,6 +142,7 @@ func (t *flatten) plan(root *connect.Schema) (_ *flatPlan, err error) {
 					return err
 				}
 			default:
+				to[len(hops)].ifNull = child.Default // a null struct, though, stays null
 				fields = append(fields, connect.Field{Name: name, Schema: withPresence(child, optional || child.Optional, inherited)})
 				plan.routes = append(plan.routes, route{hops: to})
 			}

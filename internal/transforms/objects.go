@@ -16,7 +16,7 @@ func copyObject(arena *connect.Arena, source connect.Value, extra int) object {
 func (o *object) slot(name string) *connect.Value {
 	pairs := *o
 	for i := 0; i+1 < len(pairs); i += 2 {
-		if pairs[i].Text() == name {
+		if sameName(pairs[i].Text(), name) {
 			return &pairs[i+1]
 		}
 	}
@@ -41,33 +41,44 @@ func (o object) repeatedName(seen map[string]struct{}) (name string, found bool)
 	return name, found
 }
 
-// nameTable maps the few names that a config holds to values. Most of a
-// record's names are not in it, and are told so without being hashed.
-type nameTable[T any] struct {
-	filter uint64
-	values map[string]T
+// sameName is ==, but tells most names apart without a call.
+func sameName(a, b string) bool {
+	return len(a) == len(b) && (a == "" || a[0] == b[0] && a == b)
 }
 
-func nameBit(name string) uint64 {
+// nameTable maps the names that a config holds to values. Its hash is weak, but
+// costs a fraction of a map's, and a record's names never enter it.
+type nameTable[T any] [64][]namedValue[T]
+
+type namedValue[T any] struct {
+	name  string
+	value T
+}
+
+func bucketOf(name string) int {
 	if name == "" {
-		return 1
+		return 0
 	}
-	return 1 << ((uint(len(name))*7 + uint(name[0])) % 64)
+	return (len(name)*7 + int(name[0]) + int(name[len(name)-1])*3) & 63
 }
 
 func (t *nameTable[T]) set(name string, value T) {
-	if t.values == nil {
-		t.values = make(map[string]T)
+	if known := t.get(name); known != nil {
+		*known = value
+	} else {
+		t[bucketOf(name)] = append(t[bucketOf(name)], namedValue[T]{name, value})
 	}
-	t.filter |= nameBit(name)
-	t.values[name] = value
 }
 
-func (t *nameTable[T]) get(name string) (value T, ok bool) {
-	if t.filter&nameBit(name) != 0 {
-		value, ok = t.values[name]
+// get returns nil if the name is not in the table.
+func (t *nameTable[T]) get(name string) *T {
+	bucket := t[bucketOf(name)]
+	for i := range bucket {
+		if bucket[i].name == name {
+			return &bucket[i].value
+		}
 	}
-	return value, ok
+	return nil
 }
 
 // keepText returns a String that holds a copy of b in the arena.

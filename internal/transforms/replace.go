@@ -73,7 +73,7 @@ func listOrOld(cfg *connect.Config, name, old string) []string {
 }
 
 func (t *replaceField) rename(name string) (string, bool) {
-	if rule, ok := t.rules.get(name); ok {
+	if rule := t.rules.get(name); rule != nil {
 		return rule.name, rule.keep
 	}
 	return name, !t.dropsOthers
@@ -102,28 +102,27 @@ func (t *replaceField) plan(s *connect.Schema) (*projection, error) {
 }
 
 func (t *replaceField) applyToObject(arena *connect.Arena, d *connect.Data) error {
-	in := d.Value.Items()
-	out, n := arena.Values(len(in)), 0
+	out, n := copyObject(arena, d.Value, 0), 0
 	t.renamed = t.renamed[:0]
-	for i := 0; i+1 < len(in); i += 2 {
-		name := in[i].Text()
-		switch rule, ok := t.rules.get(name); {
-		case !ok && t.dropsOthers, ok && !rule.keep:
+	for i := 0; i+1 < len(out); i += 2 {
+		name := out[i].Text()
+		switch rule := t.rules.get(name); {
+		case rule == nil && t.dropsOthers, rule != nil && !rule.keep:
 			continue
-		case ok && rule.name != name:
-			out[n] = connect.StringValue(rule.name)
+		case rule != nil && !sameName(rule.name, name):
+			out[i] = connect.StringValue(rule.name)
 			t.renamed = append(t.renamed, n)
-		default:
-			out[n] = in[i]
 		}
-		out[n+1] = in[i+1]
+		if n < i {
+			out[n], out[n+1] = out[i], out[i+1]
+		}
 		n += 2
 	}
 	// Connect keeps whichever of two clashing fields its hash table meets last.
 	for _, at := range t.renamed {
 		name := out[at].Text()
 		for i := 0; i < n; i += 2 {
-			if i != at && out[i].Text() == name {
+			if i != at && sameName(out[i].Text(), name) {
 				return nameClash(name)
 			}
 		}

@@ -18,8 +18,8 @@ type unwrap struct {
 	fields, headers []eventField
 	dropper         *fieldDropper // nil if no header names fields to drop
 
-	textSchema *connect.Schema
-	plans      connect.Plans[*eventPlan]
+	deleteOp connect.Data // a tombstone's op header
+	plans    connect.Plans[*eventPlan]
 }
 
 type eventPlan struct {
@@ -28,10 +28,10 @@ type eventPlan struct {
 }
 
 type rowPlan struct {
-	route             // from the event to the row
-	*projection       // the columns, then __deleted if deletes are rewritten, then the added fields
-	topic       route // from the row to the column that routes it
-	err         error // why such a row can't be unwrapped
+	route   route       // from the event to the row
+	columns *projection // the columns, then __deleted if deletes are rewritten, then the added fields
+	topic   int         // the column that routes the row
+	err     error       // why such a row can't be unwrapped
 }
 
 // eventRoute leads to an added field or header, whose schema is always optional.
@@ -45,7 +45,7 @@ func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 	if event.Value.IsNull() {
 		for _, h := range t.headers {
 			if h.field == "op" {
-				r.Headers = append(r.Headers, connect.Header{Key: h.name, Data: connect.Data{Schema: t.textSchema, Value: connect.StringValue("d")}})
+				r.Headers = append(r.Headers, connect.Header{Key: h.name, Data: t.deleteOp})
 			}
 		}
 		return t.keepsTombstones, nil
@@ -62,9 +62,9 @@ func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 		r.Headers = append(r.Headers, connect.Header{Key: h.name, Data: connect.Data{Schema: h.schema, Value: h.follow(event.Value)}})
 	}
 
-	side, row, isDelete := &plan.after, plan.after.follow(event.Value), false
+	side, row, isDelete := &plan.after, plan.after.route.follow(event.Value), false
 	if row.IsNull() {
-		side, row, isDelete = &plan.before, plan.before.follow(event.Value), true
+		side, row, isDelete = &plan.before, plan.before.route.follow(event.Value), true
 		if row.IsNull() || t.onDelete == dropDelete { // a truncate has neither row
 			return false, nil
 		}
@@ -73,8 +73,12 @@ func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 		return false, side.err
 	}
 	if t.routeBy != "" {
-		if topic := side.topic.follow(row).Text(); strings.TrimSpace(topic) != "" {
-			r.Topic = topic
+		topic := row.Items()[side.topic]
+		if t.withDefaults && !isDelete {
+			topic = side.columns.schema.Fields[side.topic].Schema.OrDefault(topic)
+		}
+		if strings.TrimSpace(topic.Text()) != "" {
+			r.Topic = topic.Text()
 		}
 	}
 	switch {
@@ -83,7 +87,7 @@ func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 	case isDelete && t.onDelete == deleteToTombstone:
 		r.Value = connect.Data{}
 	default:
-		r.Value = t.extend(arena, plan, side.projection, event.Value, row, isDelete)
+		r.Value = t.extend(arena, plan, side.columns, event.Value, row, isDelete)
 	}
 	if t.dropper == nil {
 		return true, nil
@@ -138,13 +142,16 @@ func (t *unwrap) plan(event *connect.Schema) (_ *eventPlan, err error) {
 }
 
 func (t *unwrap) planRow(p *rowPlan, added []connect.Field) (err error) {
-	if p.projection, err = project(p.route.schema, keepAll, t.withDefaults, added...); err != nil || t.routeBy == "" {
+	if p.columns, err = project(p.route.schema, keepAll, t.withDefaults, added...); err != nil || t.routeBy == "" {
 		return err
 	}
-	if p.topic, err = topLevel(p.route.schema, t.routeBy); err == nil && p.topic.schema.Type != connect.String {
-		return fmt.Errorf("field %.200q can't name a topic: it is %s, not STRING", t.routeBy, p.topic.schema.Type)
+	if p.topic = p.route.schema.FieldIndex(t.routeBy); p.topic < 0 {
+		return noSuchField(t.routeBy)
 	}
-	return err
+	if got := p.route.schema.Fields[p.topic].Schema.Type; got != connect.String {
+		return fmt.Errorf("field %.200q can't name a topic: it is %s, not STRING", t.routeBy, got)
+	}
+	return nil
 }
 
 func topLevel(s *connect.Schema, name string) (route, error) {

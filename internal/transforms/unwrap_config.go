@@ -64,10 +64,10 @@ func unwrapClass() connect.Class[connect.Transform] {
 
 func newUnwrap(cfg *connect.Config) (connect.Transform, error) {
 	t := &unwrap{
-		routeBy:    cfg.String("route.by.field"),
-		fields:     eventFields(cfg, "add.fields"),
-		headers:    eventFields(cfg, "add.headers"),
-		textSchema: primitive(connect.String, false),
+		routeBy:  cfg.String("route.by.field"),
+		fields:   eventFields(cfg, "add.fields"),
+		headers:  eventFields(cfg, "add.headers"),
+		deleteOp: connect.Data{Schema: primitive(connect.String, false), Value: connect.StringValue("d")},
 	}
 	t.onDelete, t.keepsTombstones = deleteHandling(cfg)
 	t.withDefaults = t.onDelete == rewriteDelete && cfg.Bool(nullDefaultKey.Name)

@@ -17,7 +17,8 @@ type zone struct {
 
 var zones = [...]zone{
 	{"UTC", [2]string{"UTC", utcName}, [2]string{}},
-	{"UTC", [2]string{"", "Greenwich Mean Time"}, [2]string{"BST", "British Summer Time"}},
+	{"UTC", [2]string{"", "Greenwich Mean Time"}, [2]string{}},
+	{"Europe/London", [2]string{}, [2]string{"BST", "British Summer Time"}},
 	{"America/New_York", [2]string{"EST", "Eastern Standard Time"}, [2]string{"EDT", "Eastern Daylight Time"}},
 	{"America/Chicago", [2]string{"CST", "Central Standard Time"}, [2]string{"CDT", "Central Daylight Time"}},
 	{"America/Denver", [2]string{"MST", "Mountain Standard Time"}, [2]string{"MDT", "Mountain Daylight Time"}},
