@@ -1,9 +1,12 @@
 package worker
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/sinkworker/sinkworker/subscription"
 )
 
 // State is a task's state, under Connect's name for it.
@@ -44,6 +47,9 @@ func (c *Connector) Status() Status {
 	}
 	var status Status
 	_, unreachable := c.listing.catalog.Topics()
+	if errors.Is(unreachable, subscription.ErrNotListed) {
+		unreachable = nil
+	}
 	runners := c.snapshot()
 	for _, id := range slices.Sorted(maps.Keys(runners)) {
 		task := runners[id].status()

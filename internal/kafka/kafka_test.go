@@ -1,0 +1,144 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+type props = map[string]string
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func consumerSettings(t *testing.T, source Source) *Settings {
+	t.Helper()
+	settings, problems := source.Settings(Consumer)
+	if len(problems) > 0 {
+		t.Fatal(problems)
+	}
+	return settings
+}
+
+func TestLayers(t *testing.T) {
+	worker := props{
+		"bootstrap.servers": "SASL_PLAINTEXT://127.0.0.1:1, [::1]:2", "group.id": "the cluster's, not a consumer's",
+		"consumer.session.timeout.ms": "6000", "consumer.client.rack": "a", "producer.client.id": "p",
+	}
+	settings := consumerSettings(t, Source{Worker: worker, Connector: props{"consumer.override.client.rack": "b"}})
+	group := settings.Group("orders")
+	if group.ID != "connect-orders" || group.Heartbeat != 2*time.Second {
+		t.Errorf("group: %+v", group)
+	}
+	client := must(settings.NewClient("default", quiet, settings.GroupOptions(group.ID, false, 1<<20)...))
+	defer client.Close()
+	for _, c := range []struct{ option, want any }{
+		{kgo.Rack, "b"}, {kgo.ClientID, "default"}, {kgo.SessionTimeout, 6 * time.Second},
+	} {
+		if got := client.OptValue(c.option); got != c.want {
+			t.Errorf("got %v, want %v", got, c.want)
+		}
+	}
+	elsewhere := consumerSettings(t, Source{Worker: worker, Connector: props{"consumer.override.bootstrap.servers": "127.0.0.1:3"}})
+	if own := consumerSettings(t, Source{Worker: worker}); settings.Identity() != own.Identity() || own.Identity() == elsewhere.Identity() {
+		t.Error("only other brokers or another login may change the identity")
+	}
+}
+
+func TestProblemsNameTheKeyAsWritten(t *testing.T) {
+	for key, value := range (props{
+		"consumer.override.auto.offset.reset":             "by_duration:P",
+		"consumer.override.heartbeat.interval.ms":         "45000",
+		"consumer.override.bootstrap.servers":             "kafka",
+		"consumer.override.partition.assignment.strategy": "com.example.Assignor",
+		"consumer.override.security.protocol":             "TLS",
+		"consumer.override.fetch.max.byte":                "1",
+	}) {
+		if _, got := (Source{Connector: props{key: value}}).Settings(Consumer); len(got) != 1 || got[0].Key != key {
+			t.Errorf("%s=%s: got %+v", key, value, got)
+		}
+	}
+}
+
+func TestLookback(t *testing.T) {
+	for text, want := range map[string]time.Duration{"PT1H30M": 90 * time.Minute, "P2DT0.5S": 48*time.Hour + time.Second/2} {
+		if got, ok := parseLookback(strings.ToLower("by_duration:" + text)); !ok || got != want {
+			t.Errorf("%s: got %v, want %v", text, got, want)
+		}
+	}
+}
+
+func startBroker(t *testing.T, partitions int32) (*Settings, *kgo.Client) {
+	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, "t")))
+	t.Cleanup(broker.Close)
+	settings := consumerSettings(t, Source{Worker: props{
+		"bootstrap.servers": broker.ListenAddrs()[0], "consumer.session.timeout.ms": "200000",
+	}})
+	producer := must(settings.NewClient("producer", quiet, kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0),
+		kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.ProducerBatchCompression(kgo.ZstdCompression())))
+	t.Cleanup(producer.Close)
+	return settings, producer
+}
+
+func TestCompressibleFetchesStayWithinTheBudget(t *testing.T) {
+	t.Parallel()
+	const memory, records, size = 2 << 20, 400, 100 << 10
+	settings, producer := startBroker(t, 8)
+	for range records {
+		must(producer.ProduceSync(t.Context(), kgo.SliceRecord(bytes.Repeat([]byte("x"), size))).First())
+	}
+	consumer := must(settings.NewClient("c", quiet, append(settings.GroupOptions("g", false, memory), kgo.ConsumeTopics("t"))...))
+	defer consumer.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for read := 0; read < records; {
+		fetches := consumer.PollFetches(ctx)
+		if err := fetches.Err(); err != nil || fetches.NumRecords()*size > memory {
+			t.Fatalf("after %d records, one poll held %d bytes (%v)", read, fetches.NumRecords()*size, err)
+		}
+		read += fetches.NumRecords()
+	}
+}
+
+func TestRosterRemovesTheMembersOfADeadProcess(t *testing.T) {
+	t.Parallel()
+	settings, producer := startBroker(t, 1)
+	must(producer.ProduceSync(t.Context(), kgo.StringRecord("1")).First())
+	dir := t.TempDir()
+	join := func(ctx context.Context, roster *Roster) {
+		// Ending the client's context stops it without a word to the broker, as a crash would.
+		client := must(settings.NewClient("c", quiet, append(settings.GroupOptions("g", false, 1<<20),
+			kgo.WithContext(ctx), kgo.ConsumeTopics("t"), kgo.WithHooks(roster.Member("g")))...))
+		t.Cleanup(client.Close)
+		ctx, cancel := context.WithTimeout(ctx, 30*time.Second) // far below the session timeout
+		defer cancel()
+		if err := client.PollFetches(ctx).Err(); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	ctx, crash := context.WithCancel(t.Context())
+	first := must(OpenRoster(dir, quiet))
+	join(ctx, first)
+	neighbour := must(OpenRoster(dir, quiet))
+	if neighbour.path == first.path || len(neighbour.dead) > 0 {
+		t.Fatal("a second live process took the first one's members")
+	}
+	crash()
+	if err := first.Close(); err != nil {
+		t.Fatal(err)
+	}
+	join(t.Context(), must(OpenRoster(dir, quiet)))
+}
