@@ -1,0 +1,22 @@
+package cli
+
+import (
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/file"
+	"github.com/sinkworker/sinkworker/internal/converters"
+	"github.com/sinkworker/sinkworker/internal/transforms"
+)
+
+// builtIn returns the classes that every build has.
+func builtIn() *connect.Registry {
+	registry := new(connect.Registry)
+	for _, register := range []func(*connect.Registry){
+		file.Register,
+
+		converters.Register,
+		transforms.Register,
+	} {
+		register(registry)
+	}
+	return registry
+}

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"net/netip"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sinkworker/sinkworker/internal/broker"
+	"github.com/sinkworker/sinkworker/internal/kafka"
+	"github.com/sinkworker/sinkworker/listeners"
+)
+
+// clusterClient returns a client with the login that a connector's consumers
+// use; connectorProps may be nil. An embedded broker belongs to the process that
+// runs it, so it is reached through a plaintext listener.
+func (s *setup) clusterClient(connectorProps map[string]string, more ...kgo.Opt) (*kgo.Client, *kafka.Settings, error) {
+	source := kafka.Source{Worker: s.props, Connector: connectorProps}
+	if s.broker != nil {
+		address, ok := plaintextAddress(s.props)
+		if !ok {
+			return nil, nil, fmt.Errorf("%s: the embedded broker has no PLAINTEXT listener on a fixed port: "+
+				"use a worker file with %s and a login", s.file.Locate("broker.listeners"), kafka.BootstrapKey)
+		}
+		source.Embedded = []kgo.Opt{kgo.SeedBrokers(address)}
+	}
+	settings, problems := source.Settings(kafka.Consumer)
+	if err := problems.Err(); err != nil {
+		return nil, nil, err
+	}
+	client, err := settings.NewClient("sinkworker", slog.New(slog.DiscardHandler), append(more, kgo.RequestRetries(2))...)
+	return client, settings, err
+}
+
+// plaintextAddress returns where this host reaches the embedded broker of a
+// valid config without a login.
+func plaintextAddress(workerProps map[string]string) (string, bool) {
+	cfg := broker.Keys.Parse(workerProps)
+	protocols, _ := listeners.ParseProtocolMap(cfg.String("broker.listener.security.protocol.map"))
+	all, _ := listeners.Parse(cfg.String("broker.listeners"), protocols)
+	for _, l := range all {
+		if l.Protocol != listeners.Plaintext || l.Port == 0 {
+			continue
+		}
+		if ip, err := netip.ParseAddr(l.Host); l.Host == "" || err == nil && ip.IsUnspecified() {
+			l.Host = "localhost"
+		}
+		return l.Address(), true
+	}
+	return "", false
+}

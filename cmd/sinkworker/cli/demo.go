@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sinkworker/sinkworker/internal/broker"
+	"github.com/sinkworker/sinkworker/internal/config"
+	"github.com/sinkworker/sinkworker/worker"
+)
+
+const (
+	demoPattern = `orders\..*`
+	demoTimeout = time.Minute
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	var dir string
+	cmd := &cobra.Command{
+		Use:   "demo [--dir DIR]",
+		Short: "Watch a pattern sink pick up topics, with nothing to install",
+		Long: `Start the embedded broker on a free port, run sinks with a topic pattern, create
+topics while they run, and print what landed and where. Running it again in the
+same DIR appends to what is there.`,
+		Example: "  sinkworker demo\n  sinkworker demo --dir out",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := untilSignalled(cmd.Context())
+			defer stop()
+			ctx, cancel := context.WithTimeout(ctx, demoTimeout)
+			defer cancel()
+			return a.demo(ctx, dir)
+		},
+	}
+	cmd.Flags().StringVar(&dir, "dir", "", "the folder for the output (default: a new temporary one)")
+	return cmd
+}
+
+// demo is one run of the demo.
+type demo struct {
+	*app
+	dir        string
+	producer   *kgo.Client
+	connectors []*worker.Connector
+	orders     int
+}
+
+func (a *app) demo(ctx context.Context, dir string) (err error) {
+	if dir == "" {
+		dir, err = os.MkdirTemp("", "sinkworker-demo-")
+	} else if dir, err = filepath.Abs(dir); err == nil {
+		err = os.MkdirAll(dir, 0o777)
+	}
+	if err != nil {
+		return err
+	}
+	state, err := os.MkdirTemp("", "sinkworker-demo-state-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(state)) }()
+
+	s := a.newSetup(ctx, &config.File{Props: map[string]string{
+		"broker.listeners": "PLAINTEXT://127.0.0.1:0", stateDirKey: state, logLevelKey: "error",
+	}})
+	if err := a.requireValid(s); err != nil {
+		return err
+	}
+	b, err := broker.Start(ctx, s.broker)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.Close()) }()
+	address := b.Endpoints()[0].Address()
+	a.printf("The embedded broker is up on %s.\n", address)
+
+	d := &demo{app: a, dir: dir}
+	if d.producer, err = kgo.NewClient(kgo.SeedBrokers(address), kgo.AllowAutoTopicCreation()); err != nil {
+		return err
+	}
+	defer d.producer.Close()
+	w, _ := worker.New(s.workerOptions(b.ClientOptions()))
+	defer w.Close()
+	if err := d.play(ctx, w); err != nil {
+		return err
+	}
+	w.Close()
+	return d.report(ctx)
+}
+
+func (d *demo) sinks() []map[string]string {
+	return []map[string]string{
+		{"name": "files", "connector.class": "file", "file": filepath.Join(d.dir, "${topic}.jsonl")},
+	}
+}
+
+func (d *demo) play(ctx context.Context, w *worker.Worker) error {
+	if _, err := d.produce(ctx, "payments.eu", 2); err != nil {
+		return err
+	}
+	first, err := d.produce(ctx, "orders.eu", 3)
+	if err != nil {
+		return err
+	}
+	d.printf("It holds the topics orders.eu and payments.eu.\n\n")
+
+	for _, props := range d.sinks() {
+		props["topics.pattern"] = demoPattern
+		d.printf("Starting a %s sink with topics.pattern=%s\n", props["connector.class"], demoPattern)
+		c := w.Start(props)
+		c.Run(0)
+		d.connectors = append(d.connectors, c)
+	}
+	if err := d.await(ctx, "orders.eu", first); err != nil {
+		return err
+	}
+
+	d.printf("\nCreating the topic orders.us while the worker runs.\n")
+	late, err := d.produce(ctx, "orders.us", 2)
+	if err != nil {
+		return err
+	}
+	return d.await(ctx, "orders.us", first+late)
+}
+
+func (d *demo) produce(ctx context.Context, topic string, count int) (uint64, error) {
+	items := []string{"kettle", "lamp", "teapot", "rug", "clock"}
+	var records []*kgo.Record
+	for range count {
+		d.orders++
+		value := fmt.Sprintf(`{"id":%d,"item":%q,"price":%.2f}`, d.orders, items[d.orders%len(items)], 7.25*float64(d.orders))
+		records = append(records, &kgo.Record{Topic: topic, Value: []byte(value)})
+	}
+	if err := d.producer.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		return 0, fmt.Errorf("produce to %s: %w", topic, err)
+	}
+	return uint64(count), nil
+}
+
+// await returns once every sink has taken total records.
+func (d *demo) await(ctx context.Context, topic string, total uint64) error {
+	started := time.Now()
+	for _, c := range d.connectors {
+		for c.Stats().RecordsOut < total {
+			status := c.Status()
+			for _, task := range status.Tasks {
+				status.Failure += task.LastError
+			}
+			if status.Failure != "" {
+				return errors.New(status.Failure)
+			}
+			if ctx.Err() != nil {
+				return fmt.Errorf("wait for %s to land: %w", topic, ctx.Err())
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	d.printf("  %s landed after %v.\n", topic, time.Since(started).Round(10*time.Millisecond))
+	return nil
+}
+
+// report prints what is in the destinations now.
+func (d *demo) report(_ context.Context) error {
+	selected := d.connectors[0].Topics()
+	d.printf("\nThe pattern selected %s, and left payments.eu alone.\n", strings.Join(selected, " and "))
+	for _, topic := range selected {
+		path := filepath.Join(d.dir, topic+".jsonl")
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		d.printf("\n%s\n", path)
+		for line := range bytes.Lines(content) {
+			d.printf("  %s", line)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/config"
+)
+
+// describe returns a problem as "file:line: key: cause".
+func describe(file *config.File, p connect.Problem) string {
+	if p.Warning {
+		p.Message = "warning: " + p.Message
+	}
+	return file.Locate(p.Key) + ": " + p.Error()
+}
+
+func inFileOrder(file *config.File, problems connect.Problems) connect.Problems {
+	problems = slices.Clone(problems)
+	slices.SortStableFunc(problems, func(a, b connect.Problem) int { return file.Lines[a.Key] - file.Lines[b.Key] })
+	return problems
+}
+
+func printProblems(out io.Writer, file *config.File, problems connect.Problems) {
+	for _, p := range inFileOrder(file, problems) {
+		_, _ = fmt.Fprintln(out, describe(file, p))
+	}
+}
+
+func logProblems(log *slog.Logger, file *config.File, problems connect.Problems) {
+	for _, p := range inFileOrder(file, problems) {
+		if text := file.Locate(p.Key) + ": " + p.Error(); p.Warning {
+			log.Warn(text)
+		} else {
+			log.Error(text)
+		}
+	}
+}
+
+// hideSecrets takes what config providers supplied out of messages that quote a value.
+func hideSecrets(problems connect.Problems, secrets []string) connect.Problems {
+	for i := range problems {
+		for _, secret := range secrets {
+			if secret = strings.TrimSpace(secret); len(secret) > 3 {
+				problems[i].Message = strings.ReplaceAll(problems[i].Message, secret, "[hidden]")
+			}
+		}
+	}
+	return problems
+}

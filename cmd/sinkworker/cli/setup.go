@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/broker"
+	"github.com/sinkworker/sinkworker/internal/config"
+	"github.com/sinkworker/sinkworker/internal/kafka"
+	"github.com/sinkworker/sinkworker/worker"
+)
+
+// setup is a worker's config, read and checked. Making one connects to nothing.
+type setup struct {
+	file      *config.File
+	props     map[string]string // with placeholders resolved
+	secrets   []string
+	providers *config.Providers
+	problems  connect.Problems
+
+	registry *connect.Registry
+	stateDir string
+	broker   *broker.Config // nil if bootstrap.servers is set
+	log      *slog.Logger
+	level    *slog.LevelVar
+}
+
+// loadSetup reads the worker's file, if there is one, and the environment.
+func (a *app) loadSetup(ctx context.Context, path string) (*setup, error) {
+	file, err := config.LoadWorker(path, a.environ)
+	if err != nil {
+		return nil, err
+	}
+	return a.newSetup(ctx, file), nil
+}
+
+func (a *app) newSetup(_ context.Context, file *config.File) *setup {
+	s := &setup{file: file, registry: a.registry}
+	var providersErr, resolveErr error
+	s.providers, providersErr = config.NewProviders(file.Props)
+	s.props, s.secrets, resolveErr = s.providers.Resolve(file.Props)
+
+	keys := workerKeys()
+	cfg := processKeys().With(javaKeys()...).Parse(s.props)
+	cfg.Report(file.Warnings...)
+	cfg.Report(connect.ProblemsOf(providersErr)...)
+	cfg.Report(connect.ProblemsOf(resolveErr)...)
+	cfg.Report(s.providers.Undeclared(file.Props)...)
+	s.log, s.level = newLogger(a.stderr, cfg)
+
+	core := worker.Keys().Parse(s.props)
+	s.stateDir = core.String(stateDirKey)
+	_, problems := worker.New(s.workerOptions(nil))
+	cfg.Report(problems...)
+
+	others := maps.Clone(s.props)
+	maps.DeleteFunc(others, func(name, _ string) bool { return strings.HasPrefix(name, "broker.") })
+	cfg.Report(keys.Unknown(others)...)
+	if !core.IsSet(kafka.BootstrapKey) {
+		s.broker, problems = broker.Configure(s.props, broker.Options{
+			DataDir: filepath.Join(s.stateDir, "broker"), PrincipalBuilders: a.builders, Log: s.log,
+		})
+		cfg.Report(problems...)
+	} else if len(others) < len(s.props) {
+		cfg.Warnf(kafka.BootstrapKey, "it is set, so no embedded broker starts and the broker.* keys have no effect")
+	}
+
+	s.problems = hideSecrets(cfg.Problems(), s.secrets)
+	return s
+}
+
+func (s *setup) workerOptions(embedded []kgo.Opt) worker.Options {
+	return worker.Options{
+		Props: s.props, Registry: s.registry, Log: s.log,
+		Resolve: s.providers.Resolve, Secrets: s.secrets, EmbeddedBroker: embedded,
+	}
+}
+
+// checkConnectors returns the problems of each connector's file.
+func (s *setup) checkConnectors(w *worker.Worker, files []*config.File) []connect.Problems {
+	configs := make([]map[string]string, len(files))
+	for i, file := range files {
+		configs[i] = file.Props
+	}
+	problems := make([]connect.Problems, len(files))
+	for i, report := range w.Check(configs...) {
+		problems[i] = slices.Concat(files[i].Warnings, s.providers.Undeclared(files[i].Props), report.Problems)
+	}
+	return problems
+}
+
+// requireValid prints the errors of the worker's config, for a command that
+// only borrows it.
+func (a *app) requireValid(s *setup) error {
+	if errs := connect.ProblemsOf(s.problems.Err()); len(errs) > 0 {
+		printProblems(a.stderr, s.file, errs)
+		return errReported
+	}
+	return nil
+}
