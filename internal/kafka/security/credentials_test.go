@@ -66,10 +66,10 @@ func TestTokenRenewal(t *testing.T) {
 	source := &tokenSource{url: endpoint.URL, form: url.Values{}, client: endpoint.Client()}
 	start := time.Now()
 	for _, step := range []struct {
-		second time.Duration
+		second int
 		want   string
 	}{{0, "t1"}, {79, "t1"}, {80, "t2"}, {179, "t2"}, {180, ""}} {
-		got, err := source.get(t.Context(), start.Add(step.second*time.Second))
+		got, err := source.get(t.Context(), start.Add(time.Duration(step.second)*time.Second))
 		if got != step.want || (err != nil) != (got == "") {
 			t.Errorf("after %d s: got %q, %v; want %q", step.second, got, err, step.want)
 		}

@@ -25,8 +25,8 @@ func (p *Process) CPU() time.Duration {
 	p.t.Helper()
 	stat := p.read(fmt.Sprintf("/proc/%d/stat", p.PID()))
 	afterName := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	var user, system time.Duration
+	var user, system int64
 	_, err := fmt.Sscan(afterName[11]+" "+afterName[12], &user, &system)
 	Check(p.t, err)
-	return (user + system) * 10 * time.Millisecond
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
