@@ -109,11 +109,16 @@ func (s *Settings) GroupOptions(group string, exactlyOnce bool, memory int64) []
 	if cfg.String("group.protocol") == "consumer" {
 		opts = append(opts, kgo.ServerSideBalancer())
 	}
-	if cfg.String("isolation.level") == "read_committed" || exactlyOnce && !cfg.IsSet("isolation.level") {
+	if s.ReadsCommitted(exactlyOnce) {
 		opts = append(opts, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	}
 	budget := newFetchBudget(memory, min(cfg.Int64("fetch.max.bytes"), maxFetchBytes), cfg.Int64("max.partition.fetch.bytes"))
 	return append(opts, budget.options()...)
+}
+
+// ReadsCommitted reports whether a consumer skips aborted transactions.
+func (s *Settings) ReadsCommitted(exactlyOnce bool) bool {
+	return s.cfg.String("isolation.level") == "read_committed" || exactlyOnce && !s.cfg.IsSet("isolation.level")
 }
 
 // Compression returns a producer's option for its compression.type.

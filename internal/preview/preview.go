@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,13 +19,18 @@ import (
 type Printer struct {
 	pipeline *pipeline.Pipeline
 	out      io.Writer
+	secrets  []string
 	arena    connect.Arena
 	line     []byte
 }
 
 // NewPrinter returns a Printer that writes each line to out as soon as it has it.
-func NewPrinter(p *pipeline.Pipeline, out io.Writer) *Printer {
-	return &Printer{pipeline: p, out: out}
+// It keeps the pipeline's secrets and the given ones out of error messages.
+func NewPrinter(p *pipeline.Pipeline, out io.Writer, secrets ...string) *Printer {
+	// A shorter secret would be found inside ordinary words, and one may start another.
+	secrets = slices.DeleteFunc(slices.Concat(secrets, p.Secrets()), func(s string) bool { return len(s) < 4 })
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	return &Printer{pipeline: p, out: out, secrets: secrets}
 }
 
 // Print writes the record that the sink would get, or that it would be dropped,
@@ -66,7 +72,7 @@ func isRecordsFault(err error) bool {
 
 func (p *Printer) redact(err error) string {
 	message := err.Error()
-	for _, secret := range p.pipeline.Secrets() {
+	for _, secret := range p.secrets {
 		message = strings.ReplaceAll(message, secret, "[hidden]")
 	}
 	return message
