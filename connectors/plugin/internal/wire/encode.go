@@ -1,0 +1,124 @@
+package wire
+
+import (
+	"encoding/binary"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+// The marks of the batch encoding, which docs/plugin-protocol.md describes.
+const (
+	keepSchemas   = 0
+	forgetSchemas = 1
+
+	samePartition = 0
+	newPartition  = 1
+
+	noSchema    = 0
+	newSchema   = 1
+	firstSchema = 2
+)
+
+// maxSchemas is how many schemas a stream remembers before it starts afresh.
+const maxSchemas = 4096
+
+// Encoder encodes the batches of one stream. The zero value is ready to use.
+type Encoder struct {
+	schemas map[*connect.Schema]uint64
+}
+
+// Append appends the encoding of a batch's records.
+func (e *Encoder) Append(b []byte, records []connect.Record) []byte {
+	if e.schemas == nil || len(e.schemas) > maxSchemas {
+		e.schemas = make(map[*connect.Schema]uint64)
+		b = append(b, forgetSchemas)
+	} else {
+		b = append(b, keepSchemas)
+	}
+	b = appendCount(b, len(records))
+
+	var offset, timestamp int64
+	for i := range records {
+		r := &records[i]
+		if i > 0 && r.Origin == records[i-1].Origin {
+			b = append(b, samePartition)
+		} else {
+			b = appendText(append(b, newPartition), r.Origin.Topic)
+			b = binary.AppendVarint(append(b, r.Origin.TopicID[:]...), int64(r.Origin.Index))
+		}
+		b = binary.AppendVarint(binary.AppendVarint(b, r.Offset-offset), r.Timestamp-timestamp)
+		offset, timestamp = r.Offset, r.Timestamp
+
+		routed := r.Topic != r.Origin.Topic
+		if b = appendBool(b, routed); routed {
+			b = appendText(b, r.Topic)
+		}
+		b = appendCount(e.appendData(e.appendData(b, r.Key), r.Value), len(r.Headers))
+		for _, h := range r.Headers {
+			b = e.appendData(appendText(b, h.Key), h.Data)
+		}
+	}
+	return b
+}
+
+func (e *Encoder) appendData(b []byte, d connect.Data) []byte {
+	return appendValue(e.appendSchema(b, d.Schema), d.Value)
+}
+
+func (e *Encoder) appendSchema(b []byte, s *connect.Schema) []byte {
+	if s == nil {
+		return append(b, noSchema)
+	}
+	if number, ok := e.schemas[s]; ok {
+		return binary.AppendUvarint(b, number)
+	}
+	b = appendBool(append(b, newSchema, byte(s.Type)), s.Optional)
+	b = appendText(appendValue(b, s.Default), s.Name)
+	b = appendText(binary.AppendVarint(b, int64(s.Version)), s.Doc)
+	b = appendCount(b, len(s.Parameters))
+	for _, name := range slices.Sorted(maps.Keys(s.Parameters)) {
+		b = appendText(appendText(b, name), s.Parameters[name])
+	}
+	b = appendCount(b, len(s.Fields))
+	for _, field := range s.Fields {
+		b = e.appendSchema(appendText(b, field.Name), field.Schema)
+	}
+	b = e.appendSchema(e.appendSchema(b, s.Key), s.Item)
+	e.schemas[s] = uint64(firstSchema + len(e.schemas))
+	return b
+}
+
+func appendValue(b []byte, v connect.Value) []byte {
+	t := v.Type()
+	switch b = append(b, byte(t)); t {
+	case connect.Null:
+		return b
+	case connect.Bool:
+		return appendBool(b, v.Bool())
+	case connect.Float32, connect.Float64:
+		return binary.LittleEndian.AppendUint64(b, math.Float64bits(v.Float()))
+	case connect.String, connect.Bytes:
+		return appendText(b, v.Text())
+	case connect.Array, connect.Map, connect.Struct:
+		b = appendCount(b, len(v.Items()))
+		for _, item := range v.Items() {
+			b = appendValue(b, item)
+		}
+		return b
+	default:
+		return binary.AppendVarint(b, v.Int())
+	}
+}
+
+func appendCount(b []byte, n int) []byte   { return binary.AppendUvarint(b, uint64(n)) }
+func appendText(b []byte, s string) []byte { return append(appendCount(b, len(s)), s...) }
+
+func appendBool(b []byte, yes bool) []byte {
+	if yes {
+		return append(b, 1)
+	}
+	return append(b, 0)
+}
