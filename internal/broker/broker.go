@@ -104,6 +104,9 @@ func (b *Broker) load() error {
 	if err = b.restoreLogStarts(trimmed); err != nil {
 		return err
 	}
+	if err = b.abortAbandonedTransactions(); err != nil {
+		return err
+	}
 	if b.apis, err = loadAPIs(b.engine); err != nil {
 		return err
 	}

@@ -136,12 +136,16 @@ func readJSON(path string, v any) error {
 
 const tempSuffix = ".tmp" // kfake removes such files when it starts
 
-// writeJSON replaces a file, so that a crash leaves either the old one or the new.
 func writeJSON(path string, v any) error {
 	data, err := json.Marshal(v)
 	if err != nil {
 		return err
 	}
+	return replaceFile(path, data)
+}
+
+// replaceFile writes a file so that a crash leaves either the old one or the new.
+func replaceFile(path string, data []byte) error {
 	f, err := os.OpenFile(path+tempSuffix, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -148,7 +149,7 @@ func (g *generator) run(b *fixture, requests int) {
 
 func (g *generator) learn(req kmsg.Request, response kmsg.Response) {
 	answer := reflect.ValueOf(response).Elem()
-	if code := answer.FieldByName("ErrorCode"); code.IsValid() && code.Int() != 0 && code.Int() != 79 { // MEMBER_ID_REQUIRED
+	if code := answer.FieldByName("ErrorCode"); code.IsValid() && code.Int() != 0 && code.Int() != int64(kerr.MemberIDRequired.Code) {
 		return
 	}
 	fields := map[string]reflect.Value{}
@@ -253,9 +254,8 @@ func (g *generator) number(name string) int64 {
 }
 
 func (g *generator) batch() []byte {
-	const transactional = 0x10
 	b := kmsg.RecordBatch{
-		Attributes: pick[int16](g, 0, 0, transactional, transactional, int16(g.IntN(128))), NumRecords: 2, LastOffsetDelta: 1,
+		Attributes: pick[int16](g, 0, 0, transactionalFlag, transactionalFlag, int16(g.IntN(128))), NumRecords: 2, LastOffsetDelta: 1,
 		FirstTimestamp: g.number(""), MaxTimestamp: g.number(""), FirstSequence: pick[int32](g, 0, 0, 2, 4, 1<<31-1),
 		ProducerID: -1, ProducerEpoch: -1, Records: append(record(0, "a"), record(1, "b")...),
 	}

@@ -17,9 +17,15 @@ const (
 	maxUnpackedBytes = 1 << 30  // all the batches of one request, decompressed
 	maxHeaders       = 1 << 16  // of one record
 
-	magicOffset       = 16 // in a batch
+	// The layout of a batch, and the bits of its attributes.
+	lengthOffset      = 8
+	magicOffset       = 16
+	checksumOffset    = 17
+	batchHeaderBytes  = 61
 	codecMask         = 0x07
 	logAppendTimeFlag = 0x08
+	transactionalFlag = 0x10
+	controlFlag       = 0x20
 )
 
 type topicPartition struct {

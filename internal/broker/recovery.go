@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -25,7 +26,8 @@ func (d *dataDir) recover(log *slog.Logger) ([]*marks, error) {
 	if err := os.Remove(d.file("sasl.json")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if err := errors.Join(d.dropGroupMembers(), cutTornEntry(d.file("groups.log"), log), cutTornEntry(d.file("pids.log"), log)); err != nil {
+	resumes, err := d.dropClients()
+	if err = errors.Join(err, mendStateLog(d.file("groups.log"), log), mendStateLog(d.file("pids.log"), log)); err != nil {
 		return nil, err
 	}
 
@@ -38,7 +40,13 @@ func (d *dataDir) recover(log *slog.Logger) ([]*marks, error) {
 		if !entry.IsDir() {
 			continue
 		}
-		m, err := readMarks(filepath.Join(d.file("partitions"), entry.Name()))
+		dir := filepath.Join(d.file("partitions"), entry.Name())
+		if !resumes {
+			if err := dropUnstableSnapshot(dir); err != nil {
+				return nil, err
+			}
+		}
+		m, err := readMarks(dir)
 		if err != nil {
 			return nil, err
 		}
@@ -52,52 +60,62 @@ func (d *dataDir) recover(log *slog.Logger) ([]*marks, error) {
 	return all, nil
 }
 
-// dropGroupMembers removes the members that kfake saved at a clean shutdown. The
+// dropClients removes the group members that kfake saved at a clean shutdown. The
 // worker's own died with the process, and their groups would wait for them until
-// their sessions ran out. Other clients join again.
-func (d *dataDir) dropGroupMembers() error {
+// their sessions ran out. Other clients join again. It reports whether
+// transactions that were open at that shutdown go on.
+func (d *dataDir) dropClients() (resumesTransactions bool, err error) {
 	path := d.file("session_state.json")
 	var state map[string]json.RawMessage
 	if err := readJSON(path, &state); errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return false, nil
 	} else if err != nil {
-		return err
+		return false, err
 	}
 	delete(state, "classicGroups")
 	delete(state, "consumerGroups")
-	return writeJSON(path, state)
+	delete(state, "fetchSessions") // kfake panics when a restored one names an unknown topic ID
+	return state["inProgressTxns"] != nil, writeJSON(path, state)
 }
 
-// cutTornEntry removes a half-written entry from the end of one of kfake's state
-// logs. kfake stops reading there but appends behind it, which would lose every
-// later commit at the next crash. An entry is a length, a checksum and that many bytes.
-func cutTornEntry(path string, log *slog.Logger) error {
+// mendStateLog rewrites one of kfake's state logs, in which an entry is a length,
+// a checksum, a version and JSON. It drops:
+//   - a half-written last entry. kfake stops reading there but appends behind it,
+//     which would lose every later commit at the next crash.
+//   - the entries that tie a group to group.protocol=consumer, which kfake never
+//     undoes. The group keeps its offsets, and its first member chooses anew.
+func mendStateLog(path string, log *slog.Logger) error {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	rest := data
-	for len(rest) >= 8 {
-		end := 8 + int64(binary.LittleEndian.Uint32(rest))
-		if end < 10 || end > int64(len(rest)) || checksum(rest[8:end]) != binary.LittleEndian.Uint32(rest[4:]) {
+	const checksumAt, versionAt, jsonAt = 4, 8, 10
+	kept, rest := make([]byte, 0, len(data)), data
+	for len(rest) >= jsonAt {
+		end := versionAt + int64(binary.LittleEndian.Uint32(rest))
+		if end < jsonAt || end > int64(len(rest)) || checksum(rest[versionAt:end]) != binary.LittleEndian.Uint32(rest[checksumAt:]) {
 			break
+		}
+		if !bytes.HasPrefix(rest[jsonAt:end], []byte(`{"type":"meta848"`)) {
+			kept = append(kept, rest[:end]...)
 		}
 		rest = rest[end:]
 	}
-	if len(rest) == 0 {
+	if len(rest) > 0 {
+		log.Warn("embedded broker drops the damaged end of a file", "file", path, "bytes", len(rest))
+	}
+	if len(kept) == len(data) {
 		return nil
 	}
-	log.Warn("embedded broker drops the damaged end of a file", "file", path, "bytes", len(rest))
-	return os.Truncate(path, int64(len(data)-len(rest)))
+	return replaceFile(path, kept)
 }
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
 // encodeBatch fills in a batch's length and checksum.
 func encodeBatch(batch kmsg.RecordBatch) []byte {
-	const lengthOffset, checksumOffset = 8, magicOffset + 1
 	batch.Magic = 2
 	raw := batch.AppendTo(nil)
 	binary.BigEndian.PutUint32(raw[lengthOffset:], uint32(len(raw)-lengthOffset-4))

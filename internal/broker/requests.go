@@ -27,7 +27,6 @@ var served = []kmsg.Key{
 const (
 	maxFetchBytes      = 16 << 20 // kfake keeps a buffer of its largest response for each connection
 	maxFetchWaitMillis = 60_000
-	maxGroupProtocols  = 100
 )
 
 // apiTable is the engine's answer to ApiVersions, cut down to what is served.
@@ -96,6 +95,8 @@ func (s *session) handle(req *request) (frame, error) {
 		response, err = s.metadata(m)
 	case *kmsg.FindCoordinatorRequest:
 		response, err = s.findCoordinator(m)
+	case *kmsg.OffsetFetchRequest:
+		response, err = s.offsetFetch(m)
 	case *kmsg.DescribeClusterRequest:
 		response, err = s.describeCluster(m)
 
@@ -172,39 +173,6 @@ func (s *session) fetch(req *request, m *kmsg.FetchRequest) (frame, error) {
 	}
 	m.MaxBytes, m.MaxWaitMillis = min(m.MaxBytes, maxFetchBytes), min(m.MaxWaitMillis, maxFetchWaitMillis)
 	return s.relay(req, req.rewritten())
-}
-
-// joinGroup keeps kfake's count of the members that support each protocol
-// true: it panics when it then finds no protocol that all of them support.
-func (s *session) joinGroup(req *request, m *kmsg.JoinGroupRequest) (frame, error) {
-	if len(m.Protocols) == 0 || len(m.Protocols) > maxGroupProtocols {
-		response := m.ResponseKind().(*kmsg.JoinGroupResponse)
-		response.ErrorCode = kerr.InconsistentGroupProtocol.Code
-		return req.answer(response), nil
-	}
-	seen := map[string]bool{}
-	m.Protocols = slices.DeleteFunc(m.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool {
-		repeated := seen[p.Name]
-		seen[p.Name] = true
-		return repeated
-	})
-	s.releaseMemory() // it may wait for the other members
-	return s.relay(req, req.rewritten())
-}
-
-func (s *session) findCoordinator(req *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {
-	response, err := s.call(req)
-	if r, ok := response.(*kmsg.FindCoordinatorResponse); ok {
-		if r.ErrorCode == 0 {
-			r.Host, r.Port = s.host, s.port
-		}
-		for i := range r.Coordinators {
-			if c := &r.Coordinators[i]; c.ErrorCode == 0 {
-				c.Host, c.Port = s.host, s.port
-			}
-		}
-	}
-	return response, err
 }
 
 func (s *session) describeCluster(req *kmsg.DescribeClusterRequest) (kmsg.Response, error) {

@@ -1,0 +1,89 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const maxGroupProtocols = 100
+
+// joinGroup keeps kfake's count of the members that support each protocol
+// true: it panics when it then finds no protocol that all of them support.
+func (s *session) joinGroup(req *request, m *kmsg.JoinGroupRequest) (frame, error) {
+	// kfake would let a classic member into a group of the newer kind, and then
+	// refuse its commits.
+	described, err := s.engine.call(&kmsg.ConsumerGroupDescribeRequest{Groups: []string{m.Group}})
+	if err != nil {
+		return nil, err
+	}
+	mixed := described.(*kmsg.ConsumerGroupDescribeResponse).Groups[0].ErrorCode == 0
+	if mixed {
+		s.warn("member refused", "group", m.Group, "cause", "the group uses group.protocol=consumer until the broker restarts, and the member classic")
+	}
+	if mixed || len(m.Protocols) == 0 || len(m.Protocols) > maxGroupProtocols {
+		response := m.ResponseKind().(*kmsg.JoinGroupResponse)
+		response.ErrorCode = kerr.InconsistentGroupProtocol.Code
+		return req.answer(response), nil
+	}
+
+	seen := map[string]bool{}
+	m.Protocols = slices.DeleteFunc(m.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool {
+		repeated := seen[p.Name]
+		seen[p.Name] = true
+		return repeated
+	})
+	s.releaseMemory() // it may wait for the other members
+	return s.relay(req, req.rewritten())
+}
+
+func (s *session) findCoordinator(req *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {
+	response, err := s.call(req)
+	if r, ok := response.(*kmsg.FindCoordinatorResponse); ok {
+		if r.ErrorCode == 0 {
+			r.Host, r.Port = s.host, s.port
+		}
+		for i := range r.Coordinators {
+			if c := &r.Coordinators[i]; c.ErrorCode == 0 {
+				c.Host, c.Port = s.host, s.port
+			}
+		}
+	}
+	return response, err
+}
+
+// offsetFetch answers for an unknown group as Kafka does: it has no offsets.
+// kfake's error would stop a consumer that assigns its own partitions.
+func (s *session) offsetFetch(req *kmsg.OffsetFetchRequest) (kmsg.Response, error) {
+	answer, err := s.call(req)
+	if err != nil {
+		return nil, err
+	}
+	response := answer.(*kmsg.OffsetFetchResponse)
+	if response.ErrorCode == kerr.GroupIDNotFound.Code { // before version 8, for one group
+		response.ErrorCode = 0
+		for _, t := range req.Topics {
+			topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
+			for _, p := range t.Partitions {
+				topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseTopicPartition{Partition: p, Offset: -1, LeaderEpoch: -1, Metadata: new("")})
+			}
+			response.Topics = append(response.Topics, topic)
+		}
+	}
+	for i := range response.Groups { // in the request's order
+		group := &response.Groups[i]
+		if group.ErrorCode != kerr.GroupIDNotFound.Code {
+			continue
+		}
+		group.ErrorCode = 0
+		for _, t := range req.Groups[i].Topics {
+			topic := kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic, TopicID: t.TopicID}
+			for _, p := range t.Partitions {
+				topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{Partition: p, Offset: -1, LeaderEpoch: -1, Metadata: new("")})
+			}
+			group.Topics = append(group.Topics, topic)
+		}
+	}
+	return response, nil
+}
