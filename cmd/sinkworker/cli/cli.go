@@ -109,6 +109,7 @@ func (a *app) commands() []*cobra.Command {
 		a.demoCommand(),
 		a.validateCommand(),
 		a.matchCommand(),
+		a.previewCommand(),
 		a.pluginsCommand(),
 		a.versionCommand(),
 	}
