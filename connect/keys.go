@@ -79,6 +79,18 @@ func (ks Keys) With(more ...Key) Keys {
 	return out
 }
 
+// Prefixed returns the keys with prefix in front of each name and alias.
+func (ks Keys) Prefixed(prefix string) Keys {
+	out := slices.Clone(ks)
+	for i, key := range ks {
+		out[i].Name, out[i].Aliases = prefix+key.Name, nil
+		for _, alias := range key.Aliases {
+			out[i].Aliases = append(out[i].Aliases, prefix+alias)
+		}
+	}
+	return out
+}
+
 // Find returns the key that declares name: itself, as an alias, or by prefix.
 func (ks Keys) Find(name string) (Key, bool) {
 	var family Key

@@ -57,7 +57,8 @@ func (s Source) Settings(role Role) (*Settings, connect.Problems) {
 	props, written := s.merge(role)
 	keys := role.Keys()
 	cfg := keys.Parse(props)
-	cfg.Report(keys.Unknown(props)...)
+	cfg.Report(keys.Prefixed(string(role) + ".").Unknown(withPrefix(s.Worker, string(role)+"."))...)
+	cfg.Report(keys.Prefixed(string(role) + ".override.").Unknown(withPrefix(s.Connector, string(role)+".override."))...)
 
 	settings := &Settings{cfg: cfg, props: props, seeds: seedsOf(cfg), embedded: s.Embedded}
 	var problems connect.Problems
@@ -92,6 +93,12 @@ func (s Source) merge(role Role) (props, written map[string]string) {
 	overlay(s.Worker, string(role)+".")
 	overlay(s.Connector, string(role)+".override.")
 	return props, written
+}
+
+func withPrefix(props map[string]string, prefix string) map[string]string {
+	props = maps.Clone(props)
+	maps.DeleteFunc(props, func(name, _ string) bool { return !strings.HasPrefix(name, prefix) })
+	return props
 }
 
 func seedsOf(cfg *connect.Config) []string {
