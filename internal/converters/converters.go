@@ -5,14 +5,22 @@ package converters
 
 import (
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/converters/avro"
 	"github.com/sinkworker/sinkworker/internal/converters/jsonconv"
+	"github.com/sinkworker/sinkworker/internal/converters/jsonschema"
+	"github.com/sinkworker/sinkworker/internal/converters/protobuf"
+	"github.com/sinkworker/sinkworker/internal/converters/registry"
 )
 
 type class = connect.Class[connect.Converter]
 
 // Register adds every converter to r.
 func Register(r *connect.Registry) {
-	classes := append([]class{jsonconv.Class(), stringClass(), bytesClass(), headerClass()}, fixedWidthClasses()...)
+	pool := new(registry.Pool)
+	classes := append([]class{
+		jsonconv.Class(), stringClass(), bytesClass(), headerClass(),
+		avro.Class(pool), protobuf.Class(pool), jsonschema.Class(pool),
+	}, fixedWidthClasses()...)
 	for _, c := range classes {
 		c.Keys = c.Keys.With(connect.Key{
 			Name: connect.ConverterTypeKey, Type: connect.StringKey, Default: "value",

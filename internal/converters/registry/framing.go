@@ -1,0 +1,68 @@
+package registry
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+// schemaID is a 4-byte number or a 16-byte GUID.
+type schemaID struct {
+	bytes  [16]byte
+	isGUID bool
+}
+
+func (id schemaID) String() string {
+	if b := id.bytes; id.isGUID {
+		return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+	}
+	return strconv.Itoa(int(int32(binary.BigEndian.Uint32(id.bytes[:]))))
+}
+
+func (id schemaID) path() string {
+	if id.isGUID {
+		return "/schemas/guids/" + id.String()
+	}
+	return "/schemas/ids/" + id.String()
+}
+
+// Message is a key or value without its schema's ID.
+type Message struct {
+	Payload []byte
+
+	// HeaderRest is what follows an ID in a header. It is nil if the ID was in
+	// front of the payload.
+	HeaderRest []byte
+}
+
+// unframe finds the ID in the last header of that name, or else in the prefix.
+func unframe(in *connect.Encoded, header string) (schemaID, Message, error) {
+	for i := len(in.Headers) - 1; i >= 0 && header != ""; i-- {
+		if h := &in.Headers[i]; h.Key == header {
+			id, rest, err := cutID(h.Value)
+			if err != nil {
+				err = fmt.Errorf("header %s: %w", header, err)
+			}
+			return id, Message{Payload: in.Bytes, HeaderRest: rest}, err
+		}
+	}
+	id, payload, err := cutID(in.Bytes)
+	return id, Message{Payload: payload}, err
+}
+
+func cutID(b []byte) (id schemaID, rest []byte, err error) {
+	switch {
+	case len(b) >= 5 && b[0] == 0:
+		copy(id.bytes[:], b[1:5])
+		return id, b[5:], nil
+	case len(b) >= 17 && b[0] == 1:
+		return schemaID{[16]byte(b[1:]), true}, b[17:], nil
+	case len(b) > 0 && b[0] > 1:
+		return id, nil, fmt.Errorf("unknown magic byte %#02x: it was not written by a Schema Registry serializer", b[0])
+	default:
+		return id, nil, errors.New("it is too short to hold a schema's ID")
+	}
+}
