@@ -45,7 +45,7 @@ func Serve(classes ...connect.Class[connect.Sink]) {
 		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, Output: os.Stderr, DisableTime: true}),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
 			return grpc.NewServer(append(options,
-				grpc.MaxRecvMsgSize(maxCallBytes), grpc.ReadBufferSize(bufferBytes),
+				grpc.ForceServerCodecV2(wire.Codec()), grpc.MaxRecvMsgSize(maxCallBytes), grpc.ReadBufferSize(bufferBytes),
 				grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes))...)
 		},
 	})

@@ -46,13 +46,10 @@ func (s *server) Run(stream wire.Sink_RunServer) error {
 // receive listens during calls too, to learn when one is to be abandoned.
 func (s *session) receive(ctx context.Context) {
 	defer close(s.calls)
-	for {
-		call, err := s.stream.Recv()
-		if err != nil {
-			return
-		}
+	var inbox wire.Inbox
+	for s.stream.RecvMsg(&inbox) == nil {
 		select {
-		case s.calls <- call:
+		case s.calls <- inbox.Call:
 		case <-ctx.Done():
 			return
 		}

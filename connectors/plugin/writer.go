@@ -11,9 +11,8 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/plugin/internal/wire"
+	"google.golang.org/grpc"
 )
-
-const maxKeptBuffer = 16 << 20
 
 // writer is the worker's side of one Writer. It believes no answer that can't
 // be true.
@@ -39,7 +38,7 @@ func (s *sink) Open(ctx context.Context, task connect.Task) (connect.Writer, err
 	life, release := context.WithCancel(p.life)
 	w := &writer{sink: s, process: p, release: release, reached: make(connect.Offsets)}
 	watchdog := p.killAfter(s.timeout)
-	w.stream, err = p.rpc.Run(life)
+	w.stream, err = p.rpc.Run(life, grpc.ForceCodecV2(wire.Codec()))
 	if watchdog.Stop(); err != nil {
 		release()
 		return nil, s.outage(p.failed(err))
@@ -75,7 +74,7 @@ func (w *writer) Assign(ctx context.Context, partitions []connect.Partition) (co
 func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 	w.buf = w.encoder.Append(w.buf[:0], batch.Records)
 	write := &wire.Call_Write{Records: w.buf, Next: wire.NewOffsets(batch.Next)}
-	if cap(w.buf) > maxKeptBuffer {
+	if cap(w.buf) > wire.MaxKeptBuffer {
 		w.buf = nil
 	}
 	if _, err := w.call(ctx, &wire.Call{Call: &wire.Call_Write_{Write: write}}, batch); err != nil {

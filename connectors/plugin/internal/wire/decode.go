@@ -173,9 +173,19 @@ func (d *Decoder) items(depth int) []connect.Value {
 		d.fail("values are nested too deeply")
 	}
 	items := d.arena.Values(d.count(1))
+	in, at := d.in, d.position
 	for i := range items {
+		if at+1 < len(in) && connect.Type(in[at]) == connect.String && in[at+1] < oneByteLimit {
+			if end := at + 2 + int(in[at+1]); end <= len(in) {
+				items[i], at = connect.BorrowedString(in[at+2:end]), end
+				continue
+			}
+		}
+		d.position = at
 		items[i] = d.value(depth)
+		at = d.position
 	}
+	d.position = at
 	return items
 }
 
@@ -226,7 +236,7 @@ func (d *Decoder) flag() bool {
 }
 
 func (d *Decoder) uint() uint64 {
-	if d.position < len(d.in) && d.in[d.position] < 0x80 {
+	if d.position < len(d.in) && d.in[d.position] < oneByteLimit {
 		d.position++
 		return uint64(d.in[d.position-1])
 	}

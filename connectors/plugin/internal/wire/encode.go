@@ -22,6 +22,10 @@ const (
 	firstSchema = 2
 )
 
+// oneByteLimit is the first number that takes two bytes. Most items are strings
+// that are shorter, so both sides have a quick way for those.
+const oneByteLimit = 0x80
+
 // maxSchemas is how many schemas a stream remembers before it starts afresh.
 const maxSchemas = 4096
 
@@ -105,7 +109,11 @@ func appendValue(b []byte, v connect.Value) []byte {
 	case connect.Array, connect.Map, connect.Struct:
 		b = appendCount(b, len(v.Items()))
 		for _, item := range v.Items() {
-			b = appendValue(b, item)
+			if text := item.Text(); item.Type() == connect.String && len(text) < oneByteLimit {
+				b = append(append(b, byte(connect.String), byte(len(text))), text...)
+			} else {
+				b = appendValue(b, item)
+			}
 		}
 		return b
 	default:
