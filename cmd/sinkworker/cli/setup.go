@@ -41,8 +41,8 @@ func (a *app) loadSetup(ctx context.Context, path string) (*setup, error) {
 	return a.newSetup(ctx, file), nil
 }
 
-func (a *app) newSetup(_ context.Context, file *config.File) *setup {
-	s := &setup{file: file, registry: a.registry}
+func (a *app) newSetup(ctx context.Context, file *config.File) *setup {
+	s := &setup{file: file}
 	var providersErr, resolveErr error
 	s.providers, providersErr = config.NewProviders(file.Props)
 	s.props, s.secrets, resolveErr = s.providers.Resolve(file.Props)
@@ -54,6 +54,7 @@ func (a *app) newSetup(_ context.Context, file *config.File) *setup {
 	cfg.Report(connect.ProblemsOf(resolveErr)...)
 	cfg.Report(s.providers.Undeclared(file.Props)...)
 	s.log, s.level = newLogger(a.stderr, cfg)
+	s.registry = withPlugins(ctx, a.registry, cfg.List(pluginPathKey), s.log)
 
 	core := worker.Keys().Parse(s.props)
 	s.stateDir = core.String(stateDirKey)
