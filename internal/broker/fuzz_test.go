@@ -91,15 +91,16 @@ var themes = [][]kmsg.Key{
 	{kmsg.JoinGroup, kmsg.JoinGroup, kmsg.JoinGroup, kmsg.SyncGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup, kmsg.OffsetCommit},
 	{kmsg.ConsumerGroupHeartbeat, kmsg.ConsumerGroupHeartbeat, kmsg.ConsumerGroupHeartbeat, kmsg.JoinGroup, kmsg.LeaveGroup, kmsg.OffsetCommit, kmsg.Metadata},
 	{kmsg.InitProducerID, kmsg.AddPartitionsToTxn, kmsg.Produce, kmsg.Produce, kmsg.Produce, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn, kmsg.Fetch},
-	{kmsg.Produce, kmsg.Produce, kmsg.Fetch, kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch, kmsg.DeleteRecords, kmsg.DeleteTopics, kmsg.Metadata},
+	{kmsg.Produce, kmsg.Produce, kmsg.Fetch, kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch, kmsg.ListOffsets, kmsg.DeleteRecords, kmsg.Metadata},
 }
 
 // generator fills requests by the names of their fields, with small values and
 // with the IDs and epochs that recent responses gave out.
 type generator struct {
 	*rand.Rand
-	apis  *apiTable
-	theme []kmsg.Key
+	apis    *apiTable
+	theme   []kmsg.Key
+	topicID [16]byte // of the first topic
 
 	mu      sync.Mutex
 	learned []map[string]reflect.Value // the fields of one request and its response
@@ -107,7 +108,7 @@ type generator struct {
 }
 
 var echoed = []string{
-	"Group", "MemberID", "InstanceID", "Generation", "MemberEpoch", "TransactionalID", "ProducerID", "ProducerEpoch", "SessionID", "TopicID",
+	"Group", "MemberID", "InstanceID", "Generation", "MemberEpoch", "TransactionalID", "ProducerID", "ProducerEpoch", "SessionID",
 }
 
 func newGenerator(seed uint64, apis *apiTable) *generator {
@@ -119,6 +120,7 @@ func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choic
 func (g *generator) run(b *fixture, requests int) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
+	g.topicID = b.engine.TopicInfo(topicNames[0]).TopicID
 	for range requests {
 		req := g.request(pick(g, pick(g, served, g.theme, g.theme, g.theme)...))
 		conn, err := b.dial()
@@ -153,23 +155,21 @@ func (g *generator) learn(req kmsg.Request, response kmsg.Response) {
 		return
 	}
 	fields := map[string]reflect.Value{}
-	sources := []reflect.Value{answer}
-	if r, ok := response.(*kmsg.MetadataResponse); ok && len(r.Topics) > 0 {
-		sources = append(sources, reflect.ValueOf(r.Topics[0]))
-	}
-	for i, v := range append(sources, reflect.ValueOf(req).Elem()) {
+	take := func(v reflect.Value) {
 		for _, name := range echoed {
-			isRequest := i == len(sources)
-			if field := v.FieldByName(name); field.IsValid() && !fields[name].IsValid() && (!isRequest || len(fields) > 0) {
+			if field := v.FieldByName(name); field.IsValid() && !fields[name].IsValid() {
 				fields[name] = field
 			}
 		}
 	}
+	take(answer)
+	if len(fields) == 0 {
+		return
+	}
+	take(reflect.ValueOf(req).Elem())
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(fields) > 0 {
-		g.learned = append(g.learned[max(0, len(g.learned)-5):], fields)
-	}
+	g.learned = append(g.learned[max(0, len(g.learned)-3):], fields)
 }
 
 func (g *generator) request(key kmsg.Key) kmsg.Request {
@@ -187,7 +187,11 @@ func (g *generator) request(key kmsg.Key) kmsg.Request {
 }
 
 func (g *generator) fill(v reflect.Value, name string) {
-	if known := reflect.Indirect(g.echo[name]); known.IsValid() && known.Type() == v.Type() && g.IntN(10) > 0 {
+	if name == "TopicID" {
+		v.Set(reflect.ValueOf(pick(g, g.topicID, g.topicID, [16]byte{}, [16]byte{byte(g.IntN(3))})))
+		return
+	}
+	if known := reflect.Indirect(g.echo[name]); known.IsValid() && known.Type() == v.Type() && g.IntN(20) > 0 && (name != "MemberID" || g.IntN(4) > 0) {
 		v.Set(known)
 		return
 	}
@@ -199,14 +203,14 @@ func (g *generator) fill(v reflect.Value, name string) {
 			}
 		}
 	case reflect.Pointer:
-		if reflect.Indirect(g.echo[name]).IsValid() || g.IntN(2) == 0 && (name != "InstanceID" || g.IntN(2) == 0) {
+		if reflect.Indirect(g.echo[name]).IsValid() || g.IntN(2) == 0 {
 			v.Set(reflect.New(v.Type().Elem()))
 			g.fill(v.Elem(), name)
 		}
 	case reflect.Slice:
 		if name == "Records" {
 			v.SetBytes(g.batch())
-		} else if n := pick(g, -1, 0, 1, 1, 1, 1, 2, 2, 3); n >= 0 {
+		} else if n := pick(g, -1, 0, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3); n >= 0 {
 			v.Set(reflect.MakeSlice(v.Type(), n, n))
 			for i := range n {
 				g.fill(v.Index(i), name)
@@ -231,6 +235,12 @@ func (g *generator) text(name string) string {
 		return pick(g, "g0", "g0", "g1")
 	case name == "ProtocolType":
 		return "consumer"
+	case name == "InstanceID" || name == "TransactionalID":
+		return pick(g, "a", "b")
+	case name == "Name" && g.IntN(4) == 0:
+		return "retention.ms"
+	case name == "Value":
+		return "1"
 	case name == "MemberID":
 		return pick(g, "", "", "m0", "m1")
 	default:
@@ -242,8 +252,16 @@ func (g *generator) number(name string) int64 {
 	switch {
 	case name == "Acks":
 		return -1
+	case name == "ResourceType":
+		return pick[int64](g, 2, 2, 2, 4, 8, 16, 32)
+	case strings.HasSuffix(name, "LeaderEpoch"), name == "ProducerID", name == "ProducerEpoch", name == "ReplicationFactor":
+		return pick[int64](g, -1, -1, -1, -1, 0, 1)
+	case strings.HasPrefix(name, "Partition") && !strings.HasSuffix(name, "Bytes"):
+		return pick[int64](g, 0, 0, 0, 0, 0, 1, 1, 2, -1)
+	case name == "Timestamp":
+		return g.Int64N(11) - 7
 	case strings.HasSuffix(name, "Millis"):
-		return pick[int64](g, 1, 5, 30, 1000, 1000, 1000, 0, -1)
+		return pick[int64](g, 1, 5, 30, 100, 1000, 1000, 1000, 1000, 1000, 0, -1)
 	case strings.HasSuffix(name, "Bytes"):
 		return pick[int64](g, 1<<20, 1<<20, 1, 0, -1, 1<<31-1)
 	case g.IntN(30) == 0:

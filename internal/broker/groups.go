@@ -87,3 +87,19 @@ func (s *session) offsetFetch(req *kmsg.OffsetFetchRequest) (kmsg.Response, erro
 	}
 	return response, nil
 }
+
+// consumerHeartbeat checks the ACLs itself, because kfake creates the group before it does.
+func (s *session) consumerHeartbeat(req *request, m *kmsg.ConsumerGroupHeartbeatRequest) (frame, error) {
+	if s.restricted {
+		described, err := s.engine.call(&kmsg.DescribeGroupsRequest{Version: 5, Groups: []string{m.Group}, IncludeAuthorizedOperations: true})
+		if err != nil {
+			return nil, err
+		}
+		if described.(*kmsg.DescribeGroupsResponse).Groups[0].AuthorizedOperations&(1<<kmsg.ACLOperationRead) == 0 {
+			response := &kmsg.ConsumerGroupHeartbeatResponse{Version: m.Version, ErrorCode: kerr.GroupAuthorizationFailed.Code}
+			s.logDenials(m, response)
+			return req.answer(response), nil
+		}
+	}
+	return s.relay(req, req.frame)
+}

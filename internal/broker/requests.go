@@ -87,6 +87,8 @@ func (s *session) handle(req *request) (frame, error) {
 		return s.fetch(req, m)
 	case *kmsg.JoinGroupRequest:
 		return s.joinGroup(req, m)
+	case *kmsg.ConsumerGroupHeartbeatRequest:
+		return s.consumerHeartbeat(req, m)
 	case *kmsg.SyncGroupRequest:
 		s.releaseMemory() // it may wait for the group's leader
 		return s.relay(req, req.frame)

@@ -185,28 +185,48 @@ func (b *Broker) marksOf(tp topicPartition) (*marks, error) {
 	return m, err
 }
 
-// deleteRecords makes a client's deletion outlast a crash.
+// deleteRecords makes a client's deletion outlast a crash. The marks are written
+// before it too, because it may remove the only record of the end offset.
 func (s *session) deleteRecords(req *kmsg.DeleteRecordsRequest) (kmsg.Response, error) {
 	s.b.topics.Lock()
 	defer s.b.topics.Unlock()
+	if err := s.b.updateMarks(req.Topics); err != nil {
+		return nil, err
+	}
 	response, err := s.call(req)
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range response.(*kmsg.DeleteRecordsResponse).Topics {
+	return response, s.b.updateMarks(req.Topics)
+}
+
+func (b *Broker) updateMarks(topics []kmsg.DeleteRecordsRequestTopic) error {
+	done := map[topicPartition]bool{}
+	for _, t := range topics {
 		for _, p := range t.Partitions {
-			if p.ErrorCode != 0 || p.LowWatermark == 0 {
+			tp := topicPartition{t.Topic, p.Partition}
+			if done[tp] {
 				continue
 			}
-			m, err := s.b.marksOf(topicPartition{t.Topic, p.Partition})
-			if err == nil {
-				m.Start = p.LowWatermark
-				err = m.save()
+			done[tp] = true
+			info := b.engine.PartitionInfo(tp.topic, tp.partition)
+			if info == nil || info.HighWatermark == 0 {
+				continue
 			}
+			m, err := b.marksOf(tp)
 			if err != nil {
-				return nil, err
+				return err
+			}
+			if m.Start == info.LogStartOffset && m.end() == info.HighWatermark {
+				continue
+			}
+			if m.Start = info.LogStartOffset; m.end() < info.HighWatermark {
+				m.arrived(time.Now().UnixMilli(), info.HighWatermark, b.cfg.retention.forTopic(b.engine.TopicInfo(tp.topic).Configs))
+			}
+			if err := m.save(); err != nil {
+				return err
 			}
 		}
 	}
-	return response, nil
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
 )
 
@@ -138,4 +139,14 @@ func TestArrivalsAreFewAndNeverEarly(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestOneRequestDeletesFromAPartitionTwice(t *testing.T) {
+	t.Parallel()
+	f := start(t)
+	f.produce("t", "a", "b", "c")
+	ask[*kmsg.DeleteRecordsResponse](f.raw("PLAINTEXT"), &kmsg.DeleteRecordsRequest{Topics: []kmsg.DeleteRecordsRequestTopic{
+		{Topic: "t", Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 1}, {Offset: -1}}},
+	}})
+	f.crash().wantOffsets("t", 3, 3)
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -183,6 +184,8 @@ func TestOneLoginIsAllowedOnOneListenerAndDeniedOnAnother(t *testing.T) {
 
 	internal := f.address("INTERNAL_SASL")
 	f.poll(f.client(internal, as("alice"), kgo.ConsumerGroup("readers"), kgo.ConsumeTopics("orders")), 2)
+	f.grant(kadm.NewACLs().Allow("User:INTERNAL_SASL/alice").Groups("newer"))
+	f.poll(f.client(internal, as("alice"), kgo.ConsumerGroup("newer"), kgo.ConsumeTopics("orders"), kgo.ServerSideBalancer()), 2)
 	err := f.client(internal, as("alice"), kgo.ConsumerGroup("others"), kgo.ConsumeTopics("orders")).PollFetches(f.context()).Err()
 	if !errors.Is(err, kerr.GroupAuthorizationFailed) {
 		t.Errorf("another group: got %v", err)
@@ -306,4 +309,46 @@ func TestSilentClientsAreDropped(t *testing.T) {
 	}
 	f.wantLog("listener=SSL", "not finished within "+keyHandshakeTimeout)
 	f.wantLog("listener=SASL_PLAINTEXT", "not finished within "+keyHandshakeTimeout)
+}
+
+func TestAPrincipalWithoutACLsChangesAndLearnsNothing(t *testing.T) {
+	t.Parallel()
+	f := start(t, props{keyAuthorizer: standardAuthorizer, keyMinSession: "1"})
+	f.produce("t0", "confidential")
+	member := f.own(kgo.ConsumerGroup("g0"), kgo.ConsumeTopics("t0"))
+	f.poll(member, 1)
+	check(t, member.CommitUncommittedOffsets(f.context()))
+	member.Close()
+	state := func() string {
+		topics, err := f.engine.listTopics()
+		check(t, err)
+		acls, err := os.ReadFile(f.dir.file("acls.json"))
+		check(t, err)
+		groups, err := f.admin().ListGroups(f.context())
+		check(t, err)
+		return fmt.Sprint(len(topics), f.engine.TopicInfo("t0"), endOffsets(f), f.engine.PartitionInfo("t0", 0), groups, f.engine.GroupInfo("g0"), string(acls))
+	}
+	before := state()
+
+	g := newGenerator(0, f.apis)
+	c := f.raw("PLAINTEXT")
+	for range 40 {
+		for _, key := range served {
+			req := g.request(key)
+			if fetch, ok := req.(*kmsg.FetchRequest); ok {
+				fetch.MaxWaitMillis = 0
+			}
+			answer, err := c.roundTrip(encode(req))
+			if err != nil {
+				c = f.raw("PLAINTEXT")
+			}
+			if strings.Contains(string(answer), "confidential") {
+				t.Errorf("%s gave away a record", key.Name())
+			}
+		}
+	}
+	wantHealthy(t, f)
+	if after := state(); after != before {
+		t.Errorf("the broker held\n%s\nand holds\n%s", before, after)
+	}
 }
