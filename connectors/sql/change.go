@@ -1,0 +1,204 @@
+package sql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
+)
+
+type action uint8
+
+const (
+	skip action = iota
+	write
+	remove
+	truncate
+)
+
+// change is what one record asks for.
+type change struct {
+	action     action
+	key, value fields
+	source     connect.Data // of a Debezium event
+}
+
+// fields is a list of named values. Whatever they came from, their names are an
+// interned struct schema, so that one pointer finds their plan. A field of that
+// schema has none of its own if the data is schemaless.
+type fields struct {
+	layout *connect.Schema
+	values []connect.Value
+}
+
+// reader turns records into changes.
+type reader struct {
+	*settings
+	arena *connect.Arena
+
+	lastKey, lastValue *connect.Schema // the layouts that the next record probably has
+	named              []connect.Field
+	kafkaLayout        *connect.Schema
+}
+
+func (r *reader) read(record *connect.Record, c *change) (err error) {
+	*c = change{action: write}
+	value := record.Value
+	switch {
+	case value.Value.IsNull():
+		c.action = remove
+		if r.readsEnvelopes && (r.naming.usesSource || r.keyMode == keyFromValue) {
+			c.action = skip // the delete event before it had what this lacks
+		}
+	case r.readsEnvelopes:
+		value = r.openEnvelope(value, c)
+	}
+
+	switch {
+	case c.action == remove && !r.deletes && r.refuseTombstones:
+		return db.Refuse("the record is a tombstone, and delete.enabled is false")
+	case c.action == remove && !r.deletes, c.action == truncate && !r.truncates:
+		c.action = skip
+		return nil
+	case c.action == skip, c.action == truncate:
+		return nil
+	case c.action == write || r.keyMode == keyFromValue:
+		var ok bool
+		if c.value, ok = r.fieldsOf(value, &r.lastValue); !ok {
+			return db.Refuse("the value is of type %s, and a row needs named fields: "+
+				"use a converter that gives them, or the transform HoistField", value.Value.Type())
+		}
+	}
+	c.key, err = r.keyOf(record)
+	return err
+}
+
+// openEnvelope returns the row in a Debezium change event, or any other value
+// as it is.
+func (r *reader) openEnvelope(value connect.Data, c *change) connect.Data {
+	if value.Schema != nil && strings.HasSuffix(value.Schema.Name, ".SchemaChangeValue") {
+		c.action = skip
+		return value
+	}
+	op, source := member(value, "op").Value, member(value, "source")
+	if op.Type() != connect.String || !source.Value.Type().IsNested() {
+		return value
+	}
+	before, after := member(value, "before"), member(value, "after")
+	switch {
+	case op.Text() == "t":
+		c.action = truncate
+	case op.Text() == "m":
+		c.action = skip
+	case op.Text() == "d":
+		c.action, value = remove, before
+	case !after.Value.IsNull():
+		value = after
+	default:
+		return value
+	}
+	c.source = source
+	return value
+}
+
+// member returns a struct's field or a map's entry, or else a null.
+func member(d connect.Data, name string) connect.Data {
+	if d.Value.Type() == connect.Struct && d.Schema != nil {
+		if i := d.Schema.FieldIndex(name); i >= 0 {
+			return connect.Data{Schema: d.Schema.Fields[i].Schema, Value: d.Value.Items()[i]}
+		}
+	}
+	value, _ := d.Value.Lookup(name)
+	return connect.Data{Value: value}
+}
+
+func (r *reader) keyOf(record *connect.Record) (fields, error) {
+	switch r.keyMode {
+	case keyFromKafka:
+		return r.coordinates(record), nil
+	case keyFromHeader:
+		return r.headers(record.Headers), nil
+	case keyFromKey:
+	default:
+		return fields{}, nil
+	}
+	key := record.Key
+	if f, ok := r.fieldsOf(key, &r.lastKey); ok {
+		return f, nil
+	}
+	switch {
+	case key.Value.IsNull():
+		return fields{}, db.Refuse("the record has no key, and %s is record_key", r.keys.keyMode)
+	case len(r.keyFields) != 1:
+		return fields{}, db.Refuse("the key is a single %s, so %s must name one column for it", key.Value.Type(), r.keys.keyFields)
+	}
+	r.named = append(r.named[:0], connect.Field{Name: r.keyFields[0], Schema: key.Schema})
+	values := r.arena.Values(1)
+	values[0] = key.Value
+	return fields{r.layout(&r.lastKey), values}, nil
+}
+
+func (r *reader) coordinates(record *connect.Record) fields {
+	if r.kafkaLayout == nil {
+		r.named = r.named[:0]
+		for i, t := range []connect.Type{connect.String, connect.Int32, connect.Int64} {
+			r.named = append(r.named, connect.Field{Name: r.keyFields[i], Schema: connect.Intern(connect.Schema{Type: t})})
+		}
+		r.layout(&r.kafkaLayout)
+	}
+	// The origin's topic, since records of two topics that are routed to one
+	// would otherwise share keys.
+	values := r.arena.Values(3)
+	values[0], values[1] = connect.StringValue(record.Origin.Topic), connect.Int32Value(record.Origin.Index)
+	values[2] = connect.Int64Value(record.Offset)
+	return fields{r.kafkaLayout, values}
+}
+
+// headers keeps the last header of each name.
+func (r *reader) headers(headers []connect.Header) fields {
+	r.named = r.named[:0]
+	values := r.arena.Values(len(headers))[:0]
+	seen := make(map[string]bool)
+	for _, h := range slices.Backward(headers) {
+		if !seen[h.Key] && (len(r.keyFields) == 0 || slices.Contains(r.keyFields, h.Key)) {
+			seen[h.Key] = true
+			r.named, values = append(r.named, connect.Field{Name: h.Key, Schema: h.Schema}), append(values, h.Value)
+		}
+	}
+	slices.Reverse(r.named)
+	slices.Reverse(values)
+	return fields{r.layout(&r.lastKey), values}
+}
+
+// fieldsOf returns the fields of a struct, or of a map with string keys.
+func (r *reader) fieldsOf(d connect.Data, last **connect.Schema) (fields, bool) {
+	items := d.Value.Items()
+	if d.Value.Type() == connect.Struct && d.Schema != nil {
+		return fields{d.Schema, items}, true
+	}
+	if d.Value.Type() != connect.Map {
+		return fields{}, false
+	}
+	var schema *connect.Schema
+	if d.Schema != nil {
+		schema = d.Schema.Item
+	}
+	r.named = r.named[:0]
+	values := r.arena.Values(len(items) / 2)
+	for i := range values {
+		if items[2*i].Type() != connect.String {
+			return fields{}, false
+		}
+		r.named, values[i] = append(r.named, connect.Field{Name: items[2*i].Text(), Schema: schema}), items[2*i+1]
+	}
+	return fields{r.layout(last), values}, true
+}
+
+// layout returns the layout of r.named, and remembers it in last.
+func (r *reader) layout(last **connect.Schema) *connect.Schema {
+	if *last == nil || !slices.Equal((*last).Fields, r.named) {
+		*last = connect.Intern(connect.Schema{Type: connect.Struct, Fields: r.named})
+	}
+	return *last
+}

@@ -1,0 +1,176 @@
+// Package db is what the SQL sink asks of a database. Each dialect implements
+// it in a package of its own.
+package db
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
+)
+
+// StallLimit is how long a transaction may wait for its worker before the
+// database ends it, so that a frozen worker can't hold up its successor.
+const StallLimit = 20 * time.Second
+
+// AlterTimeout bounds a change of a table, which may have to rewrite it.
+const AlterTimeout = time.Hour
+
+// Database is a configured database. It is safe for concurrent use.
+type Database interface {
+	Connect(ctx context.Context) (Conn, error)
+
+	// Identifier returns a name as the database stores it, which may be cut
+	// short. A name that is not quoted may change its letter case.
+	Identifier(name string, quoted bool) (string, error)
+
+	// Quote returns a stored name as SQL.
+	Quote(identifier string) string
+
+	// Literal returns a string as SQL.
+	Literal(text string) string
+}
+
+// Conn is one connection, for one goroutine. After an error that is neither a
+// [Refusal] nor [ErrStale], only Close may be called.
+type Conn interface {
+	// Describe returns a table, or nil if there is none.
+	Describe(ctx context.Context, name Name) (*Table, error)
+
+	// Create, AddColumn and AllowFractions run outside a transaction.
+	Create(ctx context.Context, name Name, columns []NewColumn, comment string) error
+	AddColumn(ctx context.Context, table *Table, column NewColumn) error
+
+	// AllowFractions turns a column of 64-bit integers into one of decimals.
+	AllowFractions(ctx context.Context, table *Table, column *Column) error
+
+	Begin(ctx context.Context) error
+
+	// Write applies the rows, each with a value for each of the statement's
+	// fields, and returns how many rows an Update found. The rows of one call have
+	// distinct keys, unless the operation is Insert or the table is InOrder.
+	Write(ctx context.Context, s *Statement, rows [][]connect.Value) (int, error)
+
+	// Check raises now what the writes so far would raise at the commit.
+	Check(ctx context.Context) error
+
+	// Commit may return before the transaction is durable. The next call, of
+	// Settle or any other method, waits for that and reports a failure.
+	Commit(ctx context.Context) error
+	Settle(ctx context.Context) error
+
+	Exec(ctx context.Context, sql string) error
+
+	// Query returns each cell as text, and a null as "".
+	Query(ctx context.Context, sql string) ([][]string, error)
+
+	Close() error
+}
+
+// Refusal is the error of a database that works, and will never take one of the
+// rows or names that it was given.
+type Refusal struct{ Err error }
+
+// Refuse returns a Refusal.
+func Refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
+
+// IsRefusal reports whether err holds a Refusal.
+func IsRefusal(err error) bool {
+	_, ok := errors.AsType[Refusal](err)
+	return ok
+}
+
+func (r Refusal) Error() string { return r.Err.Error() }
+func (r Refusal) Unwrap() error { return r.Err }
+
+// ErrStale says that a table is no longer as it was described.
+var ErrStale = errors.New("a table was changed while it was being written")
+
+// Misnamed is the error of a table name that can't exist in the database.
+type Misnamed string
+
+func (m Misnamed) Error() string { return string(m) }
+
+// Name is a table's name, as stored. The first two parts may be empty.
+type Name struct{ Catalog, Schema, Table string }
+
+// SQL returns the name in quotes, without its catalog.
+func (n Name) SQL(quote func(string) string) string {
+	if n.Schema == "" {
+		return quote(n.Table)
+	}
+	return quote(n.Schema) + "." + quote(n.Table)
+}
+
+func (n Name) String() string {
+	quote := func(s string) string { return fmt.Sprintf("%.200q", s) }
+	if n.Catalog == "" {
+		return n.SQL(quote)
+	}
+	return quote(n.Catalog) + "." + n.SQL(quote)
+}
+
+// Table describes an existing table. It never changes.
+type Table struct {
+	Name    Name
+	Comment string
+	Columns []*Column
+
+	// Unkeyed says that no unique index could tell an upsert from an insert.
+	Unkeyed bool
+
+	// Guarded says that more than its columns' types may refuse or notice a row:
+	// a check, a foreign key, a second unique index or a trigger.
+	Guarded bool
+
+	// Triggered says that a trigger may fill in what a row lacks.
+	Triggered bool
+
+	// InOrder says that rows must be applied one after another, as they came.
+	InOrder bool
+
+	// NoRollback says that the table takes no part in transactions.
+	NoRollback bool
+
+	Native any // the dialect's own notes
+}
+
+// Column describes one column of a table.
+type Column struct {
+	Name       string
+	Position   int
+	Type       cell.Type
+	NotNull    bool
+	HasDefault bool
+	Generated  bool // it takes no value
+	Native     any  // the dialect's own notes
+}
+
+// NewColumn is a column to be made.
+type NewColumn struct {
+	Name    string
+	Type    cell.Type
+	Key     bool
+	NotNull bool
+	Default *string // as cell.Binding.AppendText gives it
+}
+
+// CreateTable returns the statement that makes a table, given each column's
+// definition.
+func CreateTable(name Name, columns []NewColumn, quote func(string) string, define func(NewColumn) string) string {
+	var parts, keys []string
+	for _, c := range columns {
+		parts = append(parts, define(c))
+		if c.Key {
+			keys = append(keys, quote(c.Name))
+		}
+	}
+	if keys != nil {
+		parts = append(parts, "PRIMARY KEY ("+strings.Join(keys, ", ")+")")
+	}
+	return "CREATE TABLE " + name.SQL(quote) + " (" + strings.Join(parts, ", ") + ")"
+}

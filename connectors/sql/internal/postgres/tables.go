@@ -1,0 +1,181 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
+	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
+)
+
+type tableNotes struct {
+	canCopy    bool
+	changedSQL string // gives a row if the columns' types are no longer as described
+}
+
+type columnNotes struct {
+	oid      uint32 // of the type under any domains
+	typeName string // without a length, since a cast to one would cut silently
+}
+
+const (
+	oidBool, oidBytea, oidInt8, oidInt2, oidInt4, oidText = 16, 17, 20, 21, 23, 25
+	oidJSON, oidFloat4, oidFloat8, oidBpchar, oidVarchar  = 114, 700, 701, 1042, 1043
+	oidDate, oidTime, oidTimestamp, oidTimestamptz        = 1082, 1083, 1114, 1184
+	oidInterval, oidTimetz, oidBit, oidVarbit, oidNumeric = 1186, 1266, 1560, 1562, 1700
+	oidUUID, oidJSONB                                     = 2950, 3802
+)
+
+const columnTypesSQL = `(SELECT array_agg(atttypid ORDER BY attnum)::text FROM pg_attribute WHERE attrelid = to_regclass(%s) AND attnum > 0)`
+
+const describeSQL = `
+SELECT c.relkind IN ('r', 'p'), c.relrowsecurity OR c.relhasrules, obj_description(c.oid, 'pg_class'),
+	c.relkind <> 'r' OR c.relhastriggers OR c.relhasrules OR c.relrowsecurity OR c.relchecks > 0 OR c.relispartition
+		OR (SELECT count(*) FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion)) > 1,
+	%[2]s, EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
+FROM pg_class c WHERE c.oid = to_regclass(%[1]s);
+
+WITH RECURSIVE col AS (
+	SELECT attnum, attname, atttypid AS oid, atttypmod AS mod, attnotnull AS required,
+		atthasdef OR attidentity <> '' AS filled, attgenerated <> '' AS generated, false AS domain
+	FROM pg_attribute WHERE attrelid = to_regclass(%[1]s) AND attnum > 0 AND NOT attisdropped
+	UNION ALL
+	SELECT attnum, attname, t.typbasetype, greatest(mod, t.typtypmod), required OR t.typnotnull,
+		filled OR t.typdefault IS NOT NULL, generated, true
+	FROM col JOIN pg_type t ON t.oid = col.oid AND t.typtype = 'd')
+SELECT attname, t.oid, mod, format_type(t.oid, -1), CASE t.typcategory WHEN 'A' THEN t.typelem END,
+	required, filled, generated, domain
+FROM col JOIN pg_type t ON t.oid = col.oid AND t.typtype <> 'd' ORDER BY attnum`
+
+func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
+	if name.Catalog != "" && name.Catalog != c.catalog {
+		return nil, db.Misnamed(fmt.Sprintf("its first part names a database, and the connection is to %q", c.catalog))
+	}
+	regclass := literal(name.SQL(db.DoubleQuote))
+	columnTypes := fmt.Sprintf(columnTypesSQL, regclass)
+	rows, err := c.Query(ctx, fmt.Sprintf(describeSQL, regclass, columnTypes))
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	head := rows[0]
+	if len(head) != 6 {
+		return nil, db.ErrStale // it was made between the two queries
+	}
+	isTable, isRewritten := head[0] == "t", head[1] == "t"
+	table := &db.Table{Name: name, Comment: head[2], Guarded: head[3] == "t", Triggered: head[5] == "t", Native: &tableNotes{
+		canCopy:    isTable && !isRewritten,
+		changedSQL: "; SELECT 1 WHERE " + columnTypes + " IS DISTINCT FROM " + literal(head[4]),
+	}}
+	number := func(s string) int {
+		n, _ := strconv.Atoi(s) // a null is 0
+		return n
+	}
+	for i, row := range rows[1:] {
+		oid := uint32(number(row[1]))
+		column := &db.Column{
+			Name: row[0], Position: i, Type: typeOf(oid, number(row[2])),
+			NotNull: row[5] == "t", HasDefault: row[6] == "t" || !isTable, Generated: row[7] == "t",
+			Native: columnNotes{oid, row[3]},
+		}
+		if item := number(row[4]); item != 0 {
+			itemType := typeOf(uint32(item), -1)
+			column.Type = cell.Type{Kind: cell.Array, Item: &itemType}
+		}
+		table.Guarded = table.Guarded || row[8] == "t"
+		table.Columns = append(table.Columns, column)
+	}
+	return table, nil
+}
+
+func typeOf(oid uint32, modifier int) cell.Type {
+	const header = 4 // a modifier counts the length word in
+	switch oid {
+	case oidInt2:
+		return cell.Type{Kind: cell.Int, Size: 16}
+	case oidInt4:
+		return cell.Type{Kind: cell.Int, Size: 32}
+	case oidInt8:
+		return cell.Type{Kind: cell.Int, Size: 64}
+	case oidFloat4:
+		return cell.Type{Kind: cell.Float, Size: 32}
+	case oidFloat8:
+		return cell.Type{Kind: cell.Float, Size: 64}
+	case oidText, oidVarchar, oidBpchar:
+		return cell.Type{Kind: cell.Text, Size: max(modifier-header, 0)}
+	case oidBit:
+		return cell.Type{Kind: cell.Bits, Size: max(modifier, 0)}
+	case oidNumeric:
+		modifier = max(modifier-header, 0)
+		return cell.Type{Kind: cell.Decimal, Size: modifier >> 16, Scale: modifier & 0x7ff}
+	}
+	kind, ok := map[uint32]cell.Kind{
+		oidBool: cell.Bool, oidBytea: cell.Bytes, oidJSON: cell.JSON, oidJSONB: cell.JSON, oidUUID: cell.UUID,
+		oidDate: cell.Date, oidTime: cell.Time, oidTimestamp: cell.Timestamp, oidTimestamptz: cell.Instant,
+		oidTimetz: cell.ZonedTime, oidInterval: cell.Interval, oidVarbit: cell.Bits,
+	}[oid]
+	if !ok {
+		kind = cell.Other
+	}
+	return cell.Type{Kind: kind}
+}
+
+func typeName(t cell.Type) string {
+	switch {
+	case t.Kind == cell.Int && t.Size <= 16:
+		return "smallint"
+	case t.Kind == cell.Int && t.Size <= 32:
+		return "integer"
+	case t.Kind == cell.Float && t.Size == 32:
+		return "real"
+	case t.Kind == cell.JSON && t.Verbatim:
+		return "json"
+	case t.Kind == cell.Bits && t.Size > 0 && t.Size <= 1024:
+		return fmt.Sprintf("bit(%d)", t.Size)
+	case t.Kind == cell.Array:
+		return typeName(*t.Item) + "[]"
+	}
+	return map[cell.Kind]string{
+		cell.Bool: "boolean", cell.Int: "bigint", cell.Float: "double precision", cell.Decimal: "numeric",
+		cell.Text: "text", cell.Bytes: "bytea", cell.JSON: "jsonb", cell.UUID: "uuid", cell.Bits: "varbit",
+		cell.Date: "date", cell.Time: "time", cell.Timestamp: "timestamp", cell.Instant: "timestamptz",
+		cell.ZonedTime: "timetz", cell.Interval: "interval",
+	}[t.Kind]
+}
+
+func define(c db.NewColumn) string {
+	sql := db.DoubleQuote(c.Name) + " " + typeName(c.Type)
+	if c.NotNull {
+		sql += " NOT NULL"
+	}
+	switch {
+	case c.Default != nil && c.Type.Kind == cell.Instant:
+		sql += " DEFAULT " + literal(*c.Default+"+00")
+	case c.Default != nil:
+		sql += " DEFAULT " + literal(*c.Default)
+	}
+	return sql
+}
+
+func (c *conn) Create(ctx context.Context, name db.Name, columns []db.NewColumn, comment string) error {
+	sql := db.CreateTable(name, columns, db.DoubleQuote, define)
+	if comment != "" {
+		sql += "; COMMENT ON TABLE " + name.SQL(db.DoubleQuote) + " IS " + literal(comment)
+	}
+	return c.Exec(ctx, sql)
+}
+
+func (c *conn) AddColumn(ctx context.Context, table *db.Table, column db.NewColumn) error {
+	return c.alter(ctx, table, "ADD COLUMN "+define(column))
+}
+
+func (c *conn) AllowFractions(ctx context.Context, table *db.Table, column *db.Column) error {
+	return c.alter(ctx, table, "ALTER COLUMN "+db.DoubleQuote(column.Name)+" TYPE numeric")
+}
+
+// alter gives up waiting for its lock, since readers queue up behind it.
+func (c *conn) alter(ctx context.Context, table *db.Table, change string) error {
+	_, err := c.run(ctx, db.AlterTimeout, fmt.Sprintf("SELECT set_config('lock_timeout', '%d', true); ALTER TABLE %s %s",
+		(db.StallLimit+2*evictionInterval).Milliseconds(), table.Name.SQL(db.DoubleQuote), change))
+	return err
+}

@@ -1,0 +1,213 @@
+package sql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
+)
+
+// row is one record, ready to be written.
+type row struct {
+	shape  *shape
+	values []connect.Value // one for each of the shape's fields
+	record int             // its index in the batch
+}
+
+// planner turns a batch's records into rows. It looks tables up, and makes and
+// widens them, so it runs outside the transaction.
+type planner struct {
+	*settings
+	claims *claims
+	conn   db.Conn
+	log    *slog.Logger
+	reader reader
+	arena  connect.Arena
+
+	routes    map[string]*route
+	lastRoute *route
+	tables    map[db.Name]*table
+	cached    int // how many fields the routes, plans and shapes hold
+
+	batch   int  // counts the batches
+	changed bool // a table was described anew during this pass
+
+	rows       []row
+	rejections []connect.Rejection
+	mask       []byte
+}
+
+// route leads from a topic to a table.
+type route struct {
+	id    string
+	topic string
+	table *table
+	plans map[planKey]*plan
+	last  *plan
+}
+
+// maxCached keeps endless topics or schemas from filling memory.
+const maxCached = 200_000
+
+func newPlanner(s *sink, conn db.Conn, log *slog.Logger) *planner {
+	p := &planner{settings: s.settings, claims: &s.claims, conn: conn, log: log}
+	p.reader = reader{settings: s.settings, arena: &p.arena}
+	p.forget()
+	return p
+}
+
+// forget drops all that is known about the tables.
+func (p *planner) forget() {
+	p.routes, p.tables, p.lastRoute, p.cached = make(map[string]*route), make(map[db.Name]*table), nil, 0
+}
+
+// planBatch fills p.rows and p.rejections.
+func (p *planner) planBatch(ctx context.Context, records []connect.Record) error {
+	if p.batch++; p.cached > maxCached {
+		p.forget()
+	}
+	if err := p.pass(ctx, records); err != nil || !p.changed {
+		return err
+	}
+	return p.pass(ctx, records) // the earlier rows were planned for a table's old form
+}
+
+func (p *planner) pass(ctx context.Context, records []connect.Record) error {
+	p.arena.Reset()
+	p.rows, p.rejections, p.changed = p.rows[:0], p.rejections[:0], false
+	for i := range records {
+		err := p.planRecord(ctx, &records[i], i)
+		if err == nil {
+			continue
+		}
+		if !db.IsRefusal(err) {
+			return err
+		}
+		p.rejections = append(p.rejections, connect.Rejection{Index: i, Err: err})
+	}
+	return nil
+}
+
+func (p *planner) planRecord(ctx context.Context, record *connect.Record, index int) error {
+	var c change
+	if err := p.reader.read(record, &c); err != nil || c.action == skip {
+		return err
+	}
+	r, err := p.route(ctx, record.Topic, c.source)
+	if err != nil {
+		return err
+	}
+	t := r.table
+	if t.Table == nil {
+		if err := p.createTable(ctx, r, &c); err != nil || t.Table == nil {
+			return t.wrap(err)
+		}
+	}
+	if c.action == truncate {
+		p.rows = append(p.rows, row{shape: &shape{table: t, truncates: true}, record: index})
+		return nil
+	}
+
+	plan := p.planFor(r, &c)
+	for tries := 0; plan.err == nil && plan.outgrownBy(&c); tries++ {
+		if tries == maxWidenings {
+			return t.wrap(errors.New("it still does not fit the record after being widened"))
+		}
+		if err := p.widen(ctx, t, plan, &c); err != nil {
+			return t.wrap(err)
+		}
+		plan = p.planFor(r, &c)
+	}
+	if plan.err != nil {
+		return t.wrap(plan.err)
+	}
+	values, err := plan.values(&c, &p.arena)
+	if err != nil {
+		return t.wrap(err)
+	}
+	shape := plan.shape
+	if shape.Op == db.Upsert || shape.Op == db.Update {
+		shape, values = p.withoutPlaceholders(shape, values)
+	}
+	p.rows = append(p.rows, row{shape, values, index})
+	return nil
+}
+
+const maxWidenings = 4
+
+func (p *planner) route(ctx context.Context, topic string, source connect.Data) (*route, error) {
+	id := topic
+	if p.naming.usesSource {
+		parts, err := p.naming.parts(topic, source)
+		if err != nil {
+			return nil, err
+		}
+		id += "\x00" + strings.Join(parts, "\x00")
+	}
+	if p.lastRoute != nil && p.lastRoute.id == id {
+		return p.lastRoute, nil
+	}
+	r := p.routes[id]
+	if r == nil {
+		parts, err := p.naming.parts(topic, source)
+		if err != nil {
+			return nil, err
+		}
+		t, err := p.tableNamed(ctx, parts)
+		if err != nil {
+			return nil, misnamed(err, p.keys.format, fmt.Sprintf("%q for the topic %q", strings.Join(parts, "."), topic))
+		}
+		r = &route{id: strings.Clone(id), topic: strings.Clone(topic), table: t, plans: make(map[planKey]*plan)}
+		p.routes[r.id] = r
+		p.cached++
+	}
+	p.lastRoute = r
+	return r, nil
+}
+
+func (p *planner) planFor(r *route, c *change) *plan {
+	key := planKey{c.key.layout, c.value.layout, c.action}
+	if r.last == nil || r.last.planKey != key {
+		r.last = r.plans[key]
+	}
+	if r.last == nil || r.last.madeFor != r.table.Table {
+		r.last = &plan{planKey: key, madeFor: r.table.Table}
+		r.last.err = p.build(r.last, r)
+		r.plans[key] = r.last
+		p.cached += 1 + len(c.key.values) + len(c.value.values)
+	}
+	return r.last
+}
+
+// withoutPlaceholders leaves out the columns whose value did not change.
+func (p *planner) withoutPlaceholders(s *shape, values []connect.Value) (*shape, []connect.Value) {
+	p.mask = p.mask[:0]
+	for i := s.Keys; i < len(values); i++ {
+		if p.placeholder.matches(values[i]) {
+			p.mask = append(p.mask, byte(i>>8), byte(i))
+		}
+	}
+	if len(p.mask) == 0 {
+		return s, values
+	}
+	narrower, known := s.without[string(p.mask)]
+	var kept []db.Field
+	keptValues := p.arena.Values(len(values))[:0]
+	for i, v := range values {
+		if i < s.Keys || !p.placeholder.matches(v) {
+			if keptValues = append(keptValues, v); !known {
+				kept = append(kept, s.Fields[i])
+			}
+		}
+	}
+	if !known {
+		narrower = s.table.shape(p.op, kept, s.Keys, true)
+		s.without[string(p.mask)] = narrower
+		p.cached += len(kept)
+	}
+	return narrower, keptValues
+}

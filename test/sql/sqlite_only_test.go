@@ -1,0 +1,5 @@
+//go:build !servers
+
+package sql
+
+var products = []product{sqlite}
