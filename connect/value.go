@@ -187,11 +187,18 @@ func (v Value) Items() []Value {
 	return nil
 }
 
+// IsString reports whether the value is the String s. It is for scanning the
+// names of a Map, most of which it tells from s by their length or first byte.
+func (v Value) IsString(s string) bool {
+	return v.word == uint64(len(s)) && v.typ == String &&
+		(s == "" || *(*byte)(v.ptr) == s[0] && unsafe.String((*byte)(v.ptr), len(s)) == s)
+}
+
 // Lookup returns what a Map holds under a String key.
 func (v Value) Lookup(key string) (Value, bool) {
 	if v.typ == Map {
 		for pairs := v.Items(); len(pairs) >= 2; pairs = pairs[2:] {
-			if pairs[0].typ == String && pairs[0].Text() == key {
+			if pairs[0].IsString(key) {
 				return pairs[1], true
 			}
 		}

@@ -173,6 +173,9 @@ func aliased[T any](b *builder, classes connect.Classes[T], a alias, common conn
 	}
 	class, err := classes.Find(cfg.String("type"))
 	if err != nil {
+		if _, stillMissing := classes.Find(cfg.String("type") + "$Value"); stillMissing == nil {
+			err = fmt.Errorf("say what it changes: write %s$Key or %[1]s$Value", cfg.String("type"))
+		}
 		b.errorf(a.prefix+"type", "%v", err)
 		return component[T]{}, cfg
 	}

@@ -56,7 +56,7 @@ func testRegistry() *connect.Registry {
 	}
 	topic := connect.Keys{{Name: "topic", Required: true}}
 	registry.Transforms.Add(connect.Class[connect.Transform]{
-		Name: "test.Route", Keys: topic,
+		Name: "test.Route", Aliases: []string{"test.Sided$Value"}, Keys: topic,
 		New: func(cfg *connect.Config) (connect.Transform, error) { return routing(cfg.String("topic")), nil },
 	})
 	registry.Predicates.Add(connect.Class[connect.Predicate]{
@@ -153,6 +153,7 @@ func TestProblems(t *testing.T) {
 		{"key.converter.schemas.enable=no key.converter.x=1", "", "key.converter.schemas.enable: in the worker's", false},
 		{"", "value.converter.schemas.enable=true", "value.converter.schemas.enable: it has no effect", true},
 		{"", "key.converter=Json key.converter.schema.enable=true", "did you mean key.converter.schemas.enable?", true},
+		{"", "transforms=a transforms.a.type=Sided", "write Sided$Key or Sided$Value", false},
 		{"", "transforms=a", "transforms.a.type: it is required", false},
 		{"", "transforms=a transforms.a.type=Route", "transforms.a.topic: it is required", false},
 		{"", route + "transforms=a,a", "listed twice", false},

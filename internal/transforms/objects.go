@@ -16,7 +16,7 @@ func copyObject(arena *connect.Arena, source connect.Value, extra int) object {
 func (o *object) slot(name string) *connect.Value {
 	pairs := *o
 	for i := 0; i+1 < len(pairs); i += 2 {
-		if sameName(pairs[i].Text(), name) {
+		if pairs[i].IsString(name) {
 			return &pairs[i+1]
 		}
 	}
@@ -39,11 +39,6 @@ func (o object) repeatedName(seen map[string]struct{}) (name string, found bool)
 		delete(seen, o[i].Text())
 	}
 	return name, found
-}
-
-// sameName is ==, but tells most names apart without a call.
-func sameName(a, b string) bool {
-	return len(a) == len(b) && (a == "" || a[0] == b[0] && a == b)
 }
 
 // nameTable maps the names that a config holds to values. Its hash is weak, but

@@ -109,7 +109,7 @@ func (t *replaceField) applyToObject(arena *connect.Arena, d *connect.Data) erro
 		switch rule := t.rules.get(name); {
 		case rule == nil && t.dropsOthers, rule != nil && !rule.keep:
 			continue
-		case rule != nil && !sameName(rule.name, name):
+		case rule != nil && !out[i].IsString(rule.name):
 			out[i] = connect.StringValue(rule.name)
 			t.renamed = append(t.renamed, n)
 		}
@@ -122,7 +122,7 @@ func (t *replaceField) applyToObject(arena *connect.Arena, d *connect.Data) erro
 	for _, at := range t.renamed {
 		name := out[at].Text()
 		for i := 0; i < n; i += 2 {
-			if i != at && sameName(out[i].Text(), name) {
+			if i != at && out[i].IsString(name) {
 				return nameClash(name)
 			}
 		}

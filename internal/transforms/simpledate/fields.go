@@ -60,8 +60,10 @@ func (f *fields) setNumber(letter byte, n int64) {
 	switch {
 	case letter == 'y' || letter == 'Y':
 		f.isWeekYear = letter == 'Y'
-	case letter == 'u':
-		n = floorMod(n, 7)
+	case letter == 'u' && n >= 1 && n <= 7:
+		n %= 7
+	case letter == 'u': // Java takes any other number as Calendar's, where 1 is Sunday
+		n = floorMod(n-1, 7)
 	case letter == 'h' && n == 12, letter == 'k' && n == 24:
 		n = 0
 	}
