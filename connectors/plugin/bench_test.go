@@ -40,12 +40,12 @@ func orders(n int) []connect.Record {
 // both processes.
 func BenchmarkFileSink(b *testing.B) {
 	inProcess := fileClass()
-	outOfProcess, _ := discover(b, "file")
+	outOfProcess, log := discover(b, "file")
 	for i, class := range []*connect.Class[connect.Sink]{&inProcess, outOfProcess} {
 		b.Run([]string{"in process", "out of process"}[i], func(b *testing.B) {
 			sink := build(b, class, map[string]string{"file": filepath.Join(b.TempDir(), "out")})
 			batch := &connect.Batch{Records: orders(sink.(connect.Tuner).Tuning().BatchRecords)}
-			w, before := open(b, sink), cpuTime(b)
+			w, before := open(b, sink, log), cpuTime(b)
 			b.ReportAllocs()
 			for b.Loop() {
 				must(b, w.Write(b.Context(), batch))

@@ -28,8 +28,7 @@ const (
 
 // Discover returns the sink classes of the plugins in the folders and their
 // subfolders. It runs each plugin briefly to ask for them. Whatever it can't
-// use, it logs and skips; of two classes with one name it keeps the first. The
-// plugins' later output goes to log too.
+// use, it logs and skips; of two classes with one name it keeps the first.
 func Discover(ctx context.Context, folders []string, log *slog.Logger) []connect.Class[connect.Sink] {
 	paths := findExecutables(folders, log)
 	offered, errs := make([][]connect.Class[connect.Sink], len(paths)), make([]error, len(paths))
@@ -37,7 +36,7 @@ func Discover(ctx context.Context, folders []string, log *slog.Logger) []connect
 	group.SetLimit(parallelStarts)
 	for i, path := range paths {
 		group.Go(func() error {
-			offered[i], errs[i] = describe(ctx, executable{path, log.With("plugin", filepath.Base(path))})
+			offered[i], errs[i] = executable(path).describe(ctx, log)
 			return nil
 		})
 	}
@@ -118,13 +117,12 @@ func (s *search) visit(path string, depth int) error {
 }
 
 // executable is a plugin on disk.
-type executable struct {
-	path string
-	log  *slog.Logger
-}
+type executable string
 
-func describe(ctx context.Context, e executable) ([]connect.Class[connect.Sink], error) {
-	p, err := startProcess(ctx, e.path, e.log)
+func (e executable) name() string { return filepath.Base(string(e)) }
+
+func (e executable) describe(ctx context.Context, log *slog.Logger) ([]connect.Class[connect.Sink], error) {
+	p, err := startProcess(ctx, string(e), &logs{latest: log.With("plugin", e.name())})
 	if err != nil {
 		return nil, err
 	}

@@ -2,19 +2,49 @@ package plugin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
 	"maps"
 	"slices"
+	"strconv"
+	"sync"
 )
 
-const maxLogLine = 16 << 10
+const (
+	maxLogLine = 16 << 10
+	taskField  = "task"
+)
+
+// logs chooses where a plugin's line goes. That is a task's log wherever
+// possible, since that one hides the connector's secrets.
+type logs struct {
+	mu     sync.Mutex
+	latest *slog.Logger
+	byTask map[json.Number]*slog.Logger
+}
+
+func (l *logs) add(task int, log *slog.Logger) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byTask == nil {
+		l.byTask = make(map[json.Number]*slog.Logger)
+	}
+	l.latest, l.byTask[json.Number(strconv.Itoa(task))] = log, log
+}
+
+// of returns a task's log, or any if the task is not known.
+func (l *logs) of(task json.Number) *slog.Logger {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return cmp.Or(l.byTask[task], l.latest)
+}
 
 // logWriter passes a plugin's output to the worker's log, line by line. A line
 // in slog's JSON format keeps its level and attributes.
 type logWriter struct {
-	log   *slog.Logger
+	logs  *logs
 	level slog.Level // of any other line
 	line  []byte
 }
@@ -46,12 +76,12 @@ func (w *logWriter) emit(line []byte) {
 	}
 	var attrs []any
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if key != slog.MessageKey && key != slog.LevelKey && key != slog.TimeKey {
+		if key != slog.MessageKey && key != slog.LevelKey && key != slog.TimeKey && key != taskField {
 			attrs = append(attrs, key, fields[key])
 		}
 	}
-	if len(line) > 0 {
-		w.log.Log(context.Background(), level, message, attrs...)
+	if task, _ := fields[taskField].(json.Number); len(line) > 0 {
+		w.logs.of(task).Log(context.Background(), level, message, attrs...)
 	}
 }
 

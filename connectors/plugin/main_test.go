@@ -196,9 +196,9 @@ func build(t testing.TB, class *connect.Class[connect.Sink], props map[string]st
 	return sink
 }
 
-func open(t testing.TB, sink connect.Sink) connect.Writer {
+func open(t testing.TB, sink connect.Sink, log *logBuffer) connect.Writer {
 	t.Helper()
-	w, err := sink.Open(t.Context(), connect.Task{Connector: "c", ID: 3, Log: slog.New(slog.DiscardHandler)})
+	w, err := sink.Open(t.Context(), connect.Task{Connector: "c", ID: 3, Log: log.logger()})
 	must(t, err)
 	return w
 }

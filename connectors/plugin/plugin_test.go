@@ -114,8 +114,8 @@ func TestValidation(t *testing.T) {
 
 func TestErrorsKeepTheirKind(t *testing.T) {
 	t.Parallel()
-	class, _ := discover(t, "puppet")
-	w := open(t, build(t, class, nil))
+	class, log := discover(t, "puppet")
+	w := open(t, build(t, class, nil), log)
 	defer w.Close()
 	err := order(t.Context(), w, "busy")
 	if outage, ok := errors.AsType[*connect.OutageError](err); !ok || outage.RetryAfter != 3*time.Second || err.Error() != "busy \uFFFD" {
@@ -129,7 +129,7 @@ func TestErrorsKeepTheirKind(t *testing.T) {
 
 func TestImpossibleAnswersAreThePluginsBug(t *testing.T) {
 	t.Parallel()
-	class, _ := discover(t, "puppet")
+	class, log := discover(t, "puppet")
 	sink, ctx := build(t, class, nil), t.Context()
 	for want, provoke := range map[string]func(connect.Writer) (any, error){
 		"not assigned":           func(w connect.Writer) (any, error) { return w.Assign(ctx, []connect.Partition{{Topic: "t"}}) },
@@ -140,7 +140,7 @@ func TestImpossibleAnswersAreThePluginsBug(t *testing.T) {
 			return w.Flush(ctx, connect.Checkpoint{Written: connect.Offsets{{Topic: "t"}: 5}})
 		},
 	} {
-		w := open(t, sink)
+		w := open(t, sink, log)
 		_, err := provoke(w)
 		if problem, _ := errors.AsType[connect.Problem](err); !strings.Contains(problem.Message, "has a bug") || !strings.Contains(problem.Message, want) {
 			t.Errorf("got %v, want a bug: %s", err, want)
@@ -180,7 +180,7 @@ func TestCrashesAndHangsAreOutages(t *testing.T) {
 			t.Parallel()
 			class, log := discover(t, "puppet")
 			s := build(t, class, nil).(*sink)
-			w, bystander := open(t, s), open(t, s)
+			w, bystander := open(t, s, log), open(t, s, log)
 			pid := pidOf(t, w, "pid")
 			if must(t, syscall.Kill(pid, test.signal)); test.signal == syscall.SIGKILL {
 				awaitDeath(t, pid)
@@ -201,7 +201,7 @@ func TestCrashesAndHangsAreOutages(t *testing.T) {
 			}
 
 			s.timeout = time.Minute
-			w = open(t, s)
+			w = open(t, s, log)
 			must(t, errors.Join(order(t.Context(), w, "work"), w.Close()))
 		})
 	}
@@ -214,7 +214,7 @@ func TestCancelling(t *testing.T) {
 			t.Parallel()
 			class, log := discover(t, "puppet")
 			sink := build(t, class, nil)
-			w := open(t, sink)
+			w := open(t, sink, log)
 			pid := pidOf(t, w, "pid")
 
 			ctx, cancel := context.WithCancel(t.Context())
@@ -229,7 +229,7 @@ func TestCancelling(t *testing.T) {
 				t.Error("a write succeeded on an abandoned stream")
 			}
 			must(t, w.Close())
-			w = open(t, sink)
+			w = open(t, sink, log)
 			defer w.Close()
 			if got := pidOf(t, w, "pid") == pid; got != survives {
 				t.Errorf("the process survived: %v, want %v", got, survives)
@@ -241,11 +241,12 @@ func TestCancelling(t *testing.T) {
 func TestLogAndEnvironment(t *testing.T) {
 	t.Setenv("CONNECT_SECRET", "secret")
 	t.Setenv("PLUGIN_TEST_SETTING", "passed")
-	class, log := discover(t, "puppet")
-	w := open(t, build(t, class, nil))
+	class, _ := discover(t, "puppet")
+	log := new(logBuffer) // the task's, which in a worker hides secrets
+	w := open(t, build(t, class, nil), log)
 	defer w.Close()
 	must(t, order(t.Context(), w, "log"))
-	log.await(t, "level=WARN msg=shown plugin=sinkworker-plugin-test connector=c rows=12345678901234567 task=3")
+	log.await(t, "level=WARN msg=shown plugin=sinkworker-plugin-test rows=12345678901234567\n")
 	log.await(t, "level=INFO msg=printed")
 	if got := order(t.Context(), w, "env").Error(); got != "|passed" || strings.Contains(log.String(), "not shown") {
 		t.Errorf("the plugin sees %q, and logged:\n%s", got, log)
@@ -254,9 +255,9 @@ func TestLogAndEnvironment(t *testing.T) {
 
 func TestOnlyTheWorkerEndsAPlugin(t *testing.T) {
 	t.Parallel()
-	class, _ := discover(t, "puppet")
+	class, log := discover(t, "puppet")
 	sink := build(t, class, nil)
-	w := open(t, sink)
+	w := open(t, sink, log)
 	pid, helper := pidOf(t, w, "pid"), pidOf(t, w, "spawn")
 	must(t, errors.Join(syscall.Kill(pid, syscall.SIGTERM), syscall.Kill(pid, syscall.SIGINT)))
 	must(t, errors.Join(order(t.Context(), w, "work"), w.Close(), sink.(io.Closer).Close()))
@@ -268,7 +269,7 @@ func TestOnlyTheWorkerEndsAPlugin(t *testing.T) {
 func beWorker() {
 	ctx := context.Background()
 	sink, _ := Discover(ctx, os.Args[1:], slog.Default())[1].Build(nil)
-	w, err := sink.Open(ctx, connect.Task{})
+	w, err := sink.Open(ctx, connect.Task{Log: slog.Default()})
 	if err == nil {
 		err = order(ctx, w, "pid")
 	}

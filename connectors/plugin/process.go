@@ -50,7 +50,7 @@ type process struct {
 }
 
 // startProcess starts a plugin and asks for its description.
-func startProcess(ctx context.Context, path string, log *slog.Logger) (*process, error) {
+func startProcess(ctx context.Context, path string, logs *logs) (*process, error) {
 	// The folder keeps other users from the socket. Neither is needed once we
 	// are connected, so even a worker that is killed leaves nothing behind.
 	socketFolder, err := os.MkdirTemp("", "sinkworker")
@@ -68,11 +68,11 @@ func startProcess(ctx context.Context, path string, log *slog.Logger) (*process,
 	p.life, p.kill = context.WithCancelCause(context.Background())
 	p.cmd = exec.CommandContext(p.life, path)
 	p.cmd.Env = append(environment(),
-		lifelineEnv+"=3", logLevelEnv+"="+lowestLevel(log).String(), goplugin.EnvUnixSocketDir+"="+socketFolder)
+		lifelineEnv+"=3", logLevelEnv+"="+lowestLevel(logs.of("")).String(), goplugin.EnvUnixSocketDir+"="+socketFolder)
 	p.cmd.ExtraFiles = []*os.File{lifeline}
 	p.cmd.SysProcAttr = processAttributes()
 	p.cmd.Cancel = func() error { return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
-	p.client = goplugin.NewClient(p.clientConfig(log))
+	p.client = goplugin.NewClient(p.clientConfig(logs))
 
 	connected := make(chan error, 1)
 	go func() {
@@ -100,7 +100,7 @@ func startProcess(ctx context.Context, path string, log *slog.Logger) (*process,
 	return p, nil
 }
 
-func (p *process) clientConfig(log *slog.Logger) *goplugin.ClientConfig {
+func (p *process) clientConfig(logs *logs) *goplugin.ClientConfig {
 	return &goplugin.ClientConfig{
 		HandshakeConfig:  handshake(),
 		Plugins:          goplugin.PluginSet{serviceName: &service{onExit: func() { p.kill(errExited) }}},
@@ -108,9 +108,9 @@ func (p *process) clientConfig(log *slog.Logger) *goplugin.ClientConfig {
 		Cmd:              p.cmd,
 		SkipHostEnv:      true,
 		Logger:           hclog.New(&hclog.LoggerOptions{Level: hclog.Off}),
-		Stderr:           &logWriter{log: log, level: slog.LevelWarn},
-		SyncStderr:       &logWriter{log: log, level: slog.LevelWarn},
-		SyncStdout:       &logWriter{log: log, level: slog.LevelInfo},
+		Stderr:           &logWriter{logs: logs, level: slog.LevelWarn},
+		SyncStderr:       &logWriter{logs: logs, level: slog.LevelWarn},
+		SyncStdout:       &logWriter{logs: logs, level: slog.LevelInfo},
 		GRPCDialOptions: []grpc.DialOption{
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxAnswerBytes), grpc.MaxCallSendMsgSize(maxCallBytes)),
 			grpc.WithWriteBufferSize(bufferBytes),

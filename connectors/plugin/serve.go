@@ -116,7 +116,7 @@ func sinkAs[T any](s *server) (as T, err error) {
 }
 
 func (s *server) task(t *wire.Task) connect.Task {
-	log := s.log.With("connector", t.GetConnector(), "task", t.GetId())
+	log := s.log.With(taskField, t.GetId())
 	return connect.Task{Connector: t.GetConnector(), ID: int(t.GetId()), ClusterID: t.GetClusterId(), Log: log}
 }
 

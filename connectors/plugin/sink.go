@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +25,7 @@ type sink struct {
 	timeout     time.Duration
 	exactlyOnce bool
 	configured  atomic.Pointer[wire.Configured]
+	logs        logs
 
 	turn    chan struct{} // guards all below
 	process *process
@@ -41,15 +42,14 @@ func newSink(e executable, class string, cfg *connect.Config) connect.Sink {
 		executable: e, config: &wire.Config{ClassName: class, Properties: cfg.WithPrefix("")},
 		timeout: cfg.Millis(timeoutKey), exactlyOnce: cfg.ExactlyOnce(), turn: make(chan struct{}, 1),
 	}
+	s.logs.latest = slog.New(slog.DiscardHandler) // there is no log yet that hides secrets
 	p, reply, err := s.start(context.Background())
 	if err != nil {
 		// A crash is an outage even now. The config is checked again at Open.
 		cfg.Warnf(classKey, "the config could not be checked: %v", err)
 		return cursorSink{s}
 	}
-	if err := p.stop(); err != nil {
-		s.log.Warn("closing a sink that was made to check its config", "error", err)
-	}
+	_ = p.stop() // the sink has done nothing
 	cfg.Report(wire.Each(reply.Problems, (*wire.Problem).Native)...)
 	if reply.KeepsCursors || cfg.Err() != nil {
 		return cursorSink{s}
@@ -58,7 +58,7 @@ func newSink(e executable, class string, cfg *connect.Config) connect.Sink {
 }
 
 func (s *sink) start(ctx context.Context) (*process, *wire.Configured, error) {
-	p, err := startProcess(ctx, s.path, s.log)
+	p, err := startProcess(ctx, string(s.executable), &s.logs)
 	if err != nil {
 		return nil, nil, s.outage(err)
 	}
@@ -71,7 +71,9 @@ func (s *sink) start(ctx context.Context) (*process, *wire.Configured, error) {
 }
 
 // running returns a process that holds the configured sink.
-func (s *sink) running(ctx context.Context) (*process, error) {
+func (s *sink) running(ctx context.Context, task connect.Task) (*process, error) {
+	log := task.Log.With("plugin", s.name())
+	s.logs.add(task.ID, log)
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
@@ -86,7 +88,7 @@ func (s *sink) running(ctx context.Context) (*process, error) {
 			return s.process, nil
 		}
 		// It must be gone before its successor writes.
-		s.log.Info("restarting the plugin", "cause", s.process.failed(errExited))
+		log.Info("restarting the plugin", "cause", s.process.failed(errExited))
 		s.process = nil
 	}
 
@@ -106,13 +108,13 @@ func (s *sink) running(ctx context.Context) (*process, error) {
 }
 
 func (s *sink) outage(err error) error {
-	return connect.Outage(fmt.Errorf("plugin %s: %w", filepath.Base(s.path), err))
+	return connect.Outage(fmt.Errorf("plugin %s: %w", s.name(), err))
 }
 
 // bug reports an impossible answer. It fails the task, since trying again would
 // write the same records for ever.
 func (s *sink) bug(format string, args ...any) error {
-	return connect.ConfigError(classKey, "plugin %s has a bug: %s", filepath.Base(s.path), fmt.Sprintf(format, args...))
+	return connect.ConfigError(classKey, "plugin %s has a bug: %s", s.name(), fmt.Sprintf(format, args...))
 }
 
 func (s *sink) Tuning() connect.Tuning {
@@ -131,7 +133,7 @@ func (s *sink) Close() error {
 }
 
 func (s cursorSink) Cursors(ctx context.Context, task connect.Task) ([]connect.Cursor, error) {
-	p, err := s.running(ctx)
+	p, err := s.running(ctx, task)
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +154,7 @@ func (s cursorSink) Cursors(ctx context.Context, task connect.Task) ([]connect.C
 }
 
 func (s cursorSink) SetCursors(ctx context.Context, task connect.Task, cursors []connect.Cursor) error {
-	p, err := s.running(ctx)
+	p, err := s.running(ctx, task)
 	if err != nil {
 		return err
 	}

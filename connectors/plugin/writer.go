@@ -31,7 +31,7 @@ type writer struct {
 }
 
 func (s *sink) Open(ctx context.Context, task connect.Task) (connect.Writer, error) {
-	p, err := s.running(ctx)
+	p, err := s.running(ctx, task)
 	if err != nil {
 		return nil, err
 	}
