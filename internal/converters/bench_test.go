@@ -15,6 +15,12 @@ const (
 		`{"type":"string","optional":false,"field":"customer"},{"type":"string","optional":false,"field":"email"},` +
 		`{"type":"string","optional":false,"field":"item"},{"type":"string","optional":true,"field":"note"}],` +
 		`"optional":false,"name":"shop.Order"}`
+	avroOrder = `{"type":"record","name":"Order","fields":[{"name":"id","type":"long"},{"name":"created","type":"long"},` +
+		`{"name":"quantity","type":"int"},{"name":"price","type":"double"},{"name":"paid","type":"boolean"},` +
+		`{"name":"customer","type":"string"},{"name":"email","type":"string"},{"name":"item","type":"string"},` +
+		`{"name":"note","type":["null","string"]}]}`
+	protoOrder = `syntax = "proto3"; message Order { int64 id = 1; int64 created = 2; int32 quantity = 3; double price = 4;
+		bool paid = 5; string customer = 6; string email = 7; string item = 8; optional string note = 9; }`
 )
 
 var schemaless = map[string]string{"schemas.enable": "false"}
@@ -30,6 +36,8 @@ func workloads(t testing.TB) []workload {
 		{"string", mustBuild(t, "String", nil), order},
 		{"json", mustBuild(t, "Json", schemaless), order},
 		{"envelope", mustBuild(t, "Json", nil), `{"schema":` + orderSchema + `,"payload":` + order + `}`},
+		{"avro", withSchema(t, "Avro", avroOrder, nil), framed(ownID, avroEncode(t, avroOrder, order))},
+		{"protobuf", withSchema(t, "Protobuf", protoOrder, nil), framed(ownID, "\x00"+protoEncode(t, protoOrder, order))},
 		{"header", mustBuild(t, "SimpleHeader", nil), "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"},
 	}
 }

@@ -1,0 +1,59 @@
+package converters
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+func TestCharacterSets(t *testing.T) {
+	for name, ex := range map[string]example{
+		"UTF-8":     {"\xed\xa0\x80|\xe0\x80|\xf0\x9f\x98|\xc3", `"�|��|�|�"`},
+		"ISO8859_1": {"\xe9\x80", "\"é\u0080\""},
+		"Cp1252":    {"\x80\x80", `"€€"`},
+		"ASCII":     {"a\xe9", `"a�"`},
+		"UTF-16LE":  {"h\x00i", `"h�"`},
+		"SJIS":      {"\x8e\x52", `"山"`},
+	} {
+		checkExamples(t, mustBuild(t, "String", map[string]string{"converter.encoding": name}), ex)
+	}
+}
+
+// Connect keeps a part of most of these, and drops the rest.
+func TestHeadersLoseNothing(t *testing.T) {
+	deep := strings.Repeat("[", 100_000)
+	checkExamples(t, mustBuild(t, "SimpleHeader", nil),
+		example{"12:30", `"12:30"`},
+		example{"1,2,3", `"1,2,3"`},
+		example{"[1] more", `"[1] more"`},
+		example{"2023-13-45", `"2023-13-45"`},
+		example{"2023-11-14", "19675"},
+		example{"12e45678", `"12e45678"`},
+		example{"3.141592653589793", "3.141592653589793"},
+		example{"0.12345678901234567890", "0.12345678901234567890"},
+		example{"[1, 2.5]", "[1.0,2.5]"},
+		example{"[16777217, 2.5]", `"[16777217, 2.5]"`},
+		example{deep, `"` + deep + `"`},
+	)
+}
+
+func FuzzText(f *testing.F) {
+	for _, seed := range []string{"", "1e3", "-0.5", `{"a":[1,null],2:"22:13:20.123Z"}`, "[[1],[300.5]]", "\xf0\x9f"} {
+		f.Add(seed)
+	}
+	converters := []connect.Converter{mustBuild(f, "SimpleHeader", nil), mustBuild(f, "String", nil)}
+	f.Fuzz(func(t *testing.T, record string) {
+		for _, c := range converters {
+			d, err := convert(t, c, record)
+			if err != nil || !json.Valid([]byte(render(t, d, connect.JSONOptions{Envelope: true}))) {
+				t.Fatal(err)
+			}
+			if got := d.Value.Text(); d.Value.Type() == connect.String && (!utf8.ValidString(got) || utf8.ValidString(record) && got != record) {
+				t.Fatalf("got %q", got)
+			}
+		}
+	})
+}
