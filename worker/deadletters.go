@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -29,6 +30,9 @@ const (
 	maxDeadLetterBytes = 96 << 20
 
 	maxCauseBytes = 8 << 10
+
+	// maxReported bounds the sent letters that a partition remembers.
+	maxReported = 10_000
 )
 
 // deadLetters is one task's way to the dead-letter topic. It connects when it
@@ -40,7 +44,40 @@ type deadLetters struct {
 
 	producer *kgo.Client
 	prepared bool
-	waiting  []*kgo.Record
+	waiting  []letter
+}
+
+type letter struct {
+	*kgo.Record
+	from   *partition
+	source recordID
+}
+
+// recordID tells a record from one that takes its offset after the broker has
+// lost the end of the log.
+type recordID struct {
+	offset, timestamp int64
+	epoch             int32
+}
+
+// reported holds a partition's records whose letters are acknowledged, and which
+// a retry may read again. Without it, an outage would fill the topic with copies.
+type reported map[recordID]struct{}
+
+func (r *reported) add(id recordID) {
+	if *r == nil {
+		*r = reported{}
+	}
+	if len(*r) < maxReported {
+		(*r)[id] = struct{}{}
+	}
+}
+
+func (r *reported) forgetBefore(offset int64) {
+	maps.DeleteFunc(*r, func(id recordID, _ struct{}) bool { return id.offset < offset })
+	if len(*r) == 0 {
+		*r = nil
+	}
 }
 
 // prepare creates the topic when the task starts, as Connect does. Only a
@@ -90,21 +127,25 @@ func (d *deadLetters) ensureTopic(ctx context.Context) error {
 	}
 }
 
-// add queues the record as it was read. It is copied, since the producer may
-// outlive the fetch's buffers.
-func (d *deadLetters) add(f failure) {
+// add queues the record as it was read, unless an earlier attempt has sent it.
+// It is copied, since the producer may outlive the fetch's buffers.
+func (d *deadLetters) add(from *partition, f failure) {
 	source := f.source
-	letter := &kgo.Record{Topic: d.plan.errors.topic, Key: bytes.Clone(source.Key), Value: bytes.Clone(source.Value)}
-	if timestampOf(source) != connect.NoTimestamp {
-		letter.Timestamp = source.Timestamp
+	id := recordID{source.Offset, timestampOf(source), source.LeaderEpoch}
+	if _, sent := from.reported[id]; sent {
+		return
+	}
+	record := &kgo.Record{Topic: d.plan.errors.topic, Key: bytes.Clone(source.Key), Value: bytes.Clone(source.Value)}
+	if id.timestamp != connect.NoTimestamp {
+		record.Timestamp = source.Timestamp
 	}
 	for _, header := range source.Headers {
-		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
 	}
 	if d.plan.errors.contextHeader {
-		letter.Headers = append(letter.Headers, d.contextHeaders(f)...)
+		record.Headers = append(record.Headers, d.contextHeaders(f)...)
 	}
-	d.waiting = append(d.waiting, letter)
+	d.waiting = append(d.waiting, letter{record, from, id})
 }
 
 func (d *deadLetters) contextHeaders(f failure) []kgo.RecordHeader {
@@ -135,29 +176,32 @@ func (d *deadLetters) contextHeaders(f failure) []kgo.RecordHeader {
 // stay queued, so that nothing is written past them.
 func (d *deadLetters) send(ctx context.Context) (sent int, err error) {
 	for len(d.waiting) > 0 {
-		n, size := 1, sizeOf(d.waiting[0])
-		for ; n < len(d.waiting) && size+sizeOf(d.waiting[n]) <= deadLetterGroupBytes; n++ {
-			size += sizeOf(d.waiting[n])
+		n, size := 1, d.waiting[0].size()
+		for ; n < len(d.waiting) && size+d.waiting[n].size() <= deadLetterGroupBytes; n++ {
+			size += d.waiting[n].size()
 		}
 		if err := d.produce(ctx, d.waiting[:n]); err != nil {
 			d.close()
 			return sent, err
+		}
+		for _, l := range d.waiting[:n] {
+			l.from.reported.add(l.source)
 		}
 		sent, d.waiting = sent+n, d.waiting[n:]
 	}
 	return sent, nil
 }
 
-func sizeOf(r *kgo.Record) int {
+func (l letter) size() int {
 	const framing = 32
-	size := framing + len(r.Key) + len(r.Value)
-	for _, header := range r.Headers {
+	size := framing + len(l.Key) + len(l.Value)
+	for _, header := range l.Headers {
 		size += framing + len(header.Key) + len(header.Value)
 	}
 	return size
 }
 
-func (d *deadLetters) produce(ctx context.Context, letters []*kgo.Record) error {
+func (d *deadLetters) produce(ctx context.Context, letters []letter) error {
 	settings := d.plan.producer
 	if d.producer == nil {
 		if err := d.ensureTopic(ctx); isFatal(err) {
@@ -175,8 +219,8 @@ func (d *deadLetters) produce(ctx context.Context, letters []*kgo.Record) error 
 	ctx, cancel := context.WithTimeout(ctx, deadLetterTimeout)
 	defer cancel()
 	results := make(chan error, len(letters))
-	for _, letter := range letters {
-		own := *letter
+	for _, l := range letters {
+		own := *l.Record
 		d.producer.Produce(ctx, &own, func(_ *kgo.Record, err error) { results <- err })
 	}
 	for range letters {

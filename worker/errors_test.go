@@ -102,6 +102,27 @@ func TestNothingIsCommittedPastAnUnsentDeadLetter(t *testing.T) {
 	}
 }
 
+func TestRetriesRepeatNoDeadLetter(t *testing.T) {
+	for _, failing := range []string{"write", "flush"} {
+		t.Run(failing, func(t *testing.T) {
+			f := newFixture(t)
+			f.createTopic("in", 2)
+			f.produce("in", 0, "1", `"refused"`, "{not json", "2")
+			f.produce("in", 1, "3", "4", "{not json")
+			f.store.failCalls(failing, errDown)
+			c := f.start(deadLetterProps)
+			f.awaitFailures(c, 5)
+			f.store.failCalls(failing, nil)
+			f.awaitCommit("in", 0, 4)
+			f.awaitCommit("in", 1, 3)
+			f.awaitStore("1", "2", "3", "4")
+			if got := f.broker.PartitionInfo("dead", 0).HighWatermark; got != 3 {
+				t.Errorf("3 bad records left %d dead letters", got)
+			}
+		})
+	}
+}
+
 // registryConverter stands for a converter whose schema registry can be down.
 type registryConverter struct{ down *atomic.Bool }
 

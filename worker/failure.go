@@ -45,7 +45,7 @@ func (t *task) badRecord(ctx context.Context, f failure) error {
 	counts.RecordErrors++
 	t.logBadRecord(f)
 	if policy.topic != "" {
-		t.deadLetters.add(f)
+		t.deadLetters.add(t.partitions[partitionName{f.source.Topic, f.source.Partition}], f)
 	}
 	if !policy.tolerate {
 		// As in Connect, the record is reported before the task fails.

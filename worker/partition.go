@@ -19,6 +19,7 @@ type partition struct {
 	written   int64 // the writer has taken everything before it
 	durable   int64
 	committed int64
+	reported  reported
 
 	fromStart bool // its topic was re-created, which overrules auto.offset.reset
 	checked   bool // its position has been compared with its log's range

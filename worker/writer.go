@@ -100,6 +100,7 @@ func (t *task) flush(ctx context.Context, final bool) error {
 		// An answer past what was written can't be true, so it counts for nothing.
 		if next, ok := durable[p.Partition]; ok && next > p.durable && next <= p.written {
 			p.durable = next
+			p.reported.forgetBefore(next)
 			t.uncommitted.add(p)
 			t.endOutage()
 		}
