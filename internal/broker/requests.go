@@ -95,6 +95,8 @@ func (s *session) handle(req *request) (frame, error) {
 
 	case *kmsg.MetadataRequest:
 		response, err = s.metadata(m)
+	case *kmsg.DescribeTopicPartitionsRequest:
+		response, err = s.describeTopicPartitions(m)
 	case *kmsg.FindCoordinatorRequest:
 		response, err = s.findCoordinator(m)
 	case *kmsg.OffsetFetchRequest:

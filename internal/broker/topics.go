@@ -97,6 +97,20 @@ func (s *session) describeTopics(req *kmsg.MetadataRequest) (*kmsg.MetadataRespo
 	return response, nil
 }
 
+// describeTopicPartitions fills in two lists that kfake leaves null. The protocol
+// allows that, and Java's admin client throws on it.
+func (s *session) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsRequest) (kmsg.Response, error) {
+	response, err := s.call(req)
+	if r, ok := response.(*kmsg.DescribeTopicPartitionsResponse); ok {
+		for _, t := range r.Topics {
+			for i := range t.Partitions {
+				t.Partitions[i].EligibleLeaderReplicas, t.Partitions[i].LastKnownELR = []int32{}, []int32{}
+			}
+		}
+	}
+	return response, err
+}
+
 func (s *session) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsResponse, error) {
 	s.b.topics.Lock()
 	defer s.b.topics.Unlock()
