@@ -37,10 +37,11 @@ func orders(n int) []connect.Record {
 
 // BenchmarkFileSink shows the cost of going out of process, for a sink that does
 // very little: it writes JSON lines to a local file. The CPU time is that of
-// both processes.
+// both processes. The second line also gives its figures as ratios to the first's.
 func BenchmarkFileSink(b *testing.B) {
 	inProcess := fileClass()
 	outOfProcess, log := discover(b, "file")
+	var baseTime, baseCPU float64
 	for i, class := range []*connect.Class[connect.Sink]{&inProcess, outOfProcess} {
 		b.Run([]string{"in process", "out of process"}[i], func(b *testing.B) {
 			sink := build(b, class, map[string]string{"file": filepath.Join(b.TempDir(), "out")})
@@ -53,8 +54,15 @@ func BenchmarkFileSink(b *testing.B) {
 			must(b, w.Close())
 			must(b, sink.(io.Closer).Close()) // a child's time counts once it has ended
 			records := float64(b.N * len(batch.Records))
-			b.ReportMetric(float64(b.Elapsed())/records, "ns/record")
-			b.ReportMetric(float64(cpuTime(b)-before)/records, "cpu-ns/record")
+			elapsed, cpu := float64(b.Elapsed())/records, float64(cpuTime(b)-before)/records
+			b.ReportMetric(elapsed, "ns/record")
+			b.ReportMetric(cpu, "cpu-ns/record")
+			if class == &inProcess {
+				baseTime, baseCPU = elapsed, cpu
+			} else if baseTime > 0 {
+				b.ReportMetric(elapsed/baseTime, "time-ratio")
+				b.ReportMetric(cpu/baseCPU, "cpu-ratio")
+			}
 		})
 	}
 }
