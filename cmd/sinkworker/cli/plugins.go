@@ -18,7 +18,8 @@ func (a *app) pluginsCommand() *cobra.Command {
 		Example: `  sinkworker plugins
   sinkworker plugins file
   sinkworker plugins RegexRouter`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeClass,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s, err := a.loadSetup(cmd.Context(), workerPath)
 			if err != nil {
@@ -34,6 +35,28 @@ func (a *app) pluginsCommand() *cobra.Command {
 	addWorkerFlag(cmd, &workerPath, "include the plugins on this worker's plugin.path")
 	return cmd
 }
+
+// completeClass offers only what is compiled in, since a Tab must start no plugin.
+func (a *app) completeClass(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	var names []cobra.Completion
+	all := allClasses(a.registry)
+	for _, class := range all {
+		name := shortName(class.Name)
+		if found, _ := all.Find(name); found != class || !strings.HasPrefix(name, typed) {
+			name = class.Name
+		}
+		if strings.HasPrefix(name, typed) {
+			names = append(names, cobra.CompletionWithDesc(name, class.Help))
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// shortName is a Java class's name without its package.
+func shortName(class string) string { return class[strings.LastIndexByte(class, '.')+1:] }
 
 // classKind is the classes of one kind, with their types erased.
 type classKind struct {
@@ -56,6 +79,13 @@ func kindOf[T any](title string, classes connect.Classes[T]) classKind {
 	return kind
 }
 
+func allClasses(r *connect.Registry) (all connect.Classes[any]) {
+	for _, kind := range kindsOf(r) {
+		all = append(all, kind.classes...)
+	}
+	return all
+}
+
 func (a *app) printClasses(registry *connect.Registry) {
 	for _, kind := range kindsOf(registry) {
 		a.printf("%s\n", kind.title)
@@ -71,11 +101,7 @@ func (a *app) printClasses(registry *connect.Registry) {
 }
 
 func (a *app) printClass(registry *connect.Registry, name string) error {
-	var all connect.Classes[any]
-	for _, kind := range kindsOf(registry) {
-		all = append(all, kind.classes...)
-	}
-	class, err := all.Find(name)
+	class, err := allClasses(registry).Find(name)
 	if err != nil {
 		return err
 	}
