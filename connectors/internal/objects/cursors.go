@@ -1,0 +1,129 @@
+package objects
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+const cursorExtension = ".cursor"
+
+// cursorFolder returns the folder of a connector's cursors, with a final slash.
+func (s *Sink) cursorFolder(task connect.Task) string {
+	return s.config.CursorPrefix + "/connector=" + url.QueryEscape(task.Connector) + "/"
+}
+
+func (s *Sink) cursorName(task connect.Task, p connect.Partition) string {
+	return fmt.Sprintf("%s%s/%d%s", s.cursorFolder(task), url.QueryEscape(p.Topic), p.Index, cursorExtension)
+}
+
+func (s *Sink) readCursor(ctx context.Context, name string) (*cursor, error) {
+	content, version, err := s.store.ReadCursor(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	state, err := parseCursor(name, content, version)
+	return &cursor{sink: s, name: name, version: version, state: state}, err
+}
+
+// claim takes a partition's cursor over for a task.
+func (s *Sink) claim(ctx context.Context, task connect.Task, p connect.Partition) (*cursor, error) {
+	c, err := s.readCursor(ctx, s.cursorName(task, p))
+	if err != nil {
+		return nil, err
+	}
+	next := c.state.Next
+	if next != connect.NoOffset {
+		if next, err = task.Resume(p, c.state.position()); err != nil {
+			return nil, err
+		}
+	}
+	return c, c.takeOver(ctx, c.state.at(connect.Cursor{Partition: p, ClusterID: task.ClusterID, Next: next}), false)
+}
+
+// Cursors implements [connect.CursorStore].
+func (s *Sink) Cursors(ctx context.Context, task connect.Task) ([]connect.Cursor, error) {
+	if err := s.store.Open(ctx); err != nil {
+		return nil, err
+	}
+	names, err := s.store.ListCursors(ctx, s.cursorFolder(task))
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	var cursors []connect.Cursor
+	err = each(ctx, s.commits, names, func(name string) error {
+		if !strings.HasSuffix(name, cursorExtension) {
+			return nil
+		}
+		c, err := s.readCursor(ctx, name)
+		if err == nil && c.state.Next != connect.NoOffset {
+			mu.Lock()
+			defer mu.Unlock()
+			cursors = append(cursors, c.state.position())
+		}
+		return err
+	})
+	return cursors, err
+}
+
+// SetCursors implements [connect.CursorStore]. It is also the way past a lost upload.
+func (s *Sink) SetCursors(ctx context.Context, task connect.Task, cursors []connect.Cursor) error {
+	if err := s.store.Open(ctx); err != nil {
+		return err
+	}
+	return each(ctx, s.commits, cursors, func(to connect.Cursor) error {
+		c, err := s.readCursor(ctx, s.cursorName(task, to.Partition))
+		if err != nil {
+			return err
+		}
+		return c.takeOver(ctx, c.state.at(to), true)
+	})
+}
+
+// probe checks that the store refuses writes whose condition is false, and
+// takes one whose condition is true. Some accept the conditions and ignore them.
+func (s *Sink) probe(ctx context.Context, task connect.Task) error {
+	const wrongVersion = `"00000000000000000000000000000000"`
+	name, content := fmt.Sprintf("%sprobe=%d", s.cursorFolder(task), task.ID), []byte("sinkworker probe 1\n")
+	refuse := func(why string) error {
+		return connect.ConfigError(connect.DeliveryGuaranteeKey,
+			"exactly-once needs a store that enforces conditional writes, and this one %s: "+
+				"upgrade the store, or use at-least-once", why)
+	}
+	swap := func(version string) (accepted bool, err error) {
+		switch _, err = s.store.SwapCursor(ctx, name, version, content); {
+		case errors.Is(err, ErrConflict):
+			return false, nil
+		case errors.Is(err, errors.ErrUnsupported):
+			return false, refuse("does not implement them")
+		default:
+			return err == nil, err
+		}
+	}
+
+	if _, err := swap(""); err != nil { // it may be there from an earlier start
+		return err
+	}
+	for condition, version := range map[string]string{"If-None-Match": "", "If-Match": wrongVersion} {
+		if accepted, err := swap(version); err != nil {
+			return err
+		} else if accepted {
+			return refuse("ignores " + condition)
+		}
+	}
+	_, version, err := s.store.ReadCursor(ctx, name)
+	if err != nil {
+		return err
+	}
+	accepted, err := swap(version)
+	if err == nil && !accepted { // another worker's probe can cause this
+		return fmt.Errorf("the store refused to write %s under a condition that was true", name)
+	}
+	return err
+}
