@@ -5,6 +5,8 @@
 // the journal, and appends them, each under its file's own lock. Whoever takes
 // the journal's lock next and finds a batch unfinished compares the files with
 // it, and cuts what was torn or, for exactly-once, appends what is missing.
+//
+// With the key "folder" it is the S3 sink's engine instead, on a folder.
 package file
 
 import "github.com/sinkworker/sinkworker/connect"
@@ -21,16 +23,20 @@ func Register(r *connect.Registry) {
 		Help: "The path to append to. " + topicVariable + " in it gives a file per topic. Unset means standard output.",
 	}
 	format := connect.Key{
-		Name: formatKey, Type: connect.StringKey, Default: "jsonl", Choices: []string{"jsonl", "raw", "record"},
+		Name: formatKey, Type: connect.StringKey, Default: "jsonl", Choices: []string{"jsonl", "raw", "record", "avro", "parquet"},
 		Help: "jsonl writes the value as JSON; raw, the content of a string or bytes; " +
-			"record, a JSON object with topic, partition, offset, timestamp, key, value and headers.",
+			"record, a JSON object with topic, partition, offset, timestamp, key, value and headers. " +
+			"avro and parquet need " + folderKey + ".",
 	}
 	r.Sinks.Add(
 		connect.Class[connect.Sink]{
 			Name: "file",
-			Help: "Appends each record as a line to a file, a file per topic, or standard output.",
-			Keys: connect.Keys{path, format},
+			Help: "Appends each record as a line to a file, a file per topic, or standard output; or fills a folder with rotated files.",
+			Keys: connect.Keys{path, format}.With(folderKeys()...),
 			New: func(cfg *connect.Config) (connect.Sink, error) {
+				if usesFolder(cfg) {
+					return newFolderSink(cfg), nil
+				}
 				return newSink(cfg, encoderFor(cfg.String(formatKey)))
 			},
 		},
