@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/file"
+	"github.com/sinkworker/sinkworker/connectors/s3"
 	"github.com/sinkworker/sinkworker/connectors/sql"
 	"github.com/sinkworker/sinkworker/internal/converters"
 	"github.com/sinkworker/sinkworker/internal/transforms"
@@ -14,6 +15,7 @@ func builtIn() *connect.Registry {
 	for _, register := range []func(*connect.Registry){
 		file.Register,
 		sql.Register,
+		s3.Register,
 
 		converters.Register,
 		transforms.Register,

@@ -81,7 +81,7 @@ func (s *Server) Props(bucket string) map[string]string {
 // Restart stops the server if it runs, and starts it on the same data.
 func (s *Server) Restart() error {
 	s.Stop()
-	program, err := Tool("minio", "minio")
+	program, err := Tool("minio-server", "minio")
 	if err != nil {
 		return err
 	}
