@@ -144,6 +144,11 @@ func (s *session) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopic
 		}
 		response = answer.(*kmsg.CreateTopicsResponse)
 	}
+	for _, t := range response.Topics {
+		for i := range t.Configs { // kfake names no source, and Java's admin client throws on that
+			t.Configs[i].Source = int8(kmsg.ConfigSourceDynamicTopicConfig)
+		}
+	}
 	response.Topics = append(response.Topics, refused...)
 	return response, nil
 }
