@@ -2,6 +2,7 @@ package broker
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -102,4 +103,50 @@ func (s *session) consumerHeartbeat(req *request, m *kmsg.ConsumerGroupHeartbeat
 		}
 	}
 	return s.relay(req, req.frame)
+}
+
+// listGroups takes a group's type in any case, as Kafka does. Java asks for "Classic".
+func (s *session) listGroups(req *kmsg.ListGroupsRequest) (kmsg.Response, error) {
+	for i, name := range req.TypesFilter {
+		req.TypesFilter[i] = strings.ToLower(name)
+	}
+	return s.call(req)
+}
+
+// describeConsumerGroups names the assigned topics that the client may describe.
+// kfake gives only their IDs, and Kafka's tools go by name.
+func (s *session) describeConsumerGroups(req *kmsg.ConsumerGroupDescribeRequest) (kmsg.Response, error) {
+	answer, err := s.call(req)
+	if err != nil {
+		return nil, err
+	}
+	byID := map[[16]byte][]*string{}
+	for _, group := range answer.(*kmsg.ConsumerGroupDescribeResponse).Groups {
+		for _, member := range group.Members {
+			for _, assigned := range [][]kmsg.AssignmentTopicPartition{member.Assignment.TopicPartitions, member.TargetAssignment.TopicPartitions} {
+				for i, t := range assigned {
+					byID[t.TopicID] = append(byID[t.TopicID], &assigned[i].Topic)
+				}
+			}
+		}
+	}
+	if len(byID) == 0 {
+		return answer, nil
+	}
+	lookup := &kmsg.MetadataRequest{Version: 12}
+	for id := range byID {
+		lookup.Topics = append(lookup.Topics, kmsg.MetadataRequestTopic{TopicID: id})
+	}
+	found, err := s.engine.call(lookup)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range found.(*kmsg.MetadataResponse).Topics {
+		for _, name := range byID[t.TopicID] {
+			if t.ErrorCode == 0 && t.Topic != nil {
+				*name = *t.Topic
+			}
+		}
+	}
+	return answer, nil
 }

@@ -101,6 +101,10 @@ func (s *session) handle(req *request) (frame, error) {
 		response, err = s.findCoordinator(m)
 	case *kmsg.OffsetFetchRequest:
 		response, err = s.offsetFetch(m)
+	case *kmsg.ListGroupsRequest:
+		response, err = s.listGroups(m)
+	case *kmsg.ConsumerGroupDescribeRequest:
+		response, err = s.describeConsumerGroups(m)
 	case *kmsg.DescribeClusterRequest:
 		response, err = s.describeCluster(m)
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 
@@ -29,7 +31,11 @@ func TestKafkasAdminTools(t *testing.T) {
 
 	kafka.ProduceNumbered("orders", 0, 10)
 	run(groups, "--reset-offsets --to-offset 4 --group readers --topic orders --execute", "readers orders 0 4")
-	run(groups, "--describe --group readers", "readers orders 0 4 10 6")
+	run(groups, "--describe --all-groups", "readers orders 0 4 10 6")
+
+	member := kafka.NewClient(kgo.ConsumerGroup("newer"), kgo.ConsumeTopics("orders"), kgo.ServerSideBalancer())
+	harness.Check(t, member.PollFetches(kafka.Context()).Err())
+	run(groups, "--describe --group newer --members --verbose", "orders:0")
 
 	offsets := harness.WriteFile(t, "offsets.json", `{"version":1,"partitions":[{"topic":"orders","partition":0,"offset":3}]}`)
 	run("DeleteRecordsCommand", "--offset-json-file "+offsets, "low_watermark: 3")
