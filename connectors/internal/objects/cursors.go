@@ -13,6 +13,9 @@ import (
 
 const cursorExtension = ".cursor"
 
+// maxSeizures bounds the attempts at a takeover. The worker then backs off.
+const maxSeizures = 16
+
 // cursorFolder returns the folder of a connector's cursors, with a final slash.
 func (s *Sink) cursorFolder(task connect.Task) string {
 	return s.config.CursorPrefix + "/connector=" + url.QueryEscape(task.Connector) + "/"
@@ -33,17 +36,33 @@ func (s *Sink) readCursor(ctx context.Context, name string) (*cursor, error) {
 
 // claim takes a partition's cursor over for a task.
 func (s *Sink) claim(ctx context.Context, task connect.Task, p connect.Partition) (*cursor, error) {
-	c, err := s.readCursor(ctx, s.cursorName(task, p))
-	if err != nil {
-		return nil, err
-	}
-	next := c.state.Next
-	if next != connect.NoOffset {
-		if next, err = task.Resume(p, c.state.position()); err != nil {
+	return s.seize(ctx, s.cursorName(task, p), false, func(stored connect.Cursor) (_ connect.Cursor, err error) {
+		to := connect.Cursor{Partition: p, ClusterID: task.ClusterID, Next: connect.NoOffset}
+		if stored.Next != connect.NoOffset {
+			to.Next, err = task.Resume(p, stored)
+		}
+		return to, err
+	})
+}
+
+// seize takes a cursor over, and puts it where move says. It tries again when it
+// loses to a commit of the old owner, which may not know yet that it must stop.
+func (s *Sink) seize(ctx context.Context, name string, acceptLoss bool, move func(connect.Cursor) (connect.Cursor, error)) (*cursor, error) {
+	for attempt := 1; ; attempt++ {
+		c, err := s.readCursor(ctx, name)
+		if err != nil {
 			return nil, err
 		}
+		to, err := move(c.state.position())
+		if err != nil {
+			return nil, err
+		}
+		oldOwner := c.state.Epoch
+		err = c.takeOver(ctx, c.state.at(to), acceptLoss)
+		if fenced, ok := errors.AsType[*fencedError](err); !ok || fenced.successor.Epoch != oldOwner || attempt == maxSeizures {
+			return c, err
+		}
 	}
-	return c, c.takeOver(ctx, c.state.at(connect.Cursor{Partition: p, ClusterID: task.ClusterID, Next: next}), false)
 }
 
 // Cursors implements [connect.CursorStore].
@@ -78,11 +97,8 @@ func (s *Sink) SetCursors(ctx context.Context, task connect.Task, cursors []conn
 		return err
 	}
 	return each(ctx, s.commits, cursors, func(to connect.Cursor) error {
-		c, err := s.readCursor(ctx, s.cursorName(task, to.Partition))
-		if err != nil {
-			return err
-		}
-		return c.takeOver(ctx, c.state.at(to), true)
+		_, err := s.seize(ctx, s.cursorName(task, to.Partition), true, func(connect.Cursor) (connect.Cursor, error) { return to, nil })
+		return err
 	})
 }
 
