@@ -64,6 +64,6 @@ func newFolderSink(cfg *connect.Config) connect.Sink {
 	}
 
 	c := objects.ReadFolders(cfg, "", false)
-	c.Outputs = []objects.Output{output}
+	c.Outputs, c.NamesAreFiles = []objects.Output{output}, true
 	return objects.New(c, &folderStore{root: cfg.String(folderKey)})
 }

@@ -2,6 +2,7 @@ package file
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io/fs"
 	"maps"
@@ -123,6 +124,26 @@ func TestFolderRemovesOnlyDeadDrafts(t *testing.T) {
 		if got := !isMissing(store.staged(id)); got != want {
 			t.Errorf("%s was kept: %t, want %t", id, got, want)
 		}
+	}
+}
+
+func TestFolderRejectsANameTooLongForAFile(t *testing.T) {
+	sink, _ := folderClass(t).Build(map[string]string{"folder": t.TempDir()})
+	w, err := sink.Open(t.Context(), connect.Task{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	p := connect.Partition{Topic: strings.Repeat("t", 249)}
+	if _, err := w.Assign(t.Context(), []connect.Partition{p}); err != nil {
+		t.Fatal(err)
+	}
+	err = w.Write(t.Context(), &connect.Batch{
+		Records: []connect.Record{{Origin: p, Topic: p.Topic, Value: connect.Data{Value: connect.BoolValue(true)}}},
+		Reject:  func(_ context.Context, rejections ...connect.Rejection) error { return rejections[0].Err },
+	})
+	if err == nil || !strings.Contains(err.Error(), "longer than 255 bytes") {
+		t.Errorf("got %v, want the record rejected", err)
 	}
 }
 

@@ -3,6 +3,7 @@ package s3
 import (
 	"encoding/base64"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -80,18 +81,18 @@ func readOutput(cfg *connect.Config, key string, field format.Field, infix strin
 
 // unescapeJava undoes the escapes of a Java string, and keeps any other backslash.
 func unescapeJava(text string) string {
-	var out strings.Builder
-	for text != "" {
-		r, _, rest, err := strconv.UnquoteChar(text, 0)
-		if text[0] != '\\' || err != nil {
-			out.WriteByte(text[0])
-			text = text[1:]
-			continue
+	escapes := regexp.MustCompile(`\\(u[[:xdigit:]]{4}|[0-3]?[0-7]{1,2}|[btnfr"'\\])`)
+	return escapes.ReplaceAllStringFunc(text, func(escape string) string {
+		if i := strings.IndexByte(`btnfr"'\`, escape[1]); i >= 0 {
+			return "\b\t\n\f\r\"'\\"[i : i+1]
 		}
-		out.WriteRune(r)
-		text = rest
-	}
-	return out.String()
+		digits, base := escape[1:], 8
+		if escape[1] == 'u' {
+			digits, base = escape[2:], 16
+		}
+		code, _ := strconv.ParseInt(digits, base, 32) // the pattern has checked them
+		return string(rune(code))
+	})
 }
 
 func readSettings(cfg *connect.Config) settings {

@@ -45,7 +45,7 @@ func Check(name string) error {
 			return fmt.Errorf("the name %.200q has a part %q", name, part)
 		}
 		if more && len(part) > maxFolderLength {
-			return fmt.Errorf("the folder name %.80q... is longer than %d bytes", part, maxFolderLength)
+			return fmt.Errorf("the part %.80q... of a name is longer than %d bytes", part, maxFolderLength)
 		}
 	}
 	return nil

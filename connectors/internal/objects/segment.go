@@ -178,7 +178,11 @@ func (w *writer) checkName(path string, r *connect.Record) error {
 		return fmt.Errorf("the name %.200q is among the cursors", stem)
 	}
 	for _, output := range c.Outputs {
-		if err := layout.Check(distinctName(stem, strings.Repeat("0", digestLength), output.Extension)); err != nil {
+		name := distinctName(stem, strings.Repeat("0", digestLength), output.Extension)
+		if c.NamesAreFiles {
+			name += "/" // a file's name has a folder's limit
+		}
+		if err := layout.Check(name); err != nil {
 			return err
 		}
 	}

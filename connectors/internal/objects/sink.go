@@ -66,6 +66,9 @@ type Config struct {
 	// NamesHideOrigin says that topics which a router merges may want the same name.
 	NamesHideOrigin bool
 
+	// NamesAreFiles says that the last part of a name must fit a file system too.
+	NamesAreFiles bool
+
 	Rotation Rotation
 	Pool     *spool.Pool
 
