@@ -114,6 +114,7 @@ func (p *process) clientConfig(logs *logs) *goplugin.ClientConfig {
 		GRPCDialOptions: []grpc.DialOption{
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxAnswerBytes), grpc.MaxCallSendMsgSize(maxCallBytes)),
 			grpc.WithWriteBufferSize(bufferBytes),
+			grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes), // or each answer costs a ping
 			grpc.WithIdleTimeout(0), // there is no socket to come back to
 		},
 	}

@@ -26,7 +26,8 @@ type Decoder struct {
 	schemas []*connect.Schema
 	topics  map[string]string
 
-	arena   connect.Arena
+	// These are overwritten by each batch, since clearing them takes long.
+	values  []connect.Value
 	records []connect.Record
 	headers []connect.Header
 
@@ -40,9 +41,7 @@ type Decoder struct {
 // until the next call.
 func (d *Decoder) Decode(in []byte) ([]connect.Record, error) {
 	d.in, d.position, d.budget = in, 0, len(in)
-	d.arena.Reset()
-	clear(d.records)
-	clear(d.headers)
+	d.values = d.values[:0]
 	if d.flag() {
 		d.schemas = nil
 	}
@@ -74,7 +73,7 @@ func (d *Decoder) record(r, previous *connect.Record) {
 	if r.Topic = r.Origin.Topic; d.flag() {
 		r.Topic = d.text()
 	}
-	r.Key, r.Value = d.data(), d.data()
+	r.Key, r.Value, r.Headers = d.data(), d.data(), nil
 	if n := d.count(minHeaderSize); n > 0 {
 		from := len(d.headers)
 		for range n {
@@ -172,13 +171,19 @@ func (d *Decoder) items(depth int) []connect.Value {
 	if depth > maxDepth {
 		d.fail("values are nested too deeply")
 	}
-	items := d.arena.Values(d.count(1))
+	items := d.room(d.count(1))
 	in, at := d.in, d.position
 	for i := range items {
-		if at+1 < len(in) && connect.Type(in[at]) == connect.String && in[at+1] < oneByteLimit {
-			if end := at + 2 + int(in[at+1]); end <= len(in) {
-				items[i], at = connect.BorrowedString(in[at+2:end]), end
+		if rest := in[at:]; len(rest) > 1 {
+			switch t := connect.Type(rest[0]); {
+			case t == connect.String && rest[1] < oneByteLimit && 2+int(rest[1]) <= len(rest):
+				items[i], at = connect.BorrowedString(rest[2:2+int(rest[1])]), at+2+int(rest[1])
 				continue
+			case t.IsInteger():
+				if n, size := binary.Varint(rest[1:]); size > 0 {
+					items[i], at = connect.IntValue(t, n), at+1+size
+					continue
+				}
 			}
 		}
 		d.position = at
@@ -187,6 +192,16 @@ func (d *Decoder) items(depth int) []connect.Value {
 	}
 	d.position = at
 	return items
+}
+
+// room returns n values for the caller to overwrite.
+func (d *Decoder) room(n int) []connect.Value {
+	if n > cap(d.values)-len(d.values) {
+		d.values = make([]connect.Value, 0, max(n, 2*cap(d.values)))
+	}
+	from := len(d.values)
+	d.values = d.values[:from+n]
+	return slices.Clip(d.values[from:])
 }
 
 // fail notes the first error, and skips to the end, where all reads give zero.

@@ -23,7 +23,7 @@ const (
 )
 
 // oneByteLimit is the first number that takes two bytes. Most items are strings
-// that are shorter, so both sides have a quick way for those.
+// that are shorter, or integers, so both sides have a quick way for those.
 const oneByteLimit = 0x80
 
 // maxSchemas is how many schemas a stream remembers before it starts afresh.
@@ -107,18 +107,26 @@ func appendValue(b []byte, v connect.Value) []byte {
 	case connect.String, connect.Bytes:
 		return appendText(b, v.Text())
 	case connect.Array, connect.Map, connect.Struct:
-		b = appendCount(b, len(v.Items()))
-		for _, item := range v.Items() {
-			if text := item.Text(); item.Type() == connect.String && len(text) < oneByteLimit {
-				b = append(append(b, byte(connect.String), byte(len(text))), text...)
-			} else {
-				b = appendValue(b, item)
-			}
-		}
-		return b
+		return appendItems(b, v.Items())
 	default:
 		return binary.AppendVarint(b, v.Int())
 	}
+}
+
+func appendItems(b []byte, items []connect.Value) []byte {
+	b = appendCount(b, len(items))
+	for i := range items {
+		switch t := items[i].Type(); {
+		case t == connect.String && len(items[i].Text()) < oneByteLimit:
+			text := items[i].Text()
+			b = append(append(b, byte(t), byte(len(text))), text...)
+		case t.IsInteger():
+			b = binary.AppendVarint(append(b, byte(t)), items[i].Int())
+		default:
+			b = appendValue(b, items[i])
+		}
+	}
+	return b
 }
 
 func appendCount(b []byte, n int) []byte   { return binary.AppendUvarint(b, uint64(n)) }
