@@ -34,9 +34,10 @@ type Offsets map[Partition]int64
 //  3. Close. A final Flush comes first when a partition leaves or the task
 //     stops or pauses, and the worker then opens a new Writer for the rest.
 //
-// After any error the worker calls Close and nothing else. It then opens a new
-// Writer and reads again from the last durable offsets, so a Writer needs no
-// retry loop, and need not find out whether a failed write took effect.
+// After any error the worker calls Close and nothing else (but see
+// [Tuning.RollsBack]). It then opens a new Writer and reads again from the last
+// durable offsets, so a Writer needs no retry loop, and need not find out
+// whether a failed write took effect.
 //
 // Every call must return soon after its context is cancelled, and must time out
 // by itself when the destination hangs.
@@ -107,4 +108,10 @@ type Tuning struct {
 
 	// FlushInterval is used if it is shorter than offset.flush.interval.ms.
 	FlushInterval time.Duration
+
+	// RollsBack says that a Write which returns Reject's error has written
+	// nothing, and that the Writer still works. Before a rejected record fails
+	// the task, the worker then writes the records ahead of it, so that an
+	// operator who skips its offset skips no other record.
+	RollsBack bool
 }

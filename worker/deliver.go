@@ -1,9 +1,11 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -168,10 +170,10 @@ func (t *task) writeBatch(ctx context.Context) error {
 
 	b := &t.batch
 	var refusal error
-	rejected, rejectedBytes := 0, 0
+	rejected, rejectedBytes, stoppedAt := 0, 0, 0
 	b.Reject = func(ctx context.Context, rejections ...connect.Rejection) error {
-		if refusal == nil {
-			refusal = t.reject(ctx, rejections)
+		if refusal == nil && len(rejections) > 0 {
+			refusal, stoppedAt = t.reject(ctx, rejections), rejections[0].Index
 		}
 		for _, rejection := range rejections {
 			if refusal == nil {
@@ -183,6 +185,10 @@ func (t *task) writeBatch(ctx context.Context) error {
 	}
 	started := time.Now()
 	err := t.writer.Write(ctx, &b.Batch)
+	if _, stops := errors.AsType[fatalError](refusal); stops && t.tuning.RollsBack && errors.Is(err, refusal) {
+		b.cutAt(stoppedAt)
+		return cmp.Or(t.write(ctx), refusal)
+	}
 	if refusal != nil { // whatever the sink made of it
 		err = refusal
 	} else if err != nil {
@@ -222,6 +228,18 @@ func (b *batch) drainCounts(s *Stats) {
 	s.DeadLetters += b.counts.DeadLetters
 	s.RecordErrors += b.counts.RecordErrors
 	b.counts = Stats{}
+}
+
+// cutAt drops a record and all that were read after it.
+func (b *batch) cutAt(index int) {
+	r := &b.Records[index]
+	run := slices.IndexFunc(b.ends, func(end batchEnd) bool { return end.partition.Partition == r.Origin && end.next > r.Offset })
+	b.ends[run].next = r.Offset
+	for _, source := range b.sources[index:] {
+		b.bytes -= len(source.Key) + len(source.Value)
+	}
+	b.Records, b.sources, b.ends = b.Records[:index], b.sources[:index], b.ends[:run+1]
+	clear(b.Next)
 }
 
 func (b *batch) reset() {

@@ -61,6 +61,22 @@ func TestRejectedRecord(t *testing.T) {
 	}
 }
 
+func TestRecordsAheadOfARejectedOneLandOnce(t *testing.T) {
+	f := newFixture(t)
+	f.store.undoes = true
+	f.createTopic("in", 1)
+	f.produce("in", 0, "1", "2", `"refused"`, "3", `"refused"`)
+	for range 2 {
+		w := f.newWorker(nil)
+		if task := f.awaitState(f.startOn(w, nil), Failed); !strings.Contains(task.LastError, "offset 2: TASK_PUT") {
+			t.Errorf("status: %+v", task)
+		}
+		f.awaitStore("1", "2")
+		f.awaitCommit("in", 0, 2)
+		w.Close()
+	}
+}
+
 func TestDroppedRecordsAreCounted(t *testing.T) {
 	f := newFixture(t)
 	f.createTopic("in", 1)

@@ -18,6 +18,7 @@ type store struct {
 	writes  int
 
 	fault    func(call string) error // asked before each call
+	undoes   bool                    // a Write that is stopped by a rejection leaves nothing behind
 	lateOnly bool                    // only a final flush makes anything durable
 }
 
@@ -56,6 +57,8 @@ type memorySink struct {
 	store       *store
 	exactlyOnce bool
 }
+
+func (m *memorySink) Tuning() connect.Tuning { return connect.Tuning{RollsBack: m.store.undoes} }
 
 func (m *memorySink) Open(_ context.Context, task connect.Task) (connect.Writer, error) {
 	return &memoryWriter{memorySink: m, task: task}, m.store.enter("open")
@@ -100,10 +103,12 @@ func (w *memoryWriter) Write(ctx context.Context, batch *connect.Batch) error {
 	if err := w.store.enter("write"); err != nil {
 		return err
 	}
+	before := len(w.buffered)
 	for i, r := range batch.Records {
 		if value := string(r.Value.AppendText(nil)); value != "refused" {
 			w.buffered = append(w.buffered, value)
 		} else if err := batch.Reject(ctx, connect.Rejection{Index: i, Err: errors.New("the store refuses it")}); err != nil {
+			w.buffered = w.buffered[:before]
 			return err
 		}
 	}
