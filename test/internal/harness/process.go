@@ -155,8 +155,19 @@ func (p *Process) Restart() {
 	p.Start()
 }
 
-// Freeze suspends the process and its children, as a long pause of the machine would.
-func (p *Process) Freeze() { p.t.Helper(); Check(p.t, syscall.Kill(-p.PID(), syscall.SIGSTOP)) }
+// Freeze suspends the process and its children, as a long pause of the machine would. It waits for the process's
+// threads, which on a busy machine run on for a while after the signal.
+func (p *Process) Freeze() {
+	p.t.Helper()
+	Check(p.t, syscall.Kill(-p.PID(), syscall.SIGSTOP))
+	Eventually(p.t, p.name+" to freeze", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.PID()))
+		return !slices.ContainsFunc(threads, func(path string) bool {
+			status, _ := os.ReadFile(path) // a thread may have ended
+			return strings.Contains(string(status), "State:\tR") || strings.Contains(string(status), "State:\tS")
+		})
+	})
+}
 
 // Thaw undoes Freeze.
 func (p *Process) Thaw() { p.t.Helper(); Check(p.t, syscall.Kill(-p.PID(), syscall.SIGCONT)) }
