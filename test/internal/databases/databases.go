@@ -8,11 +8,13 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -33,6 +35,7 @@ type Server struct {
 
 	product product
 	dir     string
+	claim   net.PacketConn
 	account *syscall.Credential // nil unless this process is root
 	process *exec.Cmd
 	exited  chan struct{}
@@ -73,15 +76,29 @@ func (s *Server) install() error {
 			return err
 		}
 	}
+	runtime.LockOSThread() // the program dies with the thread that started it
+	defer runtime.UnlockOSThread()
 	if out, err := s.command(s.product.install(s.dir)).CombinedOutput(); err != nil {
 		return fmt.Errorf("make a %s data directory: %w\n%s", s.product.scheme, err, out)
 	}
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
-		return err
+	return s.claimPort()
+}
+
+// claimPort finds a port that stays free while the server is down: it is below
+// those of outgoing connections, and a UDP socket on it tells other runs so.
+func (s *Server) claimPort() (err error) {
+	for range 1000 {
+		s.Addr = fmt.Sprint("127.0.0.1:", 12000+rand.IntN(8000))
+		if s.claim, err = net.ListenPacket("udp", s.Addr); err != nil {
+			continue
+		}
+		other, err := net.Dial("tcp", s.Addr)
+		if err != nil {
+			return nil
+		}
+		_, _ = other.Close(), s.claim.Close()
 	}
-	s.Addr = listener.Addr().String()
-	return listener.Close()
+	return errors.New("found no free port")
 }
 
 // leaveRoot hands the directory to nobody, since the servers refuse to be root.
@@ -118,14 +135,17 @@ func (s *Server) Restart() error {
 	_, port, _ := net.SplitHostPort(s.Addr)
 	process, exited := s.command(s.product.serve(s.dir, port)), make(chan struct{})
 	process.Stdout, process.Stderr = log, log
-	if err := process.Start(); err != nil {
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread() // the server dies with the thread that started it
+		defer close(exited)
+		started <- process.Start()
+		_ = process.Wait() // it only ever ends by a signal or with its log shown
+	}()
+	if err := <-started; err != nil {
 		return err
 	}
 	s.process, s.exited = process, exited
-	go func() {
-		_ = process.Wait() // it only ever ends by a signal or with its log shown
-		close(exited)
-	}()
 	if err := s.awaitReady(); err != nil {
 		text, _ := os.ReadFile(log.Name())
 		return fmt.Errorf("start %s: %w\n%s", s.product.scheme, err, text)
@@ -168,6 +188,9 @@ func (s *Server) Crash() {
 // Close ends the server and removes its data.
 func (s *Server) Close() error {
 	s.Crash()
+	if s.claim != nil {
+		_ = s.claim.Close() // nothing was sent on it
+	}
 	return os.RemoveAll(s.dir)
 }
 
