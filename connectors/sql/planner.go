@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -16,6 +17,12 @@ type row struct {
 	shape  *shape
 	values []connect.Value // one for each of the shape's fields
 	record int             // its index in the batch
+}
+
+func (r row) isRemovedBy(later row) bool {
+	keys := r.shape.Keys
+	return later.shape.table == r.shape.table && (later.shape.truncates ||
+		later.shape.Op == db.Delete && slices.EqualFunc(r.values[:keys], later.values, connect.Value.Equal))
 }
 
 // planner turns a batch's records into rows. It looks tables up, and makes and

@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
@@ -103,7 +104,10 @@ func (s *scheduler) waveByKey(rows []row, i int, lane *lane) int32 {
 	r := &rows[i]
 	hash := uint64(lane.rank)
 	for _, v := range r.values[:r.shape.Keys] {
-		hash = maphash.Comparable(s.seed, [3]uint64{hash, uint64(v.Int()) ^ math.Float64bits(v.Float()), maphash.String(s.seed, v.Text())})
+		// Keys that the database may hold equal, as in citext or char(n), have to
+		// stay in order. It does no harm if they turn out to differ.
+		text := strings.ToLower(strings.TrimRight(v.Text(), " "))
+		hash = maphash.Comparable(s.seed, [3]uint64{hash, uint64(v.Int()) ^ math.Float64bits(v.Float()), maphash.String(s.seed, text)})
 	}
 	j, seen := s.latest[hash]
 	s.latest[hash] = int32(i)

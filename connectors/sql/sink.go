@@ -23,7 +23,7 @@ func newSink(s *settings) *sink { return &sink{settings: s} }
 // Tuning asks for frequent flushes, which cost nothing here and shorten what an
 // outage repeats.
 func (s *sink) Tuning() connect.Tuning {
-	return connect.Tuning{BatchRecords: s.batchSize, FlushInterval: time.Second}
+	return connect.Tuning{BatchRecords: s.batchSize, FlushInterval: time.Second, RollsBack: true}
 }
 
 func (s *sink) Open(ctx context.Context, task connect.Task) (connect.Writer, error) {

@@ -33,6 +33,8 @@ type shape struct {
 	// makes their upsert an update that has to find its row.
 	lacks *db.Column
 
+	partial bool // it leaves out columns whose value did not change
+
 	without map[string]*shape // by the fields that hold a placeholder
 }
 
@@ -54,7 +56,7 @@ func (t *table) shape(op db.Op, fields []db.Field, keys int, partial bool) *shap
 	if known := t.shapes[string(id)]; known != nil {
 		return known
 	}
-	s := &shape{Statement: db.Statement{Op: op, Table: t.Table, Fields: fields, Keys: keys}, table: t, without: make(map[string]*shape)}
+	s := &shape{Statement: db.Statement{Op: op, Table: t.Table, Fields: fields, Keys: keys}, table: t, partial: partial, without: make(map[string]*shape)}
 	// A database checks NOT NULL before it looks for a row to update.
 	for _, c := range t.Columns {
 		if op == db.Upsert && (partial || !t.Triggered) && !written[c.Position] && c.NotNull && !c.HasDefault && !c.Generated {

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -56,7 +57,7 @@ func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 	if rejections := w.planner.rejections; len(rejections) > 0 {
 		slices.SortFunc(rejections, func(a, b connect.Rejection) int { return a.Index - b.Index })
 		if err := batch.Reject(ctx, rejections...); err != nil {
-			return err
+			return cmp.Or(w.conn.Exec(ctx, "ROLLBACK"), err)
 		}
 	}
 	return w.conn.Commit(ctx)
@@ -88,10 +89,12 @@ func (w *writer) run(ctx context.Context, s step) error {
 	}
 	found, err := w.conn.Write(ctx, &s.shape.Statement, s.rows)
 	if err == nil && s.shape.lacks != nil && found < len(s.rows) {
-		return db.Refuse("it has no row with this key, and a new one needs a value for the column %q", s.shape.lacks.Name)
+		return db.Refuse("%w, and a new one needs a value for the column %q", errNoRow, s.shape.lacks.Name)
 	}
 	return err
 }
+
+var errNoRow = errors.New("it has no row with this key")
 
 // isolate applies the rows in order, a window at a time, and sets aside each
 // one that is refused alone. The window halves after a refusal and doubles after
@@ -111,6 +114,8 @@ func (w *writer) isolate(ctx context.Context, rows []row) error {
 			rows, window = rows[window:], 2*window
 		case window > 1:
 			window /= 2
+		case rows[0].shape.partial && errors.Is(refusal, errNoRow) && slices.ContainsFunc(rows[1:], rows[0].isRemovedBy):
+			rows = rows[1:] // a replay after a crash: the delete has been applied before
 		default:
 			w.planner.rejections = append(w.planner.rejections, connect.Rejection{Index: rows[0].record, Err: refusal})
 			rows = rows[1:]

@@ -100,6 +100,9 @@ func (b *Binding) wholeNumber(v connect.Value) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	if text, err = withoutExponent(text); err != nil {
+		return 0, err
+	}
 	whole, fraction, _ := bytes.Cut(text, []byte("."))
 	if len(bytes.Trim(fraction, "0")) > 0 {
 		return 0, errors.New("the number has a fraction, and the column holds integers")

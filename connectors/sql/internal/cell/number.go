@@ -1,8 +1,10 @@
 package cell
 
 import (
+	"bytes"
 	"errors"
 	"math"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,6 +40,21 @@ func (b *Binding) appendNumber(dst []byte, v connect.Value) ([]byte, error) {
 func isNumber(s string) bool {
 	_, err := strconv.ParseFloat(s, 64)
 	return (err == nil || errors.Is(err, strconv.ErrRange)) && !strings.ContainsAny(s, "xX_")
+}
+
+// withoutExponent writes out a number such as 1.5e3, for an integer column.
+func withoutExponent(number []byte) ([]byte, error) {
+	e := bytes.IndexAny(number, "eE")
+	if e < 0 {
+		return number, nil
+	}
+	const limit = 400 // above any float's exponent and digits; it bounds the work
+	exponent, err := strconv.Atoi(string(number[e+1:]))
+	if err != nil || exponent > limit || exponent < -limit || e > limit {
+		return nil, errRange
+	}
+	exact, _ := new(big.Rat).SetString(string(number))
+	return []byte(exact.FloatString(e + max(-exponent, 0))), nil
 }
 
 func appendFloat(dst []byte, f float64, format byte, bits int) []byte {

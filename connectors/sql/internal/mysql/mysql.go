@@ -30,7 +30,10 @@ type conn struct {
 func (d *database) Connect(ctx context.Context) (db.Conn, error) {
 	var failures []error
 	for _, address := range d.addresses {
-		c, err := d.connectTo(ctx, address)
+		c, err := d.connectTo(ctx, address, d.config.DBName)
+		if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == 1049 && d.createsDatabase {
+			c, err = d.createDatabase(ctx, address)
+		}
 		if err == nil {
 			return c, nil
 		}
@@ -39,9 +42,20 @@ func (d *database) Connect(ctx context.Context) (db.Conn, error) {
 	return nil, errors.Join(failures...)
 }
 
-func (d *database) connectTo(ctx context.Context, address string) (*conn, error) {
+func (d *database) createDatabase(ctx context.Context, address string) (*conn, error) {
+	c, err := d.connectTo(ctx, address, "")
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(c.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+quote(d.config.DBName)), c.Close()); err != nil {
+		return nil, err
+	}
+	return d.connectTo(ctx, address, d.config.DBName)
+}
+
+func (d *database) connectTo(ctx context.Context, address, name string) (*conn, error) {
 	config := d.config.Clone()
-	config.Addr = address
+	config.Addr, config.DBName = address, name
 	host, _, _ := net.SplitHostPort(address)
 	var err error
 	if config.TLS, err = d.tls.config(host); err != nil {

@@ -23,6 +23,7 @@ type database struct {
 	addresses        []string
 	tls              tlsOptions
 	sessionVariables string
+	createsDatabase  bool
 	timeout          time.Duration
 }
 
@@ -52,6 +53,8 @@ func New(u *dburl.URL, timeout time.Duration) (db.Database, error) {
 		d.addresses = []string{"localhost:3306"}
 	}
 	d.sessionVariables, _ = u.Take("sessionVariables")
+	create, _ := u.Take("createDatabaseIfNotExist")
+	d.createsDatabase = strings.EqualFold(create, "true") && u.Database != ""
 	if err := d.tls.take(u); err != nil {
 		return nil, err
 	}

@@ -34,17 +34,21 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	facts, err := c.Query(ctx, fmt.Sprintf(`SELECT t.TABLE_COMMENT, t.TABLE_TYPE = 'VIEW',
 		(SELECT TRANSACTIONS FROM information_schema.ENGINES e WHERE e.ENGINE = t.ENGINE),
 		(SELECT COUNT(DISTINCT INDEX_NAME) FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = %[1]s AND TABLE_NAME = %[2]s AND NON_UNIQUE = 0),
-		(SELECT COUNT(*) FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = %[1]s AND EVENT_OBJECT_TABLE = %[2]s)
+		(SELECT COUNT(*) FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = %[1]s AND EVENT_OBJECT_TABLE = %[2]s),
+		(SELECT COUNT(*) FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %[1]s AND TABLE_NAME = %[2]s
+			AND RIGHT(COLLATION_NAME, 4) <> '_bin' AND COLUMN_NAME IN
+				(SELECT COLUMN_NAME FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = %[1]s AND TABLE_NAME = %[2]s AND NON_UNIQUE = 0))
 		FROM information_schema.TABLES t WHERE TABLE_SCHEMA = %[1]s AND TABLE_NAME = %[2]s`, schema, literal(name.Table)))
 	if err != nil || len(facts) == 0 {
 		return nil, err
 	}
-	isView, uniqueIndexes, triggers := facts[0][1] == "1", facts[0][3], facts[0][4]
+	isView, uniqueIndexes, triggers, collatedKeys := facts[0][1] == "1", facts[0][3], facts[0][4], facts[0][5]
 	table := &db.Table{
 		Name: name, Comment: facts[0][0], NoRollback: facts[0][2] == "NO", Unkeyed: !isView && uniqueIndexes == "0",
 		// An upsert overwrites whichever row it meets in any unique index, so with
-		// a second one, moving a row ahead could overwrite another.
-		InOrder:   uniqueIndexes != "1",
+		// a second one, moving a row ahead could overwrite another. Under a
+		// collation, only the server knows which keys are the same.
+		InOrder:   uniqueIndexes != "1" || collatedKeys != "0",
 		Triggered: triggers != "0",
 		Guarded: triggers != "0" || strings.Contains(definition, "CHECK (") ||
 			strings.Contains(definition, "FOREIGN KEY") || strings.Contains(definition, "PARTITION BY"),

@@ -55,8 +55,13 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	regclass := literal(name.SQL(db.DoubleQuote))
 	columnTypes := fmt.Sprintf(columnTypesSQL, regclass)
 	rows, err := c.Query(ctx, fmt.Sprintf(describeSQL, regclass, columnTypes))
-	if err != nil || len(rows) == 0 {
+	switch {
+	case err != nil:
 		return nil, err
+	case len(rows) == 0 && name.Schema == "":
+		return nil, c.checkSearchPath(ctx, name)
+	case len(rows) == 0:
+		return nil, nil
 	}
 	head := rows[0]
 	if len(head) != 6 {
@@ -86,6 +91,18 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		table.Columns = append(table.Columns, column)
 	}
 	return table, nil
+}
+
+// checkSearchPath tells a missing table from one that is denied us: PostgreSQL
+// passes over a schema in the search path that the user may not use.
+func (c *conn) checkSearchPath(ctx context.Context, name db.Name) error {
+	denied, err := c.Query(ctx, `SELECT nspname FROM pg_namespace n WHERE NOT has_schema_privilege(n.oid, 'USAGE')
+		AND quote_ident(nspname) = ANY (regexp_split_to_array(current_setting('search_path'), ' *, *'))
+		AND (current_schema() IS NULL OR EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = `+literal(name.Table)+`))`)
+	if err == nil && len(denied) > 0 {
+		return fmt.Errorf("look for the table %v: permission denied for schema %s", name, denied[0][0])
+	}
+	return err
 }
 
 func typeOf(oid uint32, modifier int) cell.Type {

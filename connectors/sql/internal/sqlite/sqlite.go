@@ -127,7 +127,15 @@ func (c *conn) Query(ctx context.Context, query string) (rows [][]string, err er
 
 func (c *conn) Begin(ctx context.Context) error { return c.Exec(ctx, "BEGIN IMMEDIATE") }
 
-func (*conn) Check(context.Context) error { return nil }
+func (c *conn) Check(context.Context) error {
+	return c.Raw(func(driverConn any) error {
+		broken, _, err := driverConn.(sqlite.DBStatus).Status(sqlite.DBStatusDeferredFKs, false)
+		if broken != 0 {
+			return db.Refuse("a deferred FOREIGN KEY constraint failed")
+		}
+		return err
+	})
+}
 
 func (c *conn) Commit(ctx context.Context) error { return c.Exec(ctx, "COMMIT") }
 

@@ -103,6 +103,9 @@ func (c *Conn) Query(ctx context.Context, query string) ([][]string, error) {
 	return table, c.Classify(rows.Err())
 }
 
+// Raw calls use with the driver's own connection.
+func (c *Conn) Raw(use func(driverConn any) error) error { return c.conn.Raw(use) }
+
 // Settle has nothing to wait for, since a commit here is durable on return.
 func (*Conn) Settle(context.Context) error { return nil }
 
