@@ -3,8 +3,10 @@ package cli
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
+	_ "modernc.org/sqlite" // to read back what the sql sink wrote
 
 	"github.com/sinkworker/sinkworker/internal/broker"
 	"github.com/sinkworker/sinkworker/internal/config"
@@ -19,8 +22,9 @@ import (
 )
 
 const (
-	demoPattern = `orders\..*`
-	demoTimeout = time.Minute
+	demoPattern  = `orders\..*`
+	demoTimeout  = time.Minute
+	demoDatabase = "orders.db"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -28,9 +32,9 @@ func (a *app) demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo [--dir DIR]",
 		Short: "Watch a pattern sink pick up topics, with nothing to install",
-		Long: `Start the embedded broker on a free port, run sinks with a topic pattern, create
-topics while they run, and print what landed and where. Running it again in the
-same DIR appends to what is there.`,
+		Long: `Start the embedded broker on a free port, run a file sink and a SQLite sink with a
+topic pattern, create topics while they run, and print what landed and where.
+Running it again in the same DIR appends to what is there.`,
 		Example: "  sinkworker demo\n  sinkworker demo --dir out",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -100,7 +104,12 @@ func (a *app) demo(ctx context.Context, dir string) (err error) {
 func (d *demo) sinks() []map[string]string {
 	return []map[string]string{
 		{"name": "files", "connector.class": "file", "file": filepath.Join(d.dir, "${topic}.jsonl")},
+		{"name": "tables", "connector.class": "sql", "connection.url": d.databaseURL()},
 	}
+}
+
+func (d *demo) databaseURL() string {
+	return (&url.URL{Scheme: "file", Path: filepath.Join(d.dir, demoDatabase)}).String()
 }
 
 func (d *demo) play(ctx context.Context, w *worker.Worker) error {
@@ -169,7 +178,7 @@ func (d *demo) await(ctx context.Context, topic string, total uint64) error {
 }
 
 // report prints what is in the destinations now.
-func (d *demo) report(_ context.Context) error {
+func (d *demo) report(ctx context.Context) error {
 	selected := d.connectors[0].Topics()
 	d.printf("\nThe pattern selected %s, and left payments.eu alone.\n", strings.Join(selected, " and "))
 	for _, topic := range selected {
@@ -183,5 +192,35 @@ func (d *demo) report(_ context.Context) error {
 			d.printf("  %s", line)
 		}
 	}
+
+	database, err := sql.Open("sqlite", d.databaseURL())
+	if err != nil {
+		return err
+	}
+	defer database.Close()
+	for _, topic := range selected {
+		d.printf("\n%s, table %q\n", filepath.Join(d.dir, demoDatabase), topic)
+		if err := d.printTable(ctx, database, topic); err != nil {
+			return fmt.Errorf("read the table %s: %w", topic, err)
+		}
+	}
 	return nil
+}
+
+func (d *demo) printTable(ctx context.Context, database *sql.DB, table string) error {
+	rows, err := database.QueryContext(ctx, `SELECT id, item, price FROM "`+table+`"`)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	d.printf("  %2s  %-7s %6s\n", "id", "item", "price")
+	for rows.Next() {
+		var id, item string
+		var price float64
+		if err := rows.Scan(&id, &item, &price); err != nil {
+			return err
+		}
+		d.printf("  %2s  %-7s %6.2f\n", id, item, price)
+	}
+	return rows.Err()
 }
