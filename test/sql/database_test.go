@@ -116,9 +116,13 @@ func (d *database) cells(query string) [][]string {
 }
 
 // rows returns each row with | between its cells.
-func (d *database) rows(query string) (rows []string) {
+func (d *database) rows(query string) []string {
 	d.t.Helper()
-	for _, row := range d.cells(query) {
+	return joinCells(d.cells(query))
+}
+
+func joinCells(table [][]string) (rows []string) {
+	for _, row := range table {
 		rows = append(rows, strings.Join(row, "|"))
 	}
 	return rows

@@ -3,6 +3,8 @@
 package sql
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/sinkworker/sinkworker/test/internal/databases"
@@ -14,6 +16,10 @@ func TestMain(m *testing.M) { harness.Main(m) }
 var (
 	postgres = onServer("postgres", harness.Shared(startPostgres))
 	mariadb  = onServer("mariadb", harness.Shared(startMariaDB))
+
+	// These start a server for each test, for faults that other tests would feel.
+	ownPostgres = onServer("postgres", startPostgres)
+	ownMariaDB  = onServer("mariadb", startMariaDB)
 
 	servers  = []product{postgres, mariadb}
 	products = []product{sqlite, postgres, mariadb}
@@ -44,3 +50,69 @@ func onServer(name string, get func(harness.T) *databases.Server) product {
 		return d
 	}}
 }
+
+// behindProxy leads the sink, but not the test, through a proxy that can read its requests.
+func (d *database) behindProxy() *harness.Proxy {
+	proxy := harness.StartProxy(d.t, d.server.Addr)
+	d.url = d.plainURL(proxy.Address)
+	return proxy
+}
+
+func (d *database) plainURL(address string) string {
+	return d.server.URLVia(address, d.name) + d.pick("", "&sslmode=disable", "&useSSL=false")
+}
+
+// await waits until a query gives the rows.
+func (d *database) await(query string, want ...string) {
+	d.t.Helper()
+	harness.Retry(d.t, query, func() error {
+		cells, err := d.tryCells(query)
+		if got := joinCells(cells); err == nil && !slices.Equal(got, want) {
+			return fmt.Errorf("got %.300q, want %.300q", got, want)
+		}
+		return err
+	})
+}
+
+// hold runs a statement in a transaction, which keeps its locks until release is called.
+func (d *database) hold(statement string) (release func()) {
+	d.t.Helper()
+	tx, err := d.client.BeginTx(d.t.Context(), nil)
+	harness.Check(d.t, err)
+	_, err = tx.Exec(statement)
+	harness.Check(d.t, err)
+	return func() { harness.Check(d.t, tx.Rollback()) }
+}
+
+// awaitBlocked waits until a statement that holds the word waits for a lock.
+func (d *database) awaitBlocked(word string) {
+	d.t.Helper()
+	d.await("SELECT DISTINCT 1 FROM "+d.pick("",
+		"pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query",
+		"information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID() AND time_ms > 200 AND info",
+	)+" LIKE '%"+word+"%'", "1")
+}
+
+// pipe is one connector on Apache Kafka that writes the topics with a unique prefix.
+type pipe struct {
+	*database
+	kafka         *harness.Kafka
+	prefix, group string
+	connector     props
+}
+
+func (d *database) newPipe(layers ...props) *pipe {
+	name := harness.Unique("sql")
+	return &pipe{database: d, kafka: harness.SharedKafka(d.t), prefix: name + ".", group: "connect-" + name, connector: merge(props{
+		"name": name, "connector.class": "sql", "connection.url": d.url, "topics.regex": name + `\..*`, "errors.retry.delay.max.ms": "300",
+	}, merge(layers...))}
+}
+
+func (p *pipe) newTopic(name string, partitions int) string {
+	p.kafka.CreateTopics(partitions, p.prefix+name)
+	return p.prefix + name
+}
+
+var quickWorker = props{"offset.flush.interval.ms": "200", "consumer.heartbeat.interval.ms": "300"}
+
+func (p *pipe) startWorker() *harness.Worker { return p.kafka.StartWorker(quickWorker, p.connector) }

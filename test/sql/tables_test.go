@@ -103,6 +103,14 @@ func TestATableThatIsDroppedIsMadeAgain(t *testing.T) {
 	})
 }
 
+func TestATableThatCannotBeWrittenIsAnOutage(t *testing.T) {
+	on(t, []product{sqlite}, func(_ *testing.T, d *database) {
+		task := d.start()
+		d.exec("CREATE TABLE t (n int); CREATE TRIGGER broken BEFORE INSERT ON t BEGIN DELETE FROM gone; END")
+		task.wantOutage(values(`{"n":1}`)...)
+	})
+}
+
 func TestLogicalTypes(t *testing.T) {
 	on(t, products, func(_ *testing.T, d *database) {
 		const connect, time = "org.apache.kafka.connect.data.", "io.debezium.time."

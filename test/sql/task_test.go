@@ -89,14 +89,15 @@ func (d *database) start(layers ...props) *task {
 	return &task{database: d, pipeline: pipe, writer: writer}
 }
 
+func bytesOf(text string) []byte {
+	if text == "" {
+		return nil
+	}
+	return []byte(text)
+}
+
 func (k *task) batch(messages []message) *connect.Batch {
 	k.t.Helper()
-	bytesOf := func(text string) []byte {
-		if text == "" {
-			return nil
-		}
-		return []byte(text)
-	}
 	batch, arena := &connect.Batch{Next: make(connect.Offsets)}, new(connect.Arena)
 	for _, m := range messages {
 		r := connect.Record{Origin: connect.Partition{Topic: m.topic}, Offset: k.offset, Topic: m.topic}

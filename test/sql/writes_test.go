@@ -154,6 +154,38 @@ func TestAUniqueValueMovesBetweenRows(t *testing.T) {
 	})
 }
 
+func TestKeysThatTheDatabaseHoldsEqualStayInOrder(t *testing.T) {
+	on(t, products, func(_ *testing.T, d *database) {
+		d.exec(d.pick("CREATE TABLE t (id text COLLATE NOCASE PRIMARY KEY, n int)",
+			"CREATE EXTENSION citext; CREATE TABLE t (id citext PRIMARY KEY, n int)",
+			"CREATE TABLE t (id varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY, n int)"))
+		renamed := d.pick("Zoe", "Zoe", "Zoë")
+		d.start(byID).write(message{"t", "zoe", `{"n":1}`}, message{"t", "zoe", `{}`}, message{"t", "zoe", ""}, message{"t", renamed, `{"n":2}`})
+		d.want("SELECT * FROM t", renamed+"|2")
+	})
+}
+
+func TestAnUnchangedColumnOfARowThatIsGone(t *testing.T) {
+	on(t, products, func(_ *testing.T, d *database) {
+		const update = `{"n":1,"body":"__debezium_unavailable_value"}`
+		d.exec("CREATE TABLE t (id int PRIMARY KEY, n int, body text NOT NULL)")
+		// Row 1 is a replay. Row 2 would have to be made up.
+		d.start(byID).writeRejecting(map[int]string{1: `column "body"`},
+			message{"t", "1", update}, message{"t", "2", update}, message{"t", "1", ""})
+		d.want("SELECT * FROM t")
+	})
+}
+
+func TestADeferredConstraintBlamesItsRow(t *testing.T) {
+	on(t, products, func(_ *testing.T, d *database) {
+		const deferred = " DEFERRABLE INITIALLY DEFERRED"
+		d.exec("CREATE TABLE t (id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES t (id)" + d.pick(deferred, deferred, "") + ")")
+		d.url += d.pick("?foreign_keys=true", "", "")
+		d.start().writeRejecting(map[int]string{1: ""}, values(`{"id":1}`, `{"id":2,"parent":9}`, `{"id":3,"parent":1}`)...)
+		d.want("SELECT id FROM t ORDER BY id", "1", "3")
+	})
+}
+
 func TestAnUpsertNeedsAUniqueIndex(t *testing.T) {
 	on(t, products, func(_ *testing.T, d *database) {
 		d.exec("CREATE TABLE t (id int, n int)")
