@@ -57,3 +57,35 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+// FuzzPlain covers the converters that FuzzText does not: text in any other
+// character set never fails, and a number has exactly its width.
+func FuzzPlain(f *testing.F) {
+	for _, seed := range []string{"", "\x01", "\xff\xfe", "\x1b$B!", "\xd8\x00\x00\x00\x80\x00\x00\x01"} {
+		f.Add(seed)
+	}
+	var texts []connect.Converter
+	for _, name := range []string{"ISO-8859-1", "Cp1252", "UTF-16", "SJIS", "EUC-KR", "GB18030", "Big5", "ISO-2022-JP"} {
+		texts = append(texts, mustBuild(f, "String", map[string]string{"converter.encoding": name}))
+	}
+	widths := map[connect.Converter]int{}
+	for name, width := range map[string]int{"Short": 2, "Integer": 4, "Long": 8, "Float": 4, "Double": 8} {
+		widths[mustBuild(f, name, nil)] = width
+	}
+	boolean := mustBuild(f, "Boolean", nil)
+	f.Fuzz(func(t *testing.T, record string) {
+		for i, c := range texts {
+			if d, err := convert(t, c, record); err != nil || !utf8.ValidString(d.Value.Text()) {
+				t.Fatalf("character set %d: got %q, %v", i, d.Value.Text(), err)
+			}
+		}
+		for c, width := range widths {
+			if _, err := convert(t, c, record); (err == nil) != (len(record) == width) {
+				t.Fatalf("a number of %d bytes: %v", width, err)
+			}
+		}
+		if _, err := convert(t, boolean, record); (err == nil) != (record == "\x00" || record == "\x01") {
+			t.Fatalf("a boolean: %v", err)
+		}
+	})
+}
