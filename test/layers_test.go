@@ -13,7 +13,7 @@ const module = "github.com/sinkworker/sinkworker/"
 
 // layers runs from the top down. A package may import its own layer and those below.
 var layers = [][]string{
-	{"examples", "test"},
+	{"examples", "test", "deploy"},
 	{"cmd"},
 	{"internal/rest", "internal/cluster", "internal/config", "internal/broker", "internal/migrate"},
 	{"worker"},
