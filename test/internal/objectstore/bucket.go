@@ -1,47 +1,59 @@
-//go:build servers
-
 package objectstore
 
 import (
 	"context"
-	"fmt"
+	"crypto/rand"
 	"io"
-	"sync/atomic"
-	"testing"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-)
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-var buckets atomic.Int64
+	"github.com/sinkworker/sinkworker/test/internal/harness"
+)
 
 // Bucket is one test's bucket. Its methods fail the test on any error.
 type Bucket struct {
 	Name string
 
-	t      testing.TB
-	client *s3.Client
+	t      harness.T
+	server *Server
 }
 
 // NewBucket creates an empty bucket with a name of its own.
-func (s *Server) NewBucket(t testing.TB) *Bucket {
+func (s *Server) NewBucket(t harness.T) *Bucket {
 	t.Helper()
-	b := &Bucket{Name: fmt.Sprintf("bucket-%d", buckets.Add(1)), t: t, client: s.Client}
-	if _, err := s.Client.CreateBucket(context.Background(), &s3.CreateBucketInput{Bucket: &b.Name}); err != nil {
-		t.Fatalf("create bucket: %v", err)
-	}
+	b := &Bucket{Name: "bucket-" + strings.ToLower(rand.Text()), t: t, server: s}
+	_, err := s.Client.CreateBucket(context.Background(), &s3.CreateBucketInput{Bucket: &b.Name})
+	harness.Check(t, err)
 	return b
 }
 
-// Keys returns the sorted names of the objects that start with prefix.
-func (b *Bucket) Keys(prefix string) []string {
+// Remove deletes the bucket with all that it holds.
+func (b *Bucket) Remove() {
 	b.t.Helper()
-	var keys []string
-	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.Name, Prefix: &prefix})
+	_, err := b.server.Client.DeleteBucket(context.Background(), &s3.DeleteBucketInput{Bucket: &b.Name},
+		s3.WithAPIOptions(smithyhttp.AddHeaderValue("X-Minio-Force-Delete", "true")))
+	harness.Check(b.t, err)
+}
+
+// Props returns the keys that point class s3 at the bucket.
+func (b *Bucket) Props() harness.Props {
+	return harness.Props{
+		"connector.class": "s3", "store.url": b.server.URL, "s3.region": Region, "s3.bucket.name": b.Name,
+		"aws.access.key.id": AccessKey, "aws.secret.access.key": SecretKey,
+	}
+}
+
+// Keys returns the sorted names of the objects that start with prefix.
+func (b *Bucket) Keys(prefix string) (keys []string) {
+	b.t.Helper()
+	pages := s3.NewListObjectsV2Paginator(b.server.Client, &s3.ListObjectsV2Input{Bucket: &b.Name, Prefix: &prefix})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(context.Background())
-		if err != nil {
-			b.t.Fatalf("list %s: %v", prefix, err)
-		}
+		harness.Check(b.t, err)
 		for _, object := range page.Contents {
 			keys = append(keys, *object.Key)
 		}
@@ -52,28 +64,32 @@ func (b *Bucket) Keys(prefix string) []string {
 // Read returns an object's content.
 func (b *Bucket) Read(key string) []byte {
 	b.t.Helper()
-	object, err := b.client.GetObject(context.Background(), &s3.GetObjectInput{Bucket: &b.Name, Key: &key})
-	if err != nil {
-		b.t.Fatalf("get %s: %v", key, err)
-	}
+	object, err := b.server.Client.GetObject(context.Background(), &s3.GetObjectInput{Bucket: &b.Name, Key: &key})
+	harness.Check(b.t, err)
 	defer object.Body.Close()
 	content, err := io.ReadAll(object.Body)
-	if err != nil {
-		b.t.Fatalf("read %s: %v", key, err)
-	}
+	harness.Check(b.t, err)
 	return content
+}
+
+// Download copies the objects that start with prefix into a new folder, under their names.
+func (b *Bucket) Download(prefix string) (folder string) {
+	b.t.Helper()
+	folder = b.t.TempDir()
+	for _, key := range b.Keys(prefix) {
+		path := filepath.Join(folder, key)
+		harness.Check(b.t, os.MkdirAll(filepath.Dir(path), 0o755))
+		harness.Check(b.t, os.WriteFile(path, b.Read(key), 0o644))
+	}
+	return folder
 }
 
 // Uploads returns the IDs of the multipart uploads to key that were neither
 // completed nor aborted. MinIO lists them only by a whole key.
-func (b *Bucket) Uploads(key string) []string {
+func (b *Bucket) Uploads(key string) (ids []string) {
 	b.t.Helper()
-	list, err := b.client.ListMultipartUploads(context.Background(),
-		&s3.ListMultipartUploadsInput{Bucket: &b.Name, Prefix: &key})
-	if err != nil {
-		b.t.Fatalf("list uploads to %s: %v", key, err)
-	}
-	var ids []string
+	list, err := b.server.Client.ListMultipartUploads(context.Background(), &s3.ListMultipartUploadsInput{Bucket: &b.Name, Prefix: &key})
+	harness.Check(b.t, err)
 	for _, upload := range list.Uploads {
 		ids = append(ids, *upload.UploadId)
 	}
