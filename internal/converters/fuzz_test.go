@@ -12,6 +12,7 @@ func FuzzProtobuf(f *testing.F)   { fuzzFormat(f, "protobuf") }
 func FuzzJSONSchema(f *testing.F) { fuzzFormat(f, "jsonschema") }
 
 // fuzzFormat varies the records of the corpus, and the schemas that they name.
+// Run it with -fuzzminimizetime 0: HTTP makes coverage uneven, so minimizing stalls.
 func fuzzFormat(f *testing.F, format string) {
 	server := newRegistry(f)
 	const idPath = "/schemas/ids/%d"
