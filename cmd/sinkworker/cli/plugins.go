@@ -44,9 +44,13 @@ func (a *app) completeClass(_ *cobra.Command, args []string, typed string) ([]co
 	var names []cobra.Completion
 	all := allClasses(a.registry)
 	for _, class := range all {
-		name := shortName(class.Name)
-		if found, _ := all.Find(name); found != class || !strings.HasPrefix(name, typed) {
-			name = class.Name
+		if strings.HasSuffix(class.Name, "$Key") {
+			continue
+		}
+		full := strings.TrimSuffix(class.Name, "$Value")
+		name := shortName(full)
+		if found, _ := findClass(all, name); found != class || !strings.HasPrefix(name, typed) {
+			name = full
 		}
 		if strings.HasPrefix(name, typed) {
 			names = append(names, cobra.CompletionWithDesc(name, class.Help))
@@ -86,6 +90,15 @@ func allClasses(r *connect.Registry) (all connect.Classes[any]) {
 	return all
 }
 
+// findClass lets Cast stand for Cast$Value, which a shell would take for a variable.
+func findClass(classes connect.Classes[any], name string) (*connect.Class[any], error) {
+	class, err := classes.Find(name)
+	if twin, twinErr := classes.Find(name + "$Value"); err != nil && twinErr == nil {
+		return twin, nil
+	}
+	return class, err
+}
+
 func (a *app) printClasses(registry *connect.Registry) {
 	for _, kind := range kindsOf(registry) {
 		a.printf("%s\n", kind.title)
@@ -101,7 +114,7 @@ func (a *app) printClasses(registry *connect.Registry) {
 }
 
 func (a *app) printClass(registry *connect.Registry, name string) error {
-	class, err := allClasses(registry).Find(name)
+	class, err := findClass(allClasses(registry), name)
 	if err != nil {
 		return err
 	}
