@@ -26,7 +26,7 @@ func workloads() []workload {
 	json := func(schemas string) harness.Props {
 		return harness.Props{"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable": schemas}
 	}
-	return []workload{
+	return append([]workload{
 		{
 			name: "copy", about: "strings to lines in a file",
 			engines: allEngines, records: 8_000_000, encoding: plainJSON,
@@ -69,5 +69,5 @@ func workloads() []workload {
 			engines: ours, records: 2_000_000, encoding: jsonWithSchema, pipeline: json("true"), variantOf: "postgres",
 			destination: toTable("", harness.Props{"delivery.guarantee": "exactly-once"}),
 		},
-	}
+	}, s3Workloads()...)
 }
