@@ -1,0 +1,142 @@
+// Package httpclient is what the sinks that speak HTTP share: TLS and proxy settings, timeouts, gzip, Retry-After and
+// the rule for redirects. Its errors name a host and never a whole URL, whose path or query may be a secret.
+package httpclient
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	maxRedirects   = 5
+	maxHeaderBytes = 256 << 10
+
+	// maxIdle is enough for many tasks to keep a connection for each request in flight.
+	maxIdle = 1024
+)
+
+// Options shape a Client.
+type Options struct {
+	TLS            *tls.Config
+	Proxy          *url.URL // if nil, HTTPS_PROXY, HTTP_PROXY and NO_PROXY apply
+	ConnectTimeout time.Duration
+
+	Timeout    time.Duration // of a whole exchange
+	TimeoutKey string        // the config key that sets it
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	client   http.Client
+	timeout  time.Duration
+	timedOut error
+}
+
+// New returns a client, and connects to nothing.
+func New(o Options) *Client {
+	transport := &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: o.ConnectTimeout}).DialContext,
+		TLSClientConfig:        o.TLS,
+		TLSHandshakeTimeout:    o.Timeout,
+		MaxIdleConns:           maxIdle,
+		MaxIdleConnsPerHost:    maxIdle,
+		IdleConnTimeout:        50 * time.Second, // load balancers often hang up after 60
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		DisableCompression:     true,
+		WriteBufferSize:        32 << 10,
+	}
+	if o.Proxy != nil {
+		transport.Proxy = http.ProxyURL(o.Proxy)
+	}
+	return &Client{
+		client:   http.Client{Transport: transport, CheckRedirect: checkRedirect},
+		timeout:  o.Timeout,
+		timedOut: fmt.Errorf("no reply within %v (%s)", o.Timeout, o.TimeoutKey),
+	}
+}
+
+// Request is one call. The transport may still read it after Do has returned, so nothing in it may be changed or reused.
+type Request struct {
+	Method string
+	URL    string
+	Header http.Header
+	Body   []byte
+
+	// MaxReply is how much of the reply's body is kept.
+	MaxReply int64
+}
+
+// Do returns the reply, whatever its status, or an error if none came in full.
+func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, c.timedOut)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL, bytes.NewReader(r.Body))
+	if err != nil {
+		return nil, errors.New("the request's URL is not valid")
+	}
+	request.Header = r.Header
+	if host := r.Header.Get("Host"); host != "" {
+		request.Host = host
+	}
+	response, err := c.client.Do(request)
+	if err != nil {
+		return nil, describe(request, err)
+	}
+	defer response.Body.Close()
+
+	reply := &Reply{Status: response.StatusCode, response: response}
+	if response.ContentLength != 0 {
+		if reply.Body, err = io.ReadAll(io.LimitReader(response.Body, r.MaxReply)); err != nil {
+			return nil, describe(request, err)
+		}
+	}
+	return reply, nil
+}
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.client.CloseIdleConnections() }
+
+func describe(request *http.Request, err error) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	if strings.Contains(err.Error(), "Location header") { // it quotes the header
+		err = errors.New("it redirects to a URL that is not valid")
+	}
+	return fmt.Errorf("%s: %w", request.URL.Host, err)
+}
+
+// checkRedirect follows a redirect only if it repeats the request to the same server. Any header, the client's
+// certificate and the body itself may be secrets. After 301, 302 and 303 the body would be dropped, and the answer to
+// a mere GET would pass for delivery.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	status := next.Response.StatusCode
+	switch {
+	case origin(next.URL) != origin(via[0].URL):
+		return fmt.Errorf("HTTP %d redirects to another server, %.200s, which is sent nothing: if it is the right one, put it in the config",
+			status, origin(next.URL))
+	case status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect:
+		return fmt.Errorf("HTTP %d redirects without the request's body: put the final URL in the config", status)
+	case len(via) > maxRedirects:
+		return fmt.Errorf("more than %d redirects in a row", maxRedirects)
+	}
+	return nil
+}
+
+func origin(u *url.URL) string {
+	port := u.Port()
+	if port == "" {
+		port = map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	}
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
+}
