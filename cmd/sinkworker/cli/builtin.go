@@ -2,7 +2,9 @@ package cli
 
 import (
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/elasticsearch"
 	"github.com/sinkworker/sinkworker/connectors/file"
+	"github.com/sinkworker/sinkworker/connectors/http"
 	"github.com/sinkworker/sinkworker/connectors/s3"
 	"github.com/sinkworker/sinkworker/connectors/sql"
 	"github.com/sinkworker/sinkworker/internal/converters"
@@ -16,6 +18,8 @@ func builtIn() *connect.Registry {
 		file.Register,
 		sql.Register,
 		s3.Register,
+		elasticsearch.Register,
+		http.Register,
 
 		converters.Register,
 		transforms.Register,

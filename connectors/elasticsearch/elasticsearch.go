@@ -1,0 +1,62 @@
+// Package elasticsearch is the sink that indexes records in Elasticsearch and OpenSearch.
+//
+// A write turns each record into an action of the bulk API, and deals the actions out to lanes so that all those for
+// one document share a lane. Each lane sends one bulk request at a time and judges every item of the reply. Every
+// action can be repeated, so after an outage the whole write is simply made again.
+package elasticsearch
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+// Register adds the class "elasticsearch", and Confluent's and Aiven's connectors.
+func Register(r *connect.Registry) {
+	class := func(help string, keys connect.Keys, v vendor, name string, aliases ...string) connect.Class[connect.Sink] {
+		return connect.Class[connect.Sink]{Name: name, Aliases: aliases, Help: help, Keys: keys,
+			New: func(cfg *connect.Config) (connect.Sink, error) {
+				return &sink{settings: newSettings(cfg, v), cluster: newCluster(cfg, v)}, nil
+			}}
+	}
+	r.Sinks.Add(
+		class("Indexes records in Elasticsearch or OpenSearch.", ownKeys(), own, "elasticsearch", "opensearch"),
+		class("Indexes records with the keys and defaults of Confluent's connector.", confluentKeys(), confluent,
+			"io.confluent.connect.elasticsearch.ElasticsearchSinkConnector"),
+		class("Indexes records with the keys and defaults of Aiven's Elasticsearch connector.", aivenElasticsearchKeys(), aiven,
+			"io.aiven.connect.elasticsearch.ElasticsearchSinkConnector"),
+		class("Indexes records with the keys and defaults of Aiven's OpenSearch connector.", aivenOpenSearchKeys(), aiven,
+			"io.aiven.kafka.connect.opensearch.OpenSearchSinkConnector", "io.aiven.kafka.connect.opensearch.OpensearchSinkConnector"),
+	)
+}
+
+// vendor is whose behaviour a class follows, where no key says.
+type vendor int
+
+const (
+	own vendor = iota
+	confluent
+	aiven
+)
+
+type sink struct {
+	*settings
+	cluster *cluster
+	skipped atomic.Int64 // by all tasks, because the server held a version at least as new
+}
+
+// Tuning asks for enough records to fill every lane. Flushes cost nothing, and shorten what an outage repeats.
+func (s *sink) Tuning() connect.Tuning {
+	return connect.Tuning{BatchRecords: min(s.batchSize*s.inFlight, s.buffered), FlushInterval: time.Second}
+}
+
+func (s *sink) Open(_ context.Context, task connect.Task) (connect.Writer, error) {
+	return &writer{sink: s, log: task.Log, targets: make(map[string]*target), laneOf: make(map[uint64]int)}, nil
+}
+
+func (s *sink) Close() error {
+	s.cluster.client.Close()
+	return nil
+}

@@ -1,0 +1,51 @@
+// Package http is the sink that sends records to an HTTP endpoint.
+//
+// A write spreads its partitions over lanes. Each lane joins neighbouring records into requests and sends them one at
+// a time, so a partition's order is kept. A request that the server blames on its content is halved until the bad
+// record is alone.
+package http
+
+import (
+	"context"
+	"time"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
+)
+
+// Register adds the class "http" and Confluent's and Aiven's HttpSinkConnector.
+func Register(r *connect.Registry) {
+	class := func(name, help string, keys connect.Keys, read func(*connect.Config) *settings) connect.Class[connect.Sink] {
+		return connect.Class[connect.Sink]{Name: name, Help: help, Keys: keys, New: func(cfg *connect.Config) (connect.Sink, error) {
+			s := read(cfg)
+			return &sink{settings: s, client: httpclient.New(s.connection)}, nil
+		}}
+	}
+	r.Sinks.Add(
+		class("http", "Sends records to an HTTP endpoint, singly or in batches.", ownKeys(), ownSettings),
+		class("io.confluent.connect.http.HttpSinkConnector",
+			"Sends records to an HTTP endpoint, with the keys and defaults of Confluent's connector.", confluentKeys(), confluentSettings),
+		class("io.aiven.kafka.connect.http.HttpSinkConnector",
+			"Sends records to an HTTP endpoint, with the keys and defaults of Aiven's connector.", aivenKeys(), aivenSettings),
+	)
+}
+
+type sink struct {
+	*settings
+	client   *httpclient.Client
+	progress progress
+}
+
+// Tuning keeps a write to a few hundred requests, since a rebalance waits for it. Flushes cost nothing.
+func (s *sink) Tuning() connect.Tuning {
+	return connect.Tuning{BatchRecords: max(s.batchSize, min(500*s.batchSize, 20_000)), FlushInterval: time.Second}
+}
+
+func (s *sink) Open(_ context.Context, task connect.Task) (connect.Writer, error) {
+	return &writer{sink: s, log: task.Log, laneOf: make(map[connect.Partition]int)}, nil
+}
+
+func (s *sink) Close() error {
+	s.client.Close()
+	return nil
+}
