@@ -40,11 +40,15 @@ func s3Workloads() []workload {
 			destination: to(evenObjects, nil),
 		},
 		{
-			name: "s3-json-exactly-once", about: "the same, with cursors in the bucket", records: s3Records, variantOf: peer,
+			name: "s3-json-spilled", about: "the same, all through the spill file, as large objects go", records: s3Records, variantOf: peer,
+			destination: to(evenObjects, harness.Props{"buffer.memory.bytes": "1048576"}),
+		},
+		{
+			name: "s3-json-exactly-once", about: "JSON objects, with cursors in the bucket", records: s3Records, variantOf: peer,
 			destination: to(evenObjects, harness.Props{"delivery.guarantee": "exactly-once"}),
 		},
 		{
-			name: "s3-parquet", about: "the same to Parquet objects with snappy", records: s3Records, variantOf: peer,
+			name: "s3-parquet", about: "schemaless JSON to Parquet objects with snappy", records: s3Records, variantOf: peer,
 			destination: to(evenObjects, inParquet),
 		},
 		{

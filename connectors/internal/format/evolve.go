@@ -80,12 +80,13 @@ func (e *Encoder) project(from *connect.Schema, v connect.Value, to *connect.Sch
 	case !to.Type.IsNested():
 		return v, true
 	}
-	items, ok := e.arena.Values(len(v.Items())), true
+	items := e.arena.Values(len(v.Items()))
 	for i, item := range v.Items() {
 		itemFrom, itemTo := from.Item, to.Item
 		if to.Type == connect.Map && i%2 == 0 {
 			itemFrom, itemTo = from.Key, to.Key
 		}
+		var ok bool
 		if items[i], ok = e.project(itemFrom, item, itemTo); !ok {
 			return v, false
 		}

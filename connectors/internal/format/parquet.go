@@ -24,7 +24,7 @@ const (
 func (f *Format) writeParquet(w io.Writer, layout *node, rows *rowReader) error {
 	columns := layout.endColumn
 	s := shredder{columns: make([][]parquet.Value, columns)}
-	var writer *parquet.Writer
+	var writer *parquet.GenericWriter[any]
 	var block []byte
 	for inGroup := 0; ; {
 		var count int
@@ -37,7 +37,7 @@ func (f *Format) writeParquet(w io.Writer, layout *node, rows *rowReader) error 
 			s.shred(layout, levels{})
 		}
 		if writer == nil {
-			writer = parquet.NewWriter(w, parquetSchema(layout, s.columns),
+			writer = parquet.NewGenericWriter[any](w, parquetSchema(layout, s.columns),
 				parquet.Compression(parquetCodec(f.Codec)),
 				parquet.DataPageVersion(1), // every reader knows it
 				parquet.PageBufferSize(min(max(pageBuffersSize/columns, 1<<10), 128<<10, 4*int(rows.size))),

@@ -53,7 +53,7 @@ func (r *Rotation) deadline(now time.Time) time.Time {
 	if r.Schedule > 0 {
 		year, month, day := now.In(r.Zone).Date()
 		midnight := time.Date(year, month, day, 0, 0, 0, 0, r.Zone)
-		next := midnight.Add((now.Sub(midnight)/r.Schedule + 1) * r.Schedule)
+		next := midnight.Add(now.Sub(midnight).Truncate(r.Schedule) + r.Schedule)
 		if tomorrow := time.Date(year, month, day+1, 0, 0, 0, 0, r.Zone); r.Schedule <= 24*time.Hour &&
 			next.After(tomorrow) && tomorrow.After(now) {
 			next = tomorrow

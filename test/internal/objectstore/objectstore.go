@@ -71,7 +71,7 @@ func StartTLS(t harness.T, certificate, key string, authority *x509.CertPool) *S
 		HTTPClient:                 &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: authority}}},
 		ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
 	})
-	s.Process.Start()
+	s.Start()
 	s.WaitReady()
 	return s
 }
