@@ -32,7 +32,7 @@ func TestPairServesBothFamiliesOnOnePort(t *testing.T) {
 	for _, list := range []string{"SSL://127.0.0.1:0,SSL://[::1]:0", "SSL://0.0.0.0:0,SSL://[::]:0"} {
 		bound := bind(t, mustParse(t, list))
 		for i, host := range []string{"127.0.0.1", "[::1]"} {
-			client, err := net.Dial("tcp", fmt.Sprintf("%s:%d", host, bound[0].Port))
+			client, err := net.Dial("tcp", fmt.Sprint(host, ":", bound[0].Port))
 			if err != nil {
 				t.Fatal(err)
 			}

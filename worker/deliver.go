@@ -210,7 +210,7 @@ func (t *task) reject(ctx context.Context, rejections []connect.Rejection) error
 	for _, rejection := range rejections {
 		if rejection.Index < 0 || rejection.Index >= len(t.batch.sources) || rejection.Err == nil {
 			return fmt.Errorf("bug in the %s sink: it rejected record %d of %d with cause %v",
-				t.plan.class, rejection.Index, len(t.batch.sources), rejection.Err) //nolint:errorlint // the cause may be nil
+				t.plan.class, rejection.Index, len(t.batch.sources), rejection.Err)
 		}
 		f := failure{source: t.batch.sources[rejection.Index], stage: sinkStage, class: t.plan.class, err: rejection.Err}
 		if err := t.badRecord(ctx, f); err != nil {

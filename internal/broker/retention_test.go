@@ -17,9 +17,9 @@ import (
 // byHand keeps the broker's own passes out of a test's way, as far as it can.
 var byHand = props{keyRetentionCheck: "3600000", keyRetentionHours: "10"}
 
-func (f *fixture) passAt(hours time.Duration) {
+func (f *fixture) passAt(hours int) {
 	f.t.Helper()
-	check(f.t, f.applyRetention(time.Now().Add(hours*time.Hour)))
+	check(f.t, f.applyRetention(time.Now().Add(time.Duration(hours)*time.Hour)))
 }
 
 func TestRecordsExpireByArrivalAndOffsetsGoOn(t *testing.T) {
