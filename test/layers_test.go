@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"subscription"},
 	{"listeners"},
 	{"auth"},
-	{"internal/tlsconfig", "internal/jaas", "internal/javaregex", "internal/testcert"},
+	{"internal/tlsconfig", "internal/jaas", "internal/javaregex", "internal/testcert", "internal/disk", "internal/loglevel"},
 	{"connect"},
 }
 

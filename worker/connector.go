@@ -83,16 +83,13 @@ func (c *Connector) run(ids []int) {
 	}
 }
 
-// RestartTask stops a task and starts it afresh, if it runs in this process.
-func (c *Connector) RestartTask(id int) {
+// RestartTasks stops tasks and starts them afresh, if they run in this process.
+func (c *Connector) RestartTasks(ids ...int) {
 	c.changing.Lock()
 	defer c.changing.Unlock()
-	if r := c.snapshot()[id]; r != nil {
-		r.stop()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.runners[id] = startRunner(c, id)
-	}
+	all := slices.Collect(maps.Keys(c.snapshot()))
+	c.run(slices.DeleteFunc(slices.Clone(all), func(id int) bool { return slices.Contains(ids, id) }))
+	c.run(all)
 }
 
 // SetPaused pauses or resumes every task, present and future, and returns at

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/kafka"
 )
 
 const (
@@ -104,27 +105,22 @@ func (d *deadLetters) ensureTopic(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	admin := kadm.NewClient(client)
-	if topics, err := admin.ListTopics(ctx, policy.topic); err == nil && topics.Has(policy.topic) && topics[policy.topic].Err == nil {
+	topics, err := kadm.NewClient(client).ListTopics(ctx, policy.topic)
+	if err == nil && topics.Has(policy.topic) && topics[policy.topic].Err == nil {
 		return nil
 	}
 
-	copies, configs := policy.copies, map[string]*string{"max.message.bytes": new(strconv.Itoa(maxDeadLetterBytes))}
-	for {
-		_, err := admin.CreateTopic(ctx, 1, copies, configs, policy.topic)
-		switch tooFewBrokers := errors.Is(err, kerr.InvalidReplicationFactor); {
-		case err == nil || errors.Is(err, kerr.TopicAlreadyExists):
-			return nil
-		case tooFewBrokers && policy.copiesAreSet:
-			return connect.ConfigError(deadCopiesKey, "cannot create %s with %d replicas: %v", policy.topic, copies, err)
-		case tooFewBrokers && copies != -1:
-			copies = -1
-		case configs != nil && (errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.InvalidConfig)):
-			configs = nil // managed clusters cap the size
-		default:
-			return fmt.Errorf("create the dead-letter topic %s: %w", policy.topic, d.plan.admin.Explain(err))
-		}
+	err = kafka.NewTopic{
+		Copies: policy.copies, CopiesAreSet: policy.copiesAreSet,
+		Preferred: map[string]string{"max.message.bytes": strconv.Itoa(maxDeadLetterBytes)},
+	}.Create(ctx, client, policy.topic)
+	switch {
+	case errors.Is(err, kerr.InvalidReplicationFactor) && policy.copiesAreSet:
+		return connect.ConfigError(deadCopiesKey, "cannot create %s with %d replicas: %v", policy.topic, policy.copies, err)
+	case err != nil:
+		return fmt.Errorf("create the dead-letter topic %s: %w", policy.topic, d.plan.admin.Explain(err))
 	}
+	return nil
 }
 
 // add queues the record as it was read, unless an earlier attempt has sent it.
@@ -215,24 +211,14 @@ func (d *deadLetters) produce(ctx context.Context, letters []letter) error {
 		}
 	}
 
-	// The client may not give up on a letter that is in flight, so we keep our own time.
 	ctx, cancel := context.WithTimeout(ctx, deadLetterTimeout)
 	defer cancel()
-	results := make(chan error, len(letters))
-	for _, l := range letters {
-		own := *l.Record
-		d.producer.Produce(ctx, &own, func(_ *kgo.Record, err error) { results <- err })
+	records := make([]*kgo.Record, len(letters))
+	for i, l := range letters {
+		records[i] = l.Record
 	}
-	for range letters {
-		var err error
-		select {
-		case err = <-results:
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-		if err != nil {
-			return fmt.Errorf("write to the dead-letter topic %s: %w", d.plan.errors.topic, settings.Explain(err))
-		}
+	if err := kafka.Produce(ctx, d.producer, records); err != nil {
+		return fmt.Errorf("write to the dead-letter topic %s: %w", d.plan.errors.topic, settings.Explain(err))
 	}
 	return nil
 }

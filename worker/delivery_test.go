@@ -96,7 +96,7 @@ func TestRandomFaultsLoseAndRepeatNothing(t *testing.T) {
 			f.store.failCalls("", nil)
 			f.eventually("the lag is gone", func() bool {
 				lag, err := c.Lag(t.Context())
-				return err == nil && len(lag) == 1 && lag["in"] == 0
+				return err == nil && lag == 0
 			})
 			f.awaitStore(numbers(0, rounds*5)...)
 		})
@@ -223,7 +223,7 @@ func TestConfigErrorFailsOnlyItsConnector(t *testing.T) {
 	f.store.failCalls("", nil)
 	f.startOn(w, nil)
 	f.awaitStore("1")
-	failing.RestartTask(0)
+	failing.RestartTasks(0)
 	f.awaitStore("1", "1")
 }
 

@@ -28,9 +28,11 @@ const (
 	deadCopiesKey  = "errors.deadletterqueue.topic.replication.factor"
 	deadContextKey = "errors.deadletterqueue.context.headers.enable"
 
-	maxTasks      = 1024
 	maxNameLength = 1024
 )
+
+// MaxTasks is the highest tasks.max.
+const MaxTasks = 1024
 
 // Keys returns the worker's keys that this package reads.
 func Keys() connect.Keys {
@@ -55,7 +57,7 @@ func ConnectorKeys() connect.Keys {
 	return connect.Keys{
 		{Name: nameKey, Type: connect.StringKey, Required: true, Help: "The connector's name. Its consumer group is connect-<name>."},
 		{Name: classKey, Type: connect.StringKey, Required: true, Help: "The sink: a short name, a plugin's name, or a vendor's Java class."},
-		{Name: tasksKey, Type: connect.IntKey, Default: "1", Range: connect.Between(1, maxTasks),
+		{Name: tasksKey, Type: connect.IntKey, Default: "1", Range: connect.Between(1, MaxTasks),
 			Help: "How many tasks share the partitions."},
 		{Name: connect.DeliveryGuaranteeKey, Type: connect.StringKey, Default: "at-least-once",
 			Choices: []string{"at-least-once", "exactly-once"}, Help: "A sink that can't deliver exactly once refuses it."},

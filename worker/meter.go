@@ -88,16 +88,11 @@ func (c *Connector) Stats() (stats Stats) {
 	return stats
 }
 
-// ActiveTopics returns the topics that records were read from, sorted.
-func (c *Connector) ActiveTopics() []string {
+// TakeActiveTopics returns the topics that records were read from since the last call, sorted.
+func (c *Connector) TakeActiveTopics() []string {
 	c.meter.mu.Lock()
 	defer c.meter.mu.Unlock()
-	return slices.Sorted(maps.Keys(c.meter.active))
-}
-
-// ResetActiveTopics empties the list of active topics.
-func (c *Connector) ResetActiveTopics() {
-	c.meter.mu.Lock()
-	defer c.meter.mu.Unlock()
+	topics := slices.Sorted(maps.Keys(c.meter.active))
 	c.meter.active = nil
+	return topics
 }

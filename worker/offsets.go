@@ -67,12 +67,12 @@ func (c *Connector) ResetOffsets(ctx context.Context) error {
 	return c.explain(c.setCursors(ctx, cursors))
 }
 
-// Lag returns, for each selected topic, how many offsets lie past the group's
+// Lag returns how many offsets of the selected topics lie past the group's
 // commits, wherever the tasks run. It asks the brokers on every call.
-func (c *Connector) Lag(ctx context.Context) (map[string]int64, error) {
+func (c *Connector) Lag(ctx context.Context) (lag int64, err error) {
 	committed, err := c.groupOffsets(ctx)
 	if err != nil {
-		return nil, c.explain(err)
+		return 0, c.explain(err)
 	}
 	topics, _, _ := c.watch.Snapshot() // a pattern's error shows as the tasks' failure
 	all := make(map[string][]int32, len(topics))
@@ -82,17 +82,21 @@ func (c *Connector) Lag(ctx context.Context) (map[string]int64, error) {
 		}
 	}
 	starts := kafka.ListOffsets(ctx, c.listing.client, kafka.LogStart, all)
-	lag := make(map[string]int64, len(topics))
-	for topic, ends := range kafka.ListOffsets(ctx, c.listing.client, kafka.LogEnd, all) {
-		for index, end := range ends {
+	ends := kafka.ListOffsets(ctx, c.listing.client, kafka.LogEnd, all)
+	for topic, indexes := range all {
+		for _, index := range indexes {
+			end, answered := ends[topic][index]
+			if !answered {
+				return 0, fmt.Errorf("no broker says where partition %d of %s ends", index, topic)
+			}
 			next, begun := committed[topic][index]
 			if !begun && c.plan.group.Reset == kafka.ResetLater {
 				next = end
 			}
-			lag[topic] += max(end-max(next, starts[topic][index]), 0)
+			lag += max(end-max(next, starts[topic][index]), 0)
 		}
 	}
-	return lag, ctx.Err()
+	return lag, nil
 }
 
 func (c *Connector) explain(err error) error {

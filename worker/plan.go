@@ -119,6 +119,11 @@ func (w *Worker) plan(written map[string]string) *plan {
 		return slices.Contains(w.problems, problem) ||
 			slices.ContainsFunc(unresolved, func(u connect.Problem) bool { return u.Key == problem.Key })
 	})
+	for i, problem := range own {
+		if props[problem.Key] != written[problem.Key] {
+			own[i].Message = hideQuotes(problem.Message)
+		}
+	}
 	p.problems = p.redactor.problems(append(unresolved, own...))
 	return p
 }
@@ -179,8 +184,8 @@ func (p *plan) errorPolicy(cfg *connect.Config) errorPolicy {
 	case policy.topic == "" && policy.tolerate:
 		cfg.Warnf(toleranceKey, "bad records will be dropped, since %s is not set", deadTopicKey)
 	case policy.topic == "":
-	case !isTopicName(policy.topic):
-		cfg.Errorf(deadTopicKey, "%.300q is no topic name: use up to 249 letters, digits, dots, dashes and underscores", policy.topic)
+	case !kafka.IsTopicName(policy.topic):
+		cfg.Errorf(deadTopicKey, "%.300q %s", policy.topic, kafka.NotTopicName)
 	case p.reads(policy.topic):
 		cfg.Errorf(deadTopicKey, "this connector's own subscription selects %q, so it would read its dead letters for ever: "+
 			"choose another name, or leave it out with topics.exclude.pattern", policy.topic)
@@ -214,9 +219,4 @@ func (p *plan) deadLetterReaders(others []*plan) connect.Problems {
 		}
 	}
 	return p.redactor.problems(problems)
-}
-
-func isTopicName(name string) bool {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-	return len(name) <= 249 && name != "." && name != ".." && strings.Trim(name, allowed) == ""
 }

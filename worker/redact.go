@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,6 +50,12 @@ func (r redactor) text(s string) string {
 	}
 	return r.replacer.Replace(s)
 }
+
+var quotation = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// hideQuotes is for a message about a value that holds a secret. It may quote
+// just a part of the value, or respell it, which a redactor would not recognise.
+func hideQuotes(message string) string { return quotation.ReplaceAllLiteralString(message, hidden) }
 
 func (r redactor) err(err error) error {
 	if err == nil || r.text(err.Error()) == err.Error() {

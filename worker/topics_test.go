@@ -38,8 +38,8 @@ func TestFollowsTopicsAndPartitions(t *testing.T) {
 	if got := c.Topics(); !slices.Equal(got, []string{"in2"}) {
 		t.Errorf("Topics() = %q", got)
 	}
-	if got := c.ActiveTopics(); !slices.Equal(got, []string{"in1", "in2"}) {
-		t.Errorf("ActiveTopics() = %q", got)
+	if got := c.TakeActiveTopics(); !slices.Equal(got, []string{"in1", "in2"}) {
+		t.Errorf("TakeActiveTopics() = %q", got)
 	}
 }
 

@@ -25,6 +25,19 @@ func readFile(path string) ([]*File, error) {
 	return parse(path, text)
 }
 
+// ReadProperties returns the keys and values of a .properties file of any name.
+func ReadProperties(path string) (map[string]string, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	f, err := parseProperties(path, text)
+	if err != nil {
+		return nil, err
+	}
+	return f.Props, nil
+}
+
 func readText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {

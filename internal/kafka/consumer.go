@@ -55,7 +55,7 @@ var consumerKeys = adminKeys.With(connect.Keys{
 	{Name: "exclude.internal.topics", Type: connect.BoolKey, Default: "true", Effect: connect.Refused,
 		Help: "A pattern never selects an internal topic: list it in topics."},
 	{Name: "interceptor.classes", Type: connect.ListKey, Effect: connect.Ignored, Help: "Java interceptors do not load."},
-}...).With(ignored("auto.commit.interval.ms", "check.crcs", "group.remote.assignor")...)
+}...).With(Ignored("auto.commit.interval.ms", "check.crcs", "group.remote.assignor")...)
 
 // Reset says where a partition with no usable offset is read.
 type Reset uint8

@@ -25,7 +25,7 @@ var ConnectionKeys = connect.Keys{
 		Help: "How long a broker may take to answer, beyond any wait that the request asks for."},
 	{Name: "metadata.max.age.ms", Type: connect.LongKey, Default: "300000", Range: connect.AtLeast(0),
 		Help: "How often a client refreshes partition leaders unprompted. New topics are found without it."},
-}.With(security.Keys...).With(ignored(
+}.With(security.Keys...).With(Ignored(
 	"client.dns.lookup", "connections.max.idle.ms", "enable.metrics.push", "metadata.recovery.*",
 	"metric.reporters", "metrics.*", "receive.buffer.bytes", "reconnect.backoff.*", "retry.backoff.*",
 	"send.buffer.bytes", "socket.connection.setup.*",
@@ -52,13 +52,13 @@ var ConnectorKeys = connect.Keys{
 var adminKeys = ConnectionKeys.With(
 	connect.Key{Name: "client.id", Type: connect.StringKey, Help: "The client's name in the broker's logs and quotas. The default is Connect's."},
 	connect.Key{Name: "interceptor.classes", Type: connect.ListKey, Effect: connect.Ignored, Help: "Java interceptors do not load."},
-).With(ignored("confluent.*", "default.api.timeout.ms", "retries")...)
+).With(Ignored("confluent.*", "default.api.timeout.ms", "retries")...)
 
 var producerKeys = adminKeys.With(
 	connect.Key{Name: "compression.type", Type: connect.StringKey, Default: "none",
 		Choices: []string{"none", "gzip", "snappy", "lz4", "zstd"}, Help: "How dead letters are compressed."},
 	connect.Key{Name: "acks", Type: connect.StringKey, Effect: connect.Ignored, Help: "Dead letters always wait for all replicas."},
-).With(ignored(
+).With(Ignored(
 	"batch.size", "buffer.memory", "delivery.timeout.ms", "enable.idempotence", "linger.ms", "max.block.ms",
 	"max.in.flight.requests.per.connection", "max.request.size",
 )...)
@@ -75,7 +75,8 @@ func (r Role) Keys() connect.Keys {
 	}
 }
 
-func ignored(names ...string) connect.Keys {
+// Ignored declares keys that only tune the Java clients.
+func Ignored(names ...string) connect.Keys {
 	keys := make(connect.Keys, len(names))
 	for i, name := range names {
 		keys[i] = connect.Key{Name: name, Type: connect.StringKey, Effect: connect.Ignored}

@@ -36,6 +36,17 @@ func ListTopics(ctx context.Context, client *kgo.Client) (clusterID string, topi
 	return clusterID, topics, nil
 }
 
+// ClusterID asks a broker for the cluster's ID.
+func ClusterID(ctx context.Context, client *kgo.Client) (string, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for all
+	reply, err := request.RequestWith(ctx, client)
+	if err != nil || reply.ClusterID == nil {
+		return "", err
+	}
+	return *reply.ClusterID, nil
+}
+
 // The ends of a log that [ListOffsets] can ask for.
 const (
 	LogStart int64 = -2

@@ -11,11 +11,12 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sinkworker/sinkworker/internal/disk"
 )
 
 const (
@@ -51,13 +52,11 @@ func OpenRoster(dir string, log *slog.Logger) (*Roster, error) {
 	}
 	for slot := range maxRosters {
 		base := filepath.Join(dir, strconv.Itoa(slot))
-		lock, err := os.OpenFile(base+".lock", os.O_CREATE|os.O_RDWR, 0o600)
-		if err != nil {
-			return nil, err
-		}
-		if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-			_ = lock.Close()
+		lock, err := disk.Lock(base + ".lock")
+		if errors.Is(err, disk.ErrLocked) {
 			continue
+		} else if err != nil {
+			return nil, err
 		}
 		r := &Roster{path: base + ".json", lock: lock, log: log, live: make(map[*Member]string)}
 		var stored rosterFile

@@ -111,6 +111,7 @@ func (a *app) commands() []*cobra.Command {
 		a.matchCommand(),
 		a.previewCommand(),
 		a.pluginsCommand(),
+		a.importCommand(),
 		a.versionCommand(),
 	}
 }

@@ -3,7 +3,9 @@ package cli
 import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/broker"
+	"github.com/sinkworker/sinkworker/internal/cluster"
 	"github.com/sinkworker/sinkworker/internal/config"
+	"github.com/sinkworker/sinkworker/internal/rest"
 	"github.com/sinkworker/sinkworker/worker"
 )
 
@@ -48,6 +50,8 @@ func workerKeys() connect.Keys {
 	return worker.Keys().
 		With(processKeys()...).
 		With(config.ProviderKeys...).
+		With(rest.Keys...).
+		With(cluster.Keys...).
 		With(broker.Keys...).
 		With(javaKeys()...)
 }

@@ -5,18 +5,14 @@ import (
 	"log/slog"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/loglevel"
 )
 
-func newLogger(out io.Writer, cfg *connect.Config) (*slog.Logger, *slog.LevelVar) {
-	level := new(slog.LevelVar)
-	level.Set(map[string]slog.Level{
-		"trace": slog.LevelDebug, "debug": slog.LevelDebug, "info": slog.LevelInfo,
-		"warn": slog.LevelWarn, "error": slog.LevelError,
-	}[cfg.String(logLevelKey)])
-
-	options := &slog.HandlerOptions{Level: level}
+func newLogger(out io.Writer, cfg *connect.Config) (*slog.Logger, *loglevel.Levels) {
+	var handler slog.Handler = slog.NewTextHandler(out, nil)
 	if cfg.String(logFormatKey) == "json" {
-		return slog.New(slog.NewJSONHandler(out, options)), level
+		handler = slog.NewJSONHandler(out, nil)
 	}
-	return slog.New(slog.NewTextHandler(out, options)), level
+	levels := loglevel.New(cfg.String(logLevelKey))
+	return slog.New(levels.Filter(handler)), levels
 }

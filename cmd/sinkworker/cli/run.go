@@ -3,14 +3,18 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/internal/broker"
+	"github.com/sinkworker/sinkworker/internal/cluster"
 	"github.com/sinkworker/sinkworker/internal/config"
+	"github.com/sinkworker/sinkworker/internal/rest"
 	"github.com/sinkworker/sinkworker/worker"
 )
 
@@ -23,7 +27,8 @@ func (a *app) runCommand() *cobra.Command {
 WORKER and CONNECTOR are .properties, YAML or JSON files, as for
 connect-standalone.sh, and a CONNECTOR may be a folder of them. CONNECT_*
 variables override WORKER; with no arguments they are the whole config.
-Without bootstrap.servers, the worker starts its embedded broker.`,
+Without bootstrap.servers, the worker starts its embedded broker.
+SIGHUP reads the connectors' files again.`,
 		Example: `  sinkworker run worker.properties orders.yaml
   sinkworker run worker.properties connectors/
   CONNECT_BOOTSTRAP_SERVERS=kafka:9092 sinkworker run`,
@@ -32,6 +37,8 @@ Without bootstrap.servers, the worker starts its embedded broker.`,
 			defer stop()
 			// A file sink on a closed standard output must see an error, not end the process.
 			signal.Ignore(syscall.SIGPIPE)
+			reloads := make(chan os.Signal, 1)
+			signal.Notify(reloads, syscall.SIGHUP)
 
 			workerPath, connectorPaths := "", []string(nil)
 			if len(args) > 0 {
@@ -41,21 +48,23 @@ Without bootstrap.servers, the worker starts its embedded broker.`,
 			if err != nil {
 				return err
 			}
-			return s.run(ctx, connectorPaths)
+			return s.run(ctx, connectorPaths, reloads)
 		},
 	}
 }
 
-func (s *setup) run(ctx context.Context, connectorPaths []string) (err error) {
+func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan os.Signal) (err error) {
 	logProblems(s.log, s.file, s.problems)
 	if s.problems.Err() != nil {
 		return errReported
 	}
-	files, err := s.loadConnectors(connectorPaths)
-	if err != nil {
-		return err
+	// One bad connector does not keep the others from running.
+	files, complete := s.loadConnectors(connectorPaths)
+	if countValid(files) == 0 && (!complete || len(files) > 0) {
+		return errors.New("none of the connectors can run")
 	}
-	s.log.Info("starting", "version", readVersion().version, "connectors", len(files))
+	version := readVersion()
+	s.log.Info("starting", "version", version.version, "connectors", len(files))
 
 	var embedded []kgo.Opt
 	if s.broker != nil {
@@ -66,41 +75,70 @@ func (s *setup) run(ctx context.Context, connectorPaths []string) (err error) {
 		defer func() { err = errors.Join(err, b.Close()) }()
 		embedded = b.ClientOptions()
 	}
-	w, _ := worker.New(s.workerOptions(embedded)) // its problems are among the setup's
-	defer w.Close()
-	for _, file := range files {
-		runAllTasks(w.Start(file.Props))
+	server, err := rest.Listen(ctx, s.rest)
+	if err != nil {
+		return err
 	}
+	node, err := cluster.New(cluster.Options{
+		Options: s.workerOptions(embedded), Config: s.cluster, StateDir: s.stateDir, WorkerID: server.WorkerID(), Levels: s.levels,
+	})
+	if err != nil {
+		server.Close()
+		return err
+	}
+	defer node.Close()
+	defer server.Close()
+	server.Serve(rest.Backend{Node: node, Registry: s.registry, Levels: s.levels, Log: s.log, Version: version.version, Commit: version.commit})
 
-	<-ctx.Done()
+	if err := node.Start(ctx, files); err != nil && ctx.Err() == nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		select {
+		case <-reloads:
+			s.reload(ctx, node, connectorPaths)
+		case <-ctx.Done():
+		}
+	}
 	s.log.Info("stopping")
 	return nil
 }
 
-// loadConnectors logs what is wrong with the files. One bad connector does not
-// keep the others from running, so it fails only if none can.
-func (s *setup) loadConnectors(paths []string) ([]*config.File, error) {
-	files, err := config.LoadConnectors(paths...)
+func (s *setup) reload(ctx context.Context, node *cluster.Node, connectorPaths []string) {
+	files, complete := s.loadConnectors(connectorPaths)
+	switch err := node.LoadFiles(ctx, files, complete); {
+	case err != nil:
+		s.log.Error("cannot reload the connectors' files", "error", err)
+	case !complete || countValid(files) < len(files):
+		s.log.Warn("reloaded the connectors' files; where one is invalid, its connector runs on as it was")
+	default:
+		s.log.Info("reloaded the connectors' files", "connectors", len(files))
+	}
+}
+
+// loadConnectors logs what is wrong with the files. The list is complete if
+// every file could be read.
+func (s *setup) loadConnectors(paths []string) (files []cluster.File, complete bool) {
+	read, err := config.LoadConnectors(paths...)
 	if err != nil {
 		s.log.Error(err.Error())
 	}
 	checker, _ := worker.New(s.workerOptions(nil))
-	valid := 0
-	for i, problems := range s.checkConnectors(checker, files) {
-		if logProblems(s.log, files[i], problems); problems.Err() == nil {
+	for i, problems := range s.checkConnectors(checker, read) {
+		logProblems(s.log, read[i], problems)
+		files = append(files, cluster.File{
+			Name: strings.TrimSpace(read[i].Props["name"]), Config: read[i].Props,
+			Initial: cluster.Target(read[i].InitialState), Invalid: problems.Err() != nil,
+		})
+	}
+	return files, err == nil
+}
+
+func countValid(files []cluster.File) (valid int) {
+	for _, file := range files {
+		if !file.Invalid {
 			valid++
 		}
 	}
-	if valid == 0 && (err != nil || len(files) > 0) {
-		return nil, errors.New("none of the connectors can run")
-	}
-	return files, nil
-}
-
-func runAllTasks(c *worker.Connector) {
-	ids := make([]int, c.MaxTasks())
-	for id := range ids {
-		ids[id] = id
-	}
-	c.Run(ids...)
+	return valid
 }

@@ -12,8 +12,11 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/broker"
+	"github.com/sinkworker/sinkworker/internal/cluster"
 	"github.com/sinkworker/sinkworker/internal/config"
 	"github.com/sinkworker/sinkworker/internal/kafka"
+	"github.com/sinkworker/sinkworker/internal/loglevel"
+	"github.com/sinkworker/sinkworker/internal/rest"
 	"github.com/sinkworker/sinkworker/worker"
 )
 
@@ -28,8 +31,10 @@ type setup struct {
 	registry *connect.Registry
 	stateDir string
 	broker   *broker.Config // nil if bootstrap.servers is set
+	rest     *rest.Config
+	cluster  *cluster.Config
 	log      *slog.Logger
-	level    *slog.LevelVar
+	levels   *loglevel.Levels
 }
 
 // loadSetup reads the worker's file, if there is one, and the environment.
@@ -53,12 +58,17 @@ func (a *app) newSetup(ctx context.Context, file *config.File) *setup {
 	cfg.Report(connect.ProblemsOf(providersErr)...)
 	cfg.Report(connect.ProblemsOf(resolveErr)...)
 	cfg.Report(s.providers.Undeclared(file.Props)...)
-	s.log, s.level = newLogger(a.stderr, cfg)
+	s.log, s.levels = newLogger(a.stderr, cfg)
 	s.registry = withPlugins(ctx, a.registry, cfg.List(pluginPathKey), s.log)
 
 	core := worker.Keys().Parse(s.props)
 	s.stateDir = core.String(stateDirKey)
-	_, problems := worker.New(s.workerOptions(nil))
+	var problems connect.Problems
+	s.rest, problems = rest.Configure(s.props)
+	cfg.Report(problems...)
+	s.cluster, problems = cluster.Configure(s.props)
+	cfg.Report(problems...)
+	_, problems = worker.New(s.workerOptions(nil))
 	cfg.Report(problems...)
 
 	others := maps.Clone(s.props)
@@ -79,7 +89,7 @@ func (a *app) newSetup(ctx context.Context, file *config.File) *setup {
 
 func (s *setup) workerOptions(embedded []kgo.Opt) worker.Options {
 	return worker.Options{
-		Props: s.props, Registry: s.registry, Log: s.log,
+		Props: s.cluster.WithConsumerDefaults(s.props), Registry: s.registry, Log: s.log,
 		Resolve: s.providers.Resolve, Secrets: s.secrets, EmbeddedBroker: embedded,
 	}
 }

@@ -1,0 +1,189 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+const (
+	maxConnectors = 5000
+
+	// maxConfigBytes keeps a config within a broker's default message size.
+	maxConfigBytes = 512 << 10
+)
+
+// The refusals of a change. An invalid config is a [connect.Problems].
+var (
+	ErrNotFound    = errors.New("not found")
+	ErrExists      = errors.New("already exists")
+	ErrNotStopped  = errors.New("must be stopped before its offsets can be changed")
+	ErrStillActive = errors.New("is still stopping on some worker")
+)
+
+func refusal(name string, why error) error { return fmt.Errorf("connector %s %w", name, why) }
+
+// change runs decide on the latest tables, writes what it returns, and waits for
+// this worker to act on it. The current definition is nil if there is none.
+func (n *Node) change(ctx context.Context, name string, decide func(current *definition, target Target) ([]entry, error)) error {
+	if err := n.write(ctx, name, decide); err != nil {
+		return err
+	}
+	n.settle(ctx, name)
+	return nil
+}
+
+func (n *Node) write(ctx context.Context, name string, decide func(*definition, Target) ([]entry, error)) error {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	if err := n.configs.catchUp(ctx); err != nil {
+		return err
+	}
+	entries, err := decide(n.lookUp(name))
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	if _, fromFile := n.files[name]; fromFile && n.config.Standalone() {
+		n.log.Warn("the connector comes from a file, so this change lasts only until the worker restarts", "connector", name)
+		return n.requests.put(ctx, entries...)
+	}
+	return n.configs.put(ctx, entries...)
+}
+
+func (n *Node) lookUp(name string) (*definition, Target) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.definitions[name], n.targets[name]
+}
+
+// Create adds a connector. The initial target may be empty.
+func (n *Node) Create(ctx context.Context, config map[string]string, initial Target) error {
+	name := config["name"]
+	return n.change(ctx, name, func(current *definition, _ Target) ([]entry, error) {
+		if current != nil {
+			return nil, refusal(name, ErrExists)
+		}
+		return definitionEntries(nil, config, initial), n.admit(nil, config)
+	})
+}
+
+// Put adds a connector or replaces its config. The same config again changes nothing.
+func (n *Node) Put(ctx context.Context, config map[string]string) (created bool, err error) {
+	err = n.change(ctx, config["name"], func(current *definition, _ Target) ([]entry, error) {
+		created = current == nil
+		return definitionEntries(current, config, Run), n.admit(current, config)
+	})
+	return created, err
+}
+
+// Patch sets some of a connector's keys, removes those that are nil, and returns the result.
+func (n *Node) Patch(ctx context.Context, name string, patch map[string]*string) (config map[string]string, err error) {
+	err = n.change(ctx, name, func(current *definition, _ Target) ([]entry, error) {
+		if current == nil {
+			return nil, refusal(name, ErrNotFound)
+		}
+		config = maps.Clone(current.props)
+		for key, value := range patch {
+			if delete(config, key); value != nil {
+				config[key] = *value
+			}
+		}
+		if config["name"] != name {
+			return nil, connect.Problems{{Key: "name", Message: "a connector can't be renamed"}}
+		}
+		return definitionEntries(current, config, Run), n.admit(current, config)
+	})
+	return config, err
+}
+
+func (n *Node) admit(current *definition, config map[string]string) error {
+	n.mu.Lock()
+	count := len(n.definitions)
+	n.mu.Unlock()
+	if current == nil && count >= maxConnectors {
+		return connect.Problems{{Message: fmt.Sprintf("there are %d connectors already, which is the limit", count)}}
+	}
+	if size := len(set("", config).value); size > maxConfigBytes {
+		return connect.Problems{{Message: fmt.Sprintf("the config has %d bytes, and the limit is %d", size, maxConfigBytes)}}
+	}
+	problems := n.Check(config).Problems
+	for _, p := range problems {
+		if problems.Err() == nil {
+			n.log.Warn(p.Error(), "connector", config["name"])
+		}
+	}
+	return problems.Err()
+}
+
+func definitionEntries(current *definition, config map[string]string, initial Target) []entry {
+	name := config["name"]
+	switch {
+	case current == nil: // the target goes first, so that no worker starts a stopped connector
+		return []entry{targetEntry(name, Stop, initial), set(configKind+name, config)}
+	case maps.Equal(current.props, config):
+		return nil
+	default:
+		return []entry{set(configKind+name, config)}
+	}
+}
+
+func targetEntry(name string, current, wanted Target) entry {
+	switch {
+	case wanted == "":
+		wanted = Run
+	case wanted == Pause && !current.hasTasks():
+		wanted = dormant
+	}
+	return set(targetKind+name, wanted)
+}
+
+func deletionEntries(name string) []entry {
+	return []entry{unset(configKind + name), unset(targetKind + name), unset(restartKind + name)}
+}
+
+// Delete removes a connector. Its offsets stay, as in Connect.
+func (n *Node) Delete(ctx context.Context, name string) error {
+	err := n.change(ctx, name, func(current *definition, _ Target) ([]entry, error) {
+		if current == nil {
+			return nil, refusal(name, ErrNotFound)
+		}
+		return deletionEntries(name), nil
+	})
+	if err == nil {
+		n.changing.Lock()
+		defer n.changing.Unlock()
+		delete(n.files, name)
+	}
+	return err
+}
+
+// SetTarget runs, pauses or stops a connector.
+func (n *Node) SetTarget(ctx context.Context, name string, wanted Target) error {
+	return n.change(ctx, name, func(current *definition, target Target) ([]entry, error) {
+		if current == nil {
+			return nil, refusal(name, ErrNotFound)
+		}
+		return []entry{targetEntry(name, target, wanted)}, nil
+	})
+}
+
+// Restart restarts some of a connector's tasks, or the connector and all of
+// them, wherever they run. Config providers are read again.
+func (n *Node) Restart(ctx context.Context, name string, connector bool, tasks []int) error {
+	if current, _ := n.lookUp(name); current == nil {
+		return refusal(name, ErrNotFound)
+	}
+	if err := n.requests.put(ctx, set(restartKind+name, restart{connector, tasks})); err != nil {
+		return err
+	}
+	n.settle(ctx, name)
+	return nil
+}
+
+// SetLogLevel changes a logger on every running worker.
+func (n *Node) SetLogLevel(ctx context.Context, logger, level string) error {
+	return n.requests.put(ctx, set(loggerKind+logger, level), unset(loggerKind+logger))
+}

@@ -1,0 +1,17 @@
+// Package cluster decides which connectors exist and which of their tasks run in
+// this process. A standalone worker is a cluster of one.
+//
+// All that the workers share is in two logs of keys and values, which each of
+// them replays into its own tables. There is no leader, and the last write wins.
+//
+//	the config log                   the status log
+//	config/NAME   its properties     report/WORKER/NAME   one worker's tasks of it
+//	target/NAME   running or not     topic/TOPIC/NAME     it has read from the topic
+//	restart/NAME  a request
+//	logger/NAME   a request
+//
+// In a cluster the logs are compacted topics, and the list of workers comes from
+// a Kafka group. Standalone, the config log is a file and the rest is in memory.
+// Every worker derives the same placement of tasks from that list, and one
+// keeper for each connector makes the local tasks match it.
+package cluster

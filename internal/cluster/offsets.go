@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/sinkworker/sinkworker/worker"
+)
+
+// Offsets returns where a connector would resume.
+func (n *Node) Offsets(ctx context.Context, name string) (worker.Offsets, error) {
+	b, err := n.currentBuild(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return b.Offsets(ctx)
+}
+
+// AlterOffsets sets offsets of a stopped connector, as [worker.Connector.AlterOffsets] does.
+func (n *Node) AlterOffsets(ctx context.Context, name string, offsets worker.Offsets) error {
+	b, err := n.stoppedBuild(ctx, name)
+	if err != nil {
+		return err
+	}
+	return b.AlterOffsets(ctx, offsets)
+}
+
+// ResetOffsets forgets every offset of a stopped connector.
+func (n *Node) ResetOffsets(ctx context.Context, name string) error {
+	b, err := n.stoppedBuild(ctx, name)
+	if err != nil {
+		return err
+	}
+	return b.ResetOffsets(ctx)
+}
+
+func (n *Node) currentBuild(ctx context.Context, name string) (*build, error) {
+	n.settle(ctx, name)
+	if b := n.buildOf(name); b != nil {
+		return b, nil
+	}
+	return nil, refusal(name, ErrNotFound)
+}
+
+// stoppedBuild waits for every worker's tasks to have made their last commit.
+func (n *Node) stoppedBuild(ctx context.Context, name string) (*build, error) {
+	if err := n.configs.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(settleTimeout); ; {
+		c, err := n.Connector(name)
+		switch {
+		case err != nil:
+			return nil, err
+		case c.State != string(Stop):
+			return nil, refusal(name, ErrNotStopped)
+		case len(c.Tasks) == 0:
+			return n.currentBuild(ctx, name)
+		case time.Now().After(deadline) || ctx.Err() != nil:
+			return nil, refusal(name, ErrStillActive)
+		}
+		time.Sleep(publishInterval / 5)
+	}
+}
