@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/kafka"
@@ -80,8 +81,8 @@ func (w *Worker) plan(written map[string]string) *plan {
 		props: props, name: cfg.String(nameKey), tasks: cfg.Int(tasksKey),
 		exactlyOnce: cfg.ExactlyOnce(), keys: w.connectorKeys,
 	}
-	if len(p.name) > maxNameLength || strings.ContainsFunc(p.name, unicode.IsControl) {
-		cfg.Errorf(nameKey, "it may hold no control character and at most %d bytes", maxNameLength)
+	if len(p.name) > maxNameLength || strings.ContainsFunc(p.name, unicode.IsControl) || !utf8.ValidString(p.name) {
+		cfg.Errorf(nameKey, "it may hold no control character and at most %d bytes of UTF-8", maxNameLength)
 	}
 
 	var err error
@@ -121,7 +122,7 @@ func (w *Worker) plan(written map[string]string) *plan {
 	})
 	for i, problem := range own {
 		if props[problem.Key] != written[problem.Key] {
-			own[i].Message = hideQuotes(problem.Message)
+			own[i].Message = hideFragments(problem.Message, secrets)
 		}
 	}
 	p.problems = p.redactor.problems(append(unresolved, own...))
@@ -136,7 +137,20 @@ func (w *Worker) resolve(written map[string]string) (props map[string]string, se
 	if props == nil {
 		props = maps.Clone(written)
 	}
-	return props, secrets, connect.ProblemsOf(err)
+	problems = connect.ProblemsOf(err)
+
+	// The names in these lists become parts of keys, which are never hidden.
+	for _, list := range []string{"transforms", "predicates"} {
+		for name := range strings.SplitSeq(props[list], ",") {
+			name = strings.TrimSpace(name)
+			if _, typed := written[list+"."+name+".type"]; props[list] != written[list] && name != "" && !typed {
+				problems = append(problems, connect.Problem{Key: list, Message: "its placeholder gives a name that has no " + list + ".<name>.type"})
+				delete(props, list)
+				break
+			}
+		}
+	}
+	return props, secrets, problems
 }
 
 func (p *plan) planSink(cfg *connect.Config, registry *connect.Registry) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,11 +50,29 @@ func (r redactor) text(s string) string {
 	return r.replacer.Replace(s)
 }
 
-var quotation = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-
-// hideQuotes is for a message about a value that holds a secret. It may quote
-// just a part of the value, or respell it, which a redactor would not recognise.
-func hideQuotes(message string) string { return quotation.ReplaceAllLiteralString(message, hidden) }
+// hideFragments is for a message about a value that a provider supplied. It may
+// quote just a part of the value, which a redactor would not recognise.
+func hideFragments(message string, secrets []string) string {
+	const fragment = shortestSecret + 2
+	known := make(map[string]bool)
+	for _, secret := range secrets {
+		for i := range len(secret) - fragment + 1 {
+			known[strings.ToLower(secret[i:i+fragment])] = true
+		}
+	}
+	var clean strings.Builder
+	for i, hiddenTo := 0, -1; i < len(message); i++ {
+		if i+fragment <= len(message) && known[strings.ToLower(message[i:i+fragment])] {
+			if i > hiddenTo {
+				clean.WriteString(hidden)
+			}
+			hiddenTo = i + fragment
+		} else if i >= hiddenTo {
+			clean.WriteByte(message[i])
+		}
+	}
+	return strings.ToValidUTF8(clean.String(), "")
+}
 
 func (r redactor) err(err error) error {
 	if err == nil || r.text(err.Error()) == err.Error() {

@@ -38,7 +38,8 @@ func place(connector string, tasks int, members []member) []member {
 				best, bestScore = i, score
 			}
 		}
-		owners[task], free = free[best], slices.Delete(free, best, best+1)
+		owners[task] = free[best]
+		free = slices.Delete(free, best, best+1)
 	}
 	return owners
 }

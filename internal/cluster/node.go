@@ -125,6 +125,7 @@ func (n *Node) Close() {
 	for _, release := range slices.Backward(n.closers) {
 		release()
 	}
+	n.closers = nil
 }
 
 // Check checks a config by itself and against the running connectors.

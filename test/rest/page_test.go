@@ -1,0 +1,92 @@
+//go:build servers
+
+package rest_test
+
+import (
+	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sinkworker/sinkworker/test/internal/harness"
+)
+
+func TestStatusPageInChromium(t *testing.T) {
+	t.Parallel()
+	kafka := harness.SharedKafka(t)
+	topic := kafka.NewTopic("orders", 1)
+	sink := fileSink(t, topic, props{"name": harness.Unique(`<img src=x onerror="document.title='run'"><b>a/b?</b>`)})
+	w := kafka.StartWorker(nil)
+	call(t, w, http.StatusCreated, http.MethodPut, pathOf(sink)+"/config", sink)
+	stream := kafka.StartStream(500, topic)
+
+	b := startBrowser(t)
+	text := func(selector string) string { return fmt.Sprintf("document.querySelector(%q).textContent", selector) }
+	click := func(action string) { b.eval(`document.querySelector("[data-action=` + action + `]").click()`) }
+	b.open(w.URL + "/ui")
+	b.await(text("#connectors .name"), sink["name"])
+	b.await(text("#connectors .topics"), topic)
+	b.await(`document.querySelector(".rate .line").getBBox().height > 0`, "true")
+	click("pause")
+	b.await(text("#connectors .state"), "PAUSED")
+	b.await(`document.querySelector(".lag .line").getBBox().height > 0`, "true")
+	click("resume")
+	b.await(text("#connectors .state"), "RUNNING")
+	click("restart")
+	harness.Eventually(t, "a restart", func() bool { return strings.Count(w.Log(), "task started") == 2 })
+
+	stream.Stop()
+	kafka.ProduceValues(topic, "<i>not JSON</i>")
+	b.await(text("#connectors .state"), "FAILED")
+	b.await(text("#connectors .problem")+`.includes("bad record at topic `+topic+`")`, "true")
+	b.typeInto("#pattern", topic[:len(topic)-1]+`\w`)
+	b.await(text("#matches"), topic)
+	b.typeInto("#pattern", "<u>(")
+	b.await(`document.querySelector("#verdict").className`, "error")
+	b.await(`document.title + document.querySelectorAll("main img, main i, main u, .name *").length`, "sinkworker0")
+	b.await(`performance.getEntriesByType("resource").every(r => r.name.startsWith(location.origin))`, "true")
+
+	// Another site's page can't drive the API, by a request or under its own name.
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }))
+	defer other.Close()
+	b.open(other.URL + "/")
+	before := strings.Count(w.Log(), "REST request")
+	b.await(fmt.Sprintf(`fetch(%q, {method: "POST", mode: "no-cors"}).then(r => r.type)`, w.URL+pathOf(sink)+"/restart"), "opaque")
+	b.open(strings.Replace(w.URL, "127.0.0.1", "rebound.test", 1) + "/connectors")
+	b.await(`document.body.textContent.includes("rest.allowed.hosts")`, "true")
+	if after := strings.Count(w.Log(), "REST request"); before == 0 || after != before {
+		t.Errorf("%d changes were let through before, and %d after", before, after)
+	}
+}
+
+var screenshot = flag.String("screenshot", "", "also stage the status page for the README, and save it to this PNG file")
+
+func TestScreenshot(t *testing.T) {
+	if *screenshot == "" {
+		t.Skip("it needs -screenshot")
+	}
+	dir := t.TempDir()
+	w := harness.StartWorker(t, props{"listeners": "HTTP://127.0.0.1:8083", "offset.flush.interval.ms": "500"},
+		props{"name": "orders-to-files", "connector.class": "file", "topics.pattern": `orders\..*`, "file": filepath.Join(dir, "${topic}.jsonl"), "tasks.max": "2"},
+		props{"name": "orders-to-sqlite", "connector.class": "sql", "topics.pattern": `orders\.(eu|us)`, "connection.url": "jdbc:sqlite:" + filepath.Join(dir, "shop.db"), "auto.create": "true"},
+		props{"name": "payments-to-postgres", "connector.class": "sql", "topics": "payments", "connection.url": "jdbc:postgresql://" + harness.FreeAddress(t) + "/shop?user=shop&sslmode=disable"})
+	kafka := w.Broker()
+	kafka.CreateTopics(2, "orders.eu", "orders.us", "orders.apac", "payments")
+	kafka.StartStream(20000, "orders.eu", "orders.us", "orders.apac", "payments")
+
+	b := startBrowser(t)
+	b.send("Emulation.setDeviceMetricsOverride", map[string]any{"width": 1080, "height": 600, "deviceScaleFactor": 1.5, "mobile": false})
+	b.open(w.URL + "/ui")
+	for _, action := range []string{"pause", "resume"} {
+		time.Sleep(12 * time.Second)
+		call(t, w, http.StatusAccepted, http.MethodPut, "/connectors/orders-to-sqlite/"+action, nil)
+	}
+	b.typeInto("#pattern", `orders\.(?!apac).*`)
+	b.eval(`document.querySelector(".topic-count").click()`)
+	time.Sleep(15 * time.Second)
+	b.screenshot(*screenshot)
+}
