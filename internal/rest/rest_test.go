@@ -120,8 +120,7 @@ func (f *fixture) expect(status int, line, body string, headers props) string {
 	answer, err := f.client.Do(request)
 	check(f.T, err)
 	defer answer.Body.Close()
-	text, err := io.ReadAll(answer.Body)
-	check(f.T, err)
+	text, _ := io.ReadAll(answer.Body) // a refusal may end in a reset
 	if answer.StatusCode != status {
 		f.Errorf("%s with %v: %d %.300s, want %d", line, headers, answer.StatusCode, text, status)
 	}

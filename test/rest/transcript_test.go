@@ -47,14 +47,19 @@ func TestTranscriptOfConnect(t *testing.T) {
 					kafka.ProduceValues(s.Produce.Topic, s.Produce.Values...)
 					continue
 				}
-				w := running[i%len(running)] // any worker answers any request
+				// Any worker takes a change, and all of them must come to show it.
+				asked := running
 				if strings.HasPrefix(s.Path, "/admin") {
-					w = running[0]
+					asked = running[:1]
 				}
-				if s.Method == http.MethodGet {
+				if s.Method != http.MethodGet {
+					if err := s.play(asked[i%len(asked)]); err != nil {
+						t.Fatalf("line %d: %v", i+1, err)
+					}
+					continue
+				}
+				for _, w := range asked {
 					w.WaitFor(fmt.Sprint("line ", i+1), func() error { return s.play(w) })
-				} else if err := s.play(w); err != nil {
-					t.Fatalf("line %d: %v", i+1, err)
 				}
 			}
 		})
