@@ -145,7 +145,7 @@ func (d *database) portable(column, cell string) string {
 
 // arrayElements reads a JSON array, or one of PostgreSQL's.
 func arrayElements(text string) (elements []string) {
-	for rest := text[1 : len(text)-1]; rest != ""; rest = strings.TrimPrefix(rest, ",") {
+	for rest := text[1 : len(text)-1]; rest != ""; rest = strings.TrimLeft(rest, ", ") {
 		if quoted, err := strconv.QuotedPrefix(rest); err == nil {
 			element, _ := strconv.Unquote(quoted)
 			elements, rest = append(elements, element), rest[len(quoted):]

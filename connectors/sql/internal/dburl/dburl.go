@@ -81,7 +81,7 @@ var errMisplaced = errors.New("its options must follow a ? and be separated by &
 	"and a password's special characters must be percent-encoded (or use connection.password)")
 
 func unsupported(scheme string, isScheme bool) error {
-	const supported = "the URL must start with jdbc:postgresql:, jdbc:mysql:, jdbc:mariadb: or jdbc:sqlite:, with or without jdbc:"
+	const supported = "the URL must start with jdbc:postgresql:, jdbc:mysql:, jdbc:mariadb: or jdbc:sqlite: (jdbc: may be left out)"
 	if !isScheme || len(scheme) > 32 || strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-") != "" {
 		return errors.New(supported)
 	}

@@ -153,10 +153,13 @@ func (c *conn) define(column db.NewColumn, keyLength int) string {
 	case column.Default == nil:
 	case column.Type.Kind == cell.Bool:
 		sql += " DEFAULT " + *column.Default
-	case typeName == longText || typeName == "JSON": // these take only an expression
-		sql += " DEFAULT (" + literal(*column.Default) + ")"
-	default:
+	case typeName != longText && typeName != "JSON": // those take only an expression
 		sql += " DEFAULT " + literal(*column.Default)
+	case !c.isMariaDB && strings.ContainsAny(*column.Default, `'\`):
+		// MySQL would store it with escapes, which a session in another sql_mode can't read.
+		sql += fmt.Sprintf(" DEFAULT (CONVERT(X'%x' USING utf8mb4))", *column.Default)
+	default:
+		sql += " DEFAULT (" + literal(*column.Default) + ")"
 	}
 	return sql
 }
