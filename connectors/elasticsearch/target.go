@@ -83,9 +83,7 @@ func (w *writer) ensure(ctx context.Context, name string) (exists, hasMapping bo
 }
 
 func (w *writer) inspect(ctx context.Context, name string) (exists, hasMapping bool, err error) {
-	// Types alone keep the reply small, however many indexes lie behind the name.
-	const filter = "?filter_path=error,*.mappings.properties.*.type,*.mappings.properties.*.properties.*.type"
-	reply, err := w.cluster.call(ctx, http.MethodGet, "/"+url.PathEscape(name)+"/_mapping"+filter, nil)
+	reply, err := w.cluster.call(ctx, http.MethodGet, "/"+url.PathEscape(name)+"/_mapping", nil)
 	if err != nil {
 		return false, false, err
 	}
