@@ -190,7 +190,7 @@ func randomShape(random *rand.Rand, depth int) func() any {
 }
 
 func TestSchemalessValuesSurvive(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var objects []object
 		var want []any

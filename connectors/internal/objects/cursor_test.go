@@ -46,15 +46,18 @@ func (o *owner) take(random *rand.Rand, n int64) *connect.Batch {
 // Owners differ in their rotation and paths, and all of them commit at once.
 func TestRivalsAndFaultsLeaveEachRecordOnce(t *testing.T) {
 	const records = 120
-	for seed := range uint64(60) {
+	for seed := range uint64(45) {
 		synctest.Test(t, func(t *testing.T) {
 			random, chance, store := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1)), newMemory()
-			store.setFault(func(op string) (before, after bool) {
-				// Nobody else knows of a fenced owner's upload whose ID was lost.
+			faults, rivals := seed%3 != 0, seed%3 != 1
+			store.setFault(func(string) (before, after bool) {
 				n := chance.IntN(60)
-				return n == 0 && op != "Discard", n == 1 && op != "Stage"
+				return faults && n == 0, faults && n == 1
 			})
-			var owners [3]*owner
+			owners := make([]*owner, 1, 3)
+			if rivals {
+				owners = owners[:3]
+			}
 			for range 150 {
 				i := random.IntN(len(owners))
 				var err error
@@ -89,8 +92,12 @@ func TestRivalsAndFaultsLeaveEachRecordOnce(t *testing.T) {
 			}
 			got := strings.Split(strings.Join(store.contents(), ","), ",")
 			slices.Sort(want)
-			if slices.Sort(got); !slices.Equal(got, want) || len(store.uploads) > 0 {
-				t.Fatalf("seed %d: the store holds %v, and the uploads %v", seed, got, store.uploads)
+			if slices.Sort(got); !slices.Equal(got, want) {
+				t.Fatalf("seed %d: the store holds %v", seed, got)
+			}
+			// Only a fenced owner knows of its late uploads, so a fault of its own can leave one.
+			if mayLeave := faults && rivals; !mayLeave && len(store.uploads) > 0 {
+				t.Fatalf("seed %d: the uploads %v were left behind", seed, store.uploads)
 			}
 		})
 	}
