@@ -6,6 +6,7 @@ package plugins
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -110,6 +111,15 @@ func (p *pipeline) waitGone(pid int) {
 		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 		return syscall.Kill(pid, 0) != nil || strings.Contains(string(stat), ") Z ") // an orphan may never be reaped
 	})
+}
+
+func TestRESTKnowsThePlugin(t *testing.T) {
+	p := startPipeline(t, nil)
+	for path, want := range map[string]string{"/connector-plugins": `"lines"`, "/connector-plugins/lines/config": `"lines.path"`} {
+		if status, body := p.REST(http.MethodGet, path, nil); status != http.StatusOK || !strings.Contains(body, want) {
+			t.Errorf("GET %s gave %d %s", path, status, body)
+		}
+	}
 }
 
 func TestDeliveryDeadLettersAndACleanStop(t *testing.T) {
