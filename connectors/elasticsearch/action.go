@@ -30,6 +30,9 @@ type action struct {
 	keyed      bool // its ID is the key, which other records may have too
 }
 
+// malformedError is about a value that the server would refuse too, were it sent.
+type malformedError struct{ error }
+
 // encode appends the record's lines to the buffer, unless it fails.
 func (w *writer) encode(r *connect.Record, a *action) (err error) {
 	tombstone := r.Value.Value.IsNull()
@@ -38,7 +41,7 @@ func (w *writer) encode(r *connect.Record, a *action) (err error) {
 	}
 	if w.document = w.document[:0]; !tombstone {
 		if w.document, err = w.appendDocument(w.document, r, a.target.useSchema); err != nil {
-			return err
+			return malformedError{err}
 		}
 	}
 	switch {

@@ -72,7 +72,7 @@ func (w *writer) attempt(ctx context.Context, write *lanes.Write, actions []*act
 	}
 	cause := causeOf(reply)
 	switch v := judge("", &result{reply.Status, cause}); {
-	case v == busy:
+	case v == busy || reply.Status >= http.StatusInternalServerError:
 		return actions, reply.Outage(cause.String())
 	case v != malformed && reply.Status != http.StatusRequestEntityTooLarge:
 		return nil, reply.Outage(cause.String())

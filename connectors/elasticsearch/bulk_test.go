@@ -91,6 +91,40 @@ func TestReplies(t *testing.T) {
 	}
 }
 
+func TestRecordsThatMakeNoRequest(t *testing.T) {
+	server := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a request was made") })
+	server[ignoreSchemaKey] = "true"
+	noKey, noObject, tombstone := oneRecord, oneRecord, oneRecord
+	noKey.Key, noObject.Value, tombstone.Value = connect.Data{}, text("plain"), connect.Data{}
+	for _, c := range []struct {
+		props props
+		want  int
+	}{
+		{nil, 3},
+		{props{nullsKey: "ignore"}, 2},
+		{props{"behavior.on.malformed.documents": "ignore"}, 2},
+		{props{"drop.invalid.message": "true"}, 0},
+		{props{"drop.invalid.message": "true", "errors.tolerance": "all", "errors.deadletterqueue.topic.name": "dead"}, 3},
+	} {
+		if rejected, err := write(t, open(t, confluentClass, server, c.props), noKey, noObject, tombstone); err != nil || len(rejected) != c.want {
+			t.Errorf("%v: rejected %v, %v; want %d", c.props, rejected, err, c.want)
+		}
+	}
+}
+
+func TestAWriteOutlastsAFlakyGateway(t *testing.T) {
+	var requests atomic.Int32
+	server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		if requests.Add(1)%2 == 0 {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+		fmt.Fprint(w, `{"items":[{"index":{"status":201}}]}`)
+	})
+	if _, err := write(t, open(t, "elasticsearch", server, props{"batch.size": "1"}), oneRecord, oneRecord, oneRecord); err != nil || requests.Load() != 5 {
+		t.Errorf("got %v after %d requests, want success after 5", err, requests.Load())
+	}
+}
+
 func TestALongRetryAfterIsLeftToTheWorker(t *testing.T) {
 	var requests atomic.Int32
 	_, err := write(t, open(t, "elasticsearch", serve(t, func(w http.ResponseWriter, _ *http.Request) {

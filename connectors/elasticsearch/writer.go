@@ -41,7 +41,20 @@ func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 		return err
 	}
 	// Last, so that an outage does not repeat them in the dead-letter topic.
-	return write.Discard(ctx, w.onInvalid, invalid...)
+	var byPolicy [lanes.Ignore + 1][]connect.Rejection
+	for _, rejection := range invalid {
+		policy := w.onInvalid
+		if _, ok := errors.AsType[malformedError](rejection.Err); ok && w.onMalformed != lanes.Reject {
+			policy = w.onMalformed
+		}
+		byPolicy[policy] = append(byPolicy[policy], rejection)
+	}
+	for policy, rejections := range byPolicy {
+		if err := write.Discard(ctx, lanes.Policy(policy), rejections...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // encodeAll fills the actions, and returns the records that make none.

@@ -10,8 +10,15 @@ import (
 // those records again after an outage. Were they sent again, an endpoint whose rate limit is less than one write would
 // never let the connector advance.
 type progress struct {
-	mu    sync.Mutex
-	spans map[connect.Partition]span
+	mu      sync.Mutex
+	spans   map[connect.Partition]span
+	refused map[connect.Partition]refusal // so that the search for a bad record resumes too
+}
+
+// refusal is the last batch that the endpoint blamed, among those that began in one partition.
+type refusal struct {
+	offset int64
+	count  int
 }
 
 // span is the offsets from first to last.
@@ -49,6 +56,24 @@ func (p *progress) advance(records []connect.Record, items []item) {
 	}
 }
 
+// refuse notes that a batch of count records, from first on, had to be halved.
+func (p *progress) refuse(first *connect.Record, count int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.refused == nil {
+		p.refused = make(map[connect.Partition]refusal)
+	}
+	p.refused[first.Origin] = refusal{first.Offset, count}
+}
+
+// isRefused reports whether such a batch, or a part of it, had to be halved before.
+func (p *progress) isRefused(first *connect.Record, count int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r, ok := p.refused[first.Origin]
+	return ok && r.offset == first.Offset && r.count <= count
+}
+
 // forget drops what the worker will not read again.
 func (p *progress) forget(durable connect.Offsets) {
 	p.mu.Lock()
@@ -56,6 +81,9 @@ func (p *progress) forget(durable connect.Offsets) {
 	for partition, next := range durable {
 		if p.spans[partition].last < next {
 			delete(p.spans, partition)
+		}
+		if p.refused[partition].offset < next {
+			delete(p.refused, partition)
 		}
 	}
 }

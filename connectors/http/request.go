@@ -20,6 +20,10 @@ const maxReply = 64 << 10
 
 // deliver sends the items in one request, and in halves if the endpoint blames their content.
 func (l *lane) deliver(ctx context.Context, write *lanes.Write, items []item) error {
+	first := &write.Records[items[0].index]
+	if len(items) > 1 && l.progress.isRefused(first, len(items)) {
+		return l.deliverHalves(ctx, write, items)
+	}
 	reply, err := l.call(ctx, l.request(write.Records, items))
 	switch {
 	case err != nil:
@@ -32,6 +36,11 @@ func (l *lane) deliver(ctx context.Context, write *lanes.Write, items []item) er
 	case len(items) == 1:
 		return l.discard(ctx, write, items[0], reply.Err(string(reply.Body)))
 	}
+	l.progress.refuse(first, len(items))
+	return l.deliverHalves(ctx, write, items)
+}
+
+func (l *lane) deliverHalves(ctx context.Context, write *lanes.Write, items []item) error {
 	if err := l.deliver(ctx, write, items[:len(items)/2]); err != nil {
 		return err
 	}

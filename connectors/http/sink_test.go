@@ -133,7 +133,7 @@ func TestStatuses(t *testing.T) {
 func TestEachRecordArrivesOnceAndInOrderThroughARateLimit(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		requests, limit := 0, 12+random.IntN(5)
+		requests, limit := 0, 2+random.IntN(8)
 		e := newEndpoint(t, func(c call, _ http.Header) int {
 			if requests++; requests%limit == 0 {
 				return http.StatusTooManyRequests
@@ -161,7 +161,7 @@ func TestEachRecordArrivesOnceAndInOrderThroughARateLimit(t *testing.T) {
 		attempts := 0
 		for err := errors.ErrUnsupported; err != nil; attempts++ {
 			var rejected []int
-			if rejected, err = write(t, s, records...); attempts > 200 {
+			if rejected, err = write(t, s, records...); attempts > 400 {
 				t.Fatalf("seed %d: no end: %v", seed, err)
 			}
 			bad = append(bad, rejected...)
