@@ -91,6 +91,9 @@ func (w *writer) body(actions []*action) []byte {
 	for _, a := range actions {
 		size += a.end - a.start
 	}
+	if start, end := actions[0].start, actions[len(actions)-1].end; end-start == size {
+		return w.lines[start:end] // they are neighbours, as is usual
+	}
 	body := make([]byte, 0, size)
 	for _, a := range actions {
 		body = append(body, w.lines[a.start:a.end]...)

@@ -45,6 +45,10 @@ type sink struct {
 	*settings
 	cluster *cluster
 	skipped atomic.Int64 // by all tasks, because the server held a version at least as new
+
+	// recordSize is a little over the lines of an average recent record. Growing a write's buffer by steps would
+	// leave several times its size as garbage.
+	recordSize atomic.Int64
 }
 
 // Tuning asks for enough records to fill every lane. Flushes cost nothing, and shorten what an outage repeats.

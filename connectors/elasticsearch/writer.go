@@ -11,6 +11,9 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 )
 
+// largestGuess bounds the room that a write takes before it knows its records' sizes.
+const largestGuess = 16 << 20
+
 var errTombstone = fmt.Errorf("it is a tombstone, and %s is fail", nullsKey)
 
 type writer struct {
@@ -19,11 +22,14 @@ type writer struct {
 	targets map[string]*target // by topic
 	skips   skips
 
-	// These are reused by each write.
-	actions             []action
-	lines, id, document []byte
-	lanes               [][]*action
-	laneOf              map[uint64]int // by identity
+	// lines is new for each write, because requests point into it and may outlive the write.
+	lines []byte
+
+	// These are reused.
+	actions      []action
+	id, document []byte
+	lanes        [][]*action
+	laneOf       map[uint64]int // by identity
 }
 
 func (w *writer) Assign(context.Context, []connect.Partition) (connect.Offsets, error) {
@@ -59,7 +65,7 @@ func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 
 // encodeAll fills the actions, and returns the records that make none.
 func (w *writer) encodeAll(ctx context.Context, records []connect.Record) (invalid []connect.Rejection, err error) {
-	w.actions, w.lines = w.actions[:0], w.lines[:0]
+	w.actions, w.lines = w.actions[:0], make([]byte, 0, min(int64(len(records))*w.recordSize.Load(), largestGuess))
 	var t *target
 	for i := range records {
 		r := &records[i]
@@ -90,6 +96,9 @@ func (w *writer) encodeAll(ctx context.Context, records []connect.Record) (inval
 		} else {
 			w.actions = append(w.actions, a)
 		}
+	}
+	if len(w.actions) > 0 {
+		w.recordSize.Store(int64(len(w.lines)/len(w.actions))*17/16 + 1)
 	}
 	return invalid, nil
 }

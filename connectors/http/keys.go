@@ -34,18 +34,29 @@ const (
 	retriesHelp = "An outage is retried without end, and a record's error is not retried."
 )
 
+func inFlight(byDefault string) connect.Key {
+	return connect.Key{
+		Name: inFlightKey, Type: connect.IntKey, Default: byDefault, Range: connect.Between(1, 256),
+		Help: "The most requests that a task has open at once. A partition never has more than one.",
+	}
+}
+
+func batchBytes(byDefault string) connect.Key {
+	return connect.Key{
+		Name: batchBytesKey, Type: connect.IntKey, Default: byDefault, Range: connect.Between(1, 1<<30),
+		Help: "The most bytes in a batch before compression. A larger record is sent alone.",
+	}
+}
+
 // commonKeys are those of every class.
 func commonKeys() connect.Keys {
 	return connect.Keys{
 		{Name: compressionKey, Type: connect.StringKey, Default: "none", Choices: []string{"none", "gzip"}, Help: "How bodies are compressed."},
 		{Name: idempotencyKey, Type: connect.StringKey, Default: "Idempotency-Key",
 			Help: "The header that says where a request's records were read. An empty value leaves it out."},
-		{Name: inFlightKey, Type: connect.IntKey, Default: "1", Range: connect.Between(1, 256),
-			Help: "The most requests that a task has open at once. A partition never has more than one."},
+		inFlight("1"), batchBytes("5242880"),
 		{Name: statusesKey, Type: connect.ListKey, Default: "400,413,422",
 			Help: "The statuses from 400 to 499, or ranges of them, that blame the record. Any other failure is an outage."},
-		{Name: batchBytesKey, Type: connect.IntKey, Default: "5242880", Range: connect.Between(1, 1<<30),
-			Help: "The most bytes in a batch before compression. A larger record is sent alone."},
 		{Name: prefixKey, Type: connect.StringKey, Help: "The text in front of a batch."},
 		{Name: clientIDKey, Type: connect.StringKey, Help: "The client's ID at the token endpoint."},
 		{Name: clientSecretKey, Type: connect.PasswordKey, Help: "The client's secret at the token endpoint."},
@@ -113,8 +124,7 @@ func ownKeys() connect.Keys {
 			Help: "json sends every value as JSON. string sends strings and bytes as they are, and the rest as JSON. auto is json in an array, and else string."},
 		{Name: arrayKey, Type: connect.BoolKey,
 			Help: "Whether JSON records are sent in an array. If unset, they are when batch.max.size is above 1 and no prefix, suffix or separator is set."},
-		{Name: inFlightKey, Type: connect.IntKey, Default: "8", Range: connect.Between(1, 256),
-			Help: "The most requests that a task has open at once. A partition never has more than one."},
+		inFlight("8"), batchBytes("1048576"),
 	}...)
 }
 

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 )
 
 var errTombstone = errors.New("it is a tombstone, which this connector is not set to send or ignore")
+
+// buffers hold the lanes' text. An idle lane keeps none, and a new writer after an outage grows none.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 type writer struct {
 	sink *sink
@@ -90,7 +94,12 @@ type target struct {
 type item struct{ index, start, end int }
 
 func (l *lane) run(ctx context.Context, write *lanes.Write) error {
-	l.items, l.text = l.items[:0], l.text[:0]
+	buffer := buffers.Get().(*[]byte)
+	l.items, l.text = l.items[:0], (*buffer)[:0]
+	defer func() {
+		*buffer, l.text = l.text, nil
+		buffers.Put(buffer)
+	}()
 	for _, index := range l.queue {
 		if write.Failed() {
 			return nil
@@ -99,11 +108,7 @@ func (l *lane) run(ctx context.Context, write *lanes.Write) error {
 			return err
 		}
 	}
-	err := l.sendPending(ctx, write, len(l.text))
-	if cap(l.text) > 1<<20 {
-		l.text = nil // or each lane would hold on to its largest batch
-	}
-	return err
+	return l.sendPending(ctx, write, len(l.text))
 }
 
 // add puts a record into the pending request, after sending that if the record can't join it.

@@ -150,7 +150,8 @@ func TestMemoryIsBoundedWhileTheEndpointIsDown(t *testing.T) {
 	s.kafka.ProduceNumbered(s.name, 0, 10_000) // 200 MB
 	worker := s.start(harness.Props{"batch.max.size": "500", "errors.retry.delay.max.ms": "10"})
 	harness.Eventually(t, "many attempts have failed", func() bool { return refusals.Load() >= 20 })
-	if peak := worker.PeakRSS(); peak > 150e6 {
-		t.Errorf("the worker took %d MB", peak/1e6)
+	peak := worker.PeakRSS()
+	if t.Logf("the worker took %d MB", peak/1e6); peak > 150e6 {
+		t.Fail()
 	}
 }
