@@ -3,6 +3,7 @@ package elasticsearch
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -25,6 +26,9 @@ type cause struct {
 	Type     string `json:"type"`
 	Reason   string `json:"reason"`
 	CausedBy *cause `json:"caused_by"`
+
+	// Credentials says why an API key was refused, which Reason does not. It is a string or a list of them.
+	Credentials any `json:"additional_unsuccessful_credentials"`
 }
 
 // causeOf returns the error of a whole request. It is empty if something else, such as a proxy, answered.
@@ -43,6 +47,9 @@ func (c cause) String() string {
 		if parts = append(parts, at.Type+": "+cut(reason, 500)); previews {
 			break
 		}
+	}
+	if c.Credentials != nil {
+		parts = append(parts, cut(fmt.Sprint(c.Credentials), 500))
 	}
 	return strings.Join(parts, ": ")
 }
