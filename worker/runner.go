@@ -47,6 +47,8 @@ func startRunner(c *Connector, id int) *runner {
 // supervise runs the task, and again after each failure that can pass.
 func (r *runner) supervise(ctx context.Context) {
 	defer close(r.done)
+	r.connector.worker.tasks.Add(1)
+	defer r.connector.worker.tasks.Add(-1)
 	for delay := firstRestartDelay; ; delay = min(2*delay, maxRestartDelay) {
 		err := r.runOnce(ctx)
 		if err == nil {

@@ -72,7 +72,7 @@ func newTask(r *runner) (*task, error) {
 		partitions: map[partitionName]*partition{},
 		joining:    partitionSet{}, undurable: partitionSet{}, uncommitted: partitionSet{},
 	}
-	opts := append(p.consumer.GroupOptions(p.group.ID, p.exactlyOnce, w.taskMemory), t.rebalanceOptions()...)
+	opts := append(p.consumer.GroupOptions(p.group.ID, p.exactlyOnce, w.memoryShare), t.rebalanceOptions()...)
 	var err error
 	t.client, err = p.consumer.NewClient(fmt.Sprintf("connector-consumer-%s-%d", p.name, r.id), r.log,
 		append(opts, kgo.WithHooks(w.member(p.group.ID)))...)

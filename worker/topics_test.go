@@ -179,3 +179,14 @@ func TestCursorsOverruleTheGroupUntilReset(t *testing.T) {
 	c.Run(0)
 	f.awaitStore("3", "0", "1", "2", "3")
 }
+
+func TestTasksShareAMemoryLimit(t *testing.T) {
+	f := newFixture(t)
+	w := f.newWorker(nil)
+	w.opts.MemoryLimit = 64 << 20
+	c := f.startOn(w, nil)
+	for tasks, want := range map[int]int64{1: w.taskMemory, 4: 4 << 20, 8: 2 << 20} {
+		c.Run([]int{0, 1, 2, 3, 4, 5, 6, 7}[:tasks]...)
+		f.eventually("each task has its share", func() bool { return w.memoryShare() == want })
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -30,6 +31,10 @@ type Options struct {
 
 	// EmbeddedBroker reaches the broker to use if bootstrap.servers is unset.
 	EmbeddedBroker []kgo.Opt
+
+	// MemoryLimit, if set, is the process's. Many tasks then get less than
+	// task.memory.bytes each.
+	MemoryLimit int64
 }
 
 // Worker holds what the connectors of one process share. It is safe for
@@ -45,6 +50,7 @@ type Worker struct {
 	discovery     time.Duration
 	grace         time.Duration
 	taskMemory    int64
+	tasks         atomic.Int64 // that are running
 
 	mu         sync.Mutex
 	connectors map[*Connector]struct{}
@@ -88,6 +94,16 @@ func (w *Worker) Close() {
 	stopping.Wait()
 	w.rosterOnce.Do(func() {})
 	_ = w.roster.Close() // it holds only a lock
+}
+
+// memoryShare returns how many bytes of records each task may hold now. All of
+// them get a quarter of the limit: sinks and garbage need the rest.
+func (w *Worker) memoryShare() int64 {
+	const least = 128 << 10
+	if w.opts.MemoryLimit <= 0 {
+		return w.taskMemory
+	}
+	return min(w.taskMemory, max(w.opts.MemoryLimit/4/max(w.tasks.Load(), 1), least))
 }
 
 func (w *Worker) running() []*Connector {

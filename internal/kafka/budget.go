@@ -28,7 +28,8 @@ var errOverBudget = &kerr.Error{Message: "OVER_BUDGET", Retriable: true, Descrip
 // the size of each fetch follows from how far the last ones expanded, and a
 // reply that expands much further than expected is cut short.
 type fetchBudget struct {
-	memory, fetchLimit, partitionLimit int64
+	memory                     func() int64
+	fetchLimit, partitionLimit int64
 
 	share    atomic.Int64 // of the memory, for one reply
 	inflated atomic.Int64 // since the last reply arrived
@@ -40,13 +41,13 @@ type fetchBudget struct {
 	fetchBytes    int64
 }
 
-func newFetchBudget(memory, fetchLimit, partitionLimit int64) *fetchBudget {
+func newFetchBudget(memory func() int64, fetchLimit, partitionLimit int64) *fetchBudget {
 	b := &fetchBudget{
 		memory: memory, fetchLimit: max(fetchLimit, 1), partitionLimit: max(partitionLimit, 1),
 		brokers: make(map[int32]struct{}),
 	}
 	b.fetchBytes = min(firstFetchBytes, b.fetchLimit)
-	b.share.Store(memory / 2)
+	b.share.Store(memory() / 2)
 	return b
 }
 
@@ -85,7 +86,7 @@ func (b *fetchBudget) OnFetchBatchRead(broker kgo.BrokerMetadata, _ string, _ in
 
 	// Each broker has one reply waiting, and the task works on one more.
 	b.brokers[broker.NodeID] = struct{}{}
-	share := b.memory / int64(len(b.brokers)+1)
+	share := b.memory() / int64(len(b.brokers)+1)
 	b.share.Store(share)
 
 	b.wire += int64(batch.CompressedBytes)

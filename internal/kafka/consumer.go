@@ -87,8 +87,8 @@ func (s *Settings) Group(connector string) Group {
 }
 
 // GroupOptions returns the options of a consumer that joins group, commits
-// nothing by itself, and holds about memory bytes of fetched records.
-func (s *Settings) GroupOptions(group string, exactlyOnce bool, memory int64) []kgo.Opt {
+// nothing by itself, and holds about memory() bytes of fetched records.
+func (s *Settings) GroupOptions(group string, exactlyOnce bool, memory func() int64) []kgo.Opt {
 	cfg := s.cfg
 	_, start, _ := resetOf(cfg)
 	balancers, _ := balancersOf(cfg)

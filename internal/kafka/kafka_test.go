@@ -42,7 +42,7 @@ func TestLayers(t *testing.T) {
 	if group.ID != "connect-orders" || group.Heartbeat != 2*time.Second {
 		t.Errorf("group: %+v", group)
 	}
-	client := must(settings.NewClient("default", quiet, settings.GroupOptions(group.ID, false, 1<<20)...))
+	client := must(settings.NewClient("default", quiet, settings.GroupOptions(group.ID, false, bytesOf(1<<20))...))
 	defer client.Close()
 	for _, c := range []struct{ option, want any }{
 		{kgo.Rack, "b"}, {kgo.ClientID, "default"}, {kgo.SessionTimeout, 6 * time.Second},
@@ -99,7 +99,7 @@ func TestCompressibleFetchesStayWithinTheBudget(t *testing.T) {
 	for range records {
 		must(producer.ProduceSync(t.Context(), kgo.SliceRecord(bytes.Repeat([]byte("x"), size))).First())
 	}
-	consumer := must(settings.NewClient("c", quiet, append(settings.GroupOptions("g", false, memory), kgo.ConsumeTopics("t"))...))
+	consumer := must(settings.NewClient("c", quiet, append(settings.GroupOptions("g", false, bytesOf(memory)), kgo.ConsumeTopics("t"))...))
 	defer consumer.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -119,7 +119,7 @@ func TestRosterRemovesTheMembersOfADeadProcess(t *testing.T) {
 	dir := t.TempDir()
 	join := func(ctx context.Context, roster *Roster) {
 		// Ending the client's context stops it without a word to the broker, as a crash would.
-		client := must(settings.NewClient("c", quiet, append(settings.GroupOptions("g", false, 1<<20),
+		client := must(settings.NewClient("c", quiet, append(settings.GroupOptions("g", false, bytesOf(1<<20)),
 			kgo.WithContext(ctx), kgo.ConsumeTopics("t"), kgo.WithHooks(roster.Member("g")))...))
 		t.Cleanup(client.Close)
 		ctx, cancel := context.WithTimeout(ctx, 30*time.Second) // far below the session timeout
@@ -142,3 +142,5 @@ func TestRosterRemovesTheMembersOfADeadProcess(t *testing.T) {
 	}
 	join(t.Context(), must(OpenRoster(dir, quiet)))
 }
+
+func bytesOf(n int64) func() int64 { return func() int64 { return n } }

@@ -32,6 +32,7 @@ func cases() []scaleCase {
 		{"connectors", "10 and 100 idle connectors in one process", (*scene).manyConnectors},
 		{"backlog", "memory for a backlog, and for ten times as much", (*scene).longBacklog},
 		{"records", "memory for 1 MB records, and for batches that compress a thousandfold", (*scene).awkwardRecords},
+		{"limit", "memory for many busy connectors, without a limit and with one", (*scene).underLimit},
 		{"outage", "memory while the destination is down", (*scene).destinationDown},
 		{"tasks", "one task against two, and one worker against two", (*scene).moreTasks},
 		{"latency", "from producer to file at 1,000 records a second", (*scene).latency},

@@ -40,6 +40,27 @@ func (s *scene) awkwardRecords() {
 	s.report("%.0f MB of one letter, in zstd batches of up to 8 MB: peak %.0f MB", megabytes(size), s.peakOf("flat", size))
 }
 
+// underLimit uses GOMEMLIMIT, which the worker otherwise derives from its container's limit.
+func (s *scene) underLimit() {
+	topics := numberedTopics("orders.", 4)
+	s.CreateTopics(3, topics...)
+	size := s.fill(topics, 3, *backlog/20, randomValues(5000, recordBytes))
+	for _, limit := range []string{"off", "96MiB"} {
+		var sinks []harness.Props
+		for range 40 {
+			sinks = append(sinks, s.fileSink(`orders\..*`))
+		}
+		w := harness.NewWorker(s.t, harness.Props{"bootstrap.servers": s.Bootstrap}, sinks...)
+		w.Env = []string{"GOMEMLIMIT=" + limit}
+		w.Start()
+		for _, sink := range sinks {
+			s.awaitSize(sink["file"], size)
+		}
+		s.report("%d busy connectors with GOMEMLIMIT=%s: peak %.0f MB, %.1f CPU-seconds", len(sinks), limit, megabytes(w.PeakRSS()), w.CPU().Seconds())
+		w.Stop()
+	}
+}
+
 // destinationDown lets the first write through, so that the outage meets a task that is fetching.
 func (s *scene) destinationDown() {
 	topics := numberedTopics("orders.", 4)

@@ -79,8 +79,10 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan
 	if err != nil {
 		return err
 	}
+	options := s.workerOptions(embedded)
+	options.MemoryLimit = tuneMemory(s.log)
 	node, err := cluster.New(cluster.Options{
-		Options: s.workerOptions(embedded), Config: s.cluster, StateDir: s.stateDir, WorkerID: server.WorkerID(), Levels: s.levels,
+		Options: options, Config: s.cluster, StateDir: s.stateDir, WorkerID: server.WorkerID(), Levels: s.levels,
 	})
 	if err != nil {
 		server.Close()
