@@ -92,7 +92,9 @@ func (w workload) compare(t harness.T, kafka *harness.Kafka, repeats int) (rows 
 	}
 
 	rates, peaks := make([][]float64, len(engines)), make([]int64, len(engines))
-	harness.Within(t, func(t harness.T) { w.drain(t, prepare(t, "", nil), to) }) // so that the servers' code is compiled
+	for range 2 { // or the first engine would pay for compiling the servers' code
+		harness.Within(t, func(t harness.T) { w.drain(t, prepare(t, "", nil), to) })
+	}
 	for range repeats {
 		for i, engine := range engines {
 			harness.Within(t, func(t harness.T) {

@@ -130,6 +130,7 @@ func (s *Server) configFiles(t harness.T, state string, options Options) map[str
 		fmt.Sprint("transport.port: ", harness.FreePort(t)),
 		"path.data: " + filepath.Join(state, "data"), "path.logs: " + filepath.Join(state, "logs"),
 		"cluster.routing.allocation.disk.threshold_enabled: false",
+		"indices.breaker.total.use_real_memory: false", // it would take the serial collector's garbage for load
 		"http.max_content_length: 10mb",
 	}
 	jvm := []string{"-Xms512m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.io.tmpdir=" + state}
