@@ -54,7 +54,7 @@ func (o JSONOptions) appendValue(dst []byte, s *Schema, v Value) ([]byte, error)
 	case String:
 		return AppendJSONString(dst, v.Text()), nil
 	case Int8, Int16, Int32, Int64, Instant:
-		return strconv.AppendInt(dst, int64(v.word), 10), nil
+		return appendInt(dst, int64(v.word)), nil
 	case Float32, Float64:
 		if f := v.Float(); math.IsNaN(f) || math.IsInf(f, 0) {
 			return append(appendFloat(append(dst, '"'), v), '"'), nil

@@ -2,10 +2,36 @@ package connect
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"strconv"
 )
+
+// appendInt is strconv.AppendInt, eight digits at a time. It may overwrite spare capacity.
+func appendInt(dst []byte, n int64) []byte {
+	const limb = 1e8
+	switch {
+	case n < 0 || n >= limb*limb:
+		return strconv.AppendInt(dst, n, 10)
+	case n >= limb:
+		return binary.LittleEndian.AppendUint64(appendInt(dst, n/limb), eightDigits(uint64(n%limb))+eachByte*'0')
+	}
+	digits := eightDigits(uint64(n))
+	zeros := min(bits.TrailingZeros64(digits)/8, 7)
+	dst = binary.LittleEndian.AppendUint64(dst, (digits+eachByte*'0')>>(8*zeros))
+	return dst[:len(dst)-zeros]
+}
+
+// eightDigits returns a digit of n in each byte, the first in the lowest. Each
+// step halves every group at once, dividing by a multiplication and a shift.
+func eightDigits(n uint64) uint64 {
+	fours := n/1e4 | n%1e4<<32
+	high := fours * 10486 >> 20 & 0x7F_0000007F
+	twos := high | (fours-100*high)<<16
+	high = twos * 103 >> 10 & 0x000F_000F_000F_000F
+	return high | (twos-10*high)<<8
+}
 
 // appendFloat appends a Float32 or Float64 as Java's toString does: the
 // shortest digits that read back, and always a point.
@@ -31,7 +57,7 @@ func appendFloat(dst []byte, v Value) []byte {
 	// Most numbers in records have few decimals. No two decimals of under 16
 	// digits are the same double, so one that reads back is the shortest.
 	if n := int64(f*1e4 + 0.5); float64(n)/1e4 == f && (size == 64 || n%1e4 == 0) {
-		dst = strconv.AppendInt(dst, n/1e4, 10)
+		dst = appendInt(dst, n/1e4)
 		n %= 1e4
 		dst = append(dst, '.', byte('0'+n/1000), byte('0'+n/100%10), byte('0'+n/10%10), byte('0'+n%10))
 		for dst[len(dst)-1] == '0' && dst[len(dst)-2] != '.' {

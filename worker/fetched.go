@@ -50,6 +50,7 @@ func (t *task) admit(ctx context.Context, fetches kgo.Fetches, runs []run) ([]ru
 			}
 		}
 	}
+	t.pauseHeld()
 	if err := errors.Join(errs...); err != nil || len(wentBack) == 0 {
 		return runs, err
 	}

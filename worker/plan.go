@@ -55,6 +55,10 @@ type Report struct {
 	Keys connect.Keys
 }
 
+// maxCrossChecks bounds the pairs of connectors that are compared, which only
+// gives warnings.
+const maxCrossChecks = 500 * 500
+
 // Check checks connectors' configs without connecting to anything, each by
 // itself and against the others and those that are running.
 func (w *Worker) Check(configs ...map[string]string) []Report {
@@ -66,6 +70,9 @@ func (w *Worker) Check(configs ...map[string]string) []Report {
 	others := slices.Clone(plans)
 	for _, c := range w.running() {
 		others = append(others, c.plan)
+	}
+	if len(plans)*len(others) > maxCrossChecks {
+		others = nil
 	}
 	reports := make([]Report, len(plans))
 	for i, p := range plans {
@@ -221,10 +228,10 @@ func (p *plan) reads(topic string) bool {
 // deadLetterReaders warns of dead letters that pass between p and the others.
 func (p *plan) deadLetterReaders(others []*plan) connect.Problems {
 	var problems connect.Problems
-	warn := func(key, message string) {
-		problems = append(problems, connect.Problem{Key: key, Message: message, Warning: true})
-	}
 	for _, other := range others {
+		warn := func(key, message string) {
+			problems = append(problems, connect.Problem{Key: key, Message: other.redactor.text(message), Warning: true})
+		}
 		if other.name != p.name && other.reads(p.errors.topic) {
 			warn(deadTopicKey, "connector "+other.name+" selects "+p.errors.topic+", so it will read these dead letters")
 		}

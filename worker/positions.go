@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 	"fmt"
+	"maps"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/kafka"
@@ -35,19 +37,46 @@ func (t *task) checkPositions(ctx context.Context) error {
 		// From the start, a fetch shows that the log went back. From the end, it would not.
 		ends = kafka.ListOffsets(ctx, t.client, kafka.LogEnd, indexes)
 	}
+	behind := partitionSet{}
 	for p := range unchecked {
 		p.checked = true
 		if end, ok := ends[p.Topic][p.Index]; ok && p.durable > end {
 			return t.wentBack(p, end)
 		}
-		if start, ok := starts[p.Topic][p.Index]; ok && p.durable < start && t.plan.group.Reset != kafka.ResetLater {
+		if start, ok := starts[p.Topic][p.Index]; ok && p.durable < start {
 			if err := t.expired(p, p.durable, start); err != nil {
 				return err
 			}
 			t.rebase(p, start)
+			behind.add(p)
 		}
 	}
+	if len(behind) > 0 && t.plan.group.Reset == kafka.ResetLater {
+		t.log.Warn("auto.offset.reset skips ahead in the partitions that lost records", "partitions", len(behind))
+		t.skipAhead(ctx, behind)
+	}
 	return nil
+}
+
+// skipAhead moves partitions to where auto.offset.reset says now. Left to the
+// client, "latest" would be later at each restart until a record had landed.
+func (t *task) skipAhead(ctx context.Context, partitions partitionSet) {
+	ctx, cancel := context.WithTimeout(ctx, t.worker.commitTimeout)
+	defer cancel()
+	indexes := partitions.indexes()
+	offsets := kafka.ListOffsets(ctx, t.client, kafka.LogEnd, indexes)
+	if lookback := t.plan.group.Lookback; lookback > 0 {
+		for topic, recent := range kafka.ListOffsets(ctx, t.client, max(time.Now().Add(-lookback).UnixMilli(), 0), indexes) {
+			if offsets[topic] != nil {
+				maps.Copy(offsets[topic], recent)
+			}
+		}
+	}
+	for p := range partitions {
+		if offset, ok := offsets[p.Topic][p.Index]; ok {
+			t.rebase(p, offset)
+		}
+	}
 }
 
 // expired reports offsets that were removed before this connector read them.

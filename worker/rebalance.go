@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/kafka"
 )
 
 // rebalance is a change of assignment that the client waits on.
@@ -77,7 +78,7 @@ func (t *task) answerRebalance(ctx context.Context) error {
 	defer close(event.answered)
 
 	if event.assigned != nil {
-		t.accept(event)
+		t.accept(ctx, event)
 		return nil
 	}
 	before := len(t.partitions)
@@ -101,19 +102,32 @@ func (t *task) answerRebalance(ctx context.Context) error {
 
 // accept takes on new partitions. It does not wait for the sink, which may be
 // down: prepareWriter moves them to the sink's cursors before they are polled.
-func (t *task) accept(event *rebalance) {
-	before := len(t.partitions)
+func (t *task) accept(ctx context.Context, event *rebalance) {
+	before, unplaced := len(t.partitions), partitionSet{}
 	for name, offsets := range event.assigned {
 		if _, subscribed := t.topics[name]; !subscribed {
 			delete(event.assigned, name)
 			continue
 		}
 		for index := range offsets {
-			p := t.partitions[partitionName{name, index}]
-			if p == nil {
-				p = t.newPartition(name, index, event.commits)
+			if t.partitions[partitionName{name, index}] != nil {
+				continue
 			}
-			switch {
+			if p := t.newPartition(name, index, event.commits); p.read == unknown && !p.fromStart {
+				unplaced.add(p)
+			}
+		}
+	}
+	if len(unplaced) > 0 && t.plan.group.Reset == kafka.ResetLater {
+		t.skipAhead(ctx, unplaced)
+		for p := range unplaced {
+			p.read = p.durable
+		}
+	}
+
+	for name, offsets := range event.assigned {
+		for index := range offsets {
+			switch p := t.partitions[partitionName{name, index}]; {
 			case p.read == unknown && p.fromStart:
 				offsets[index] = kgo.NewOffset().AtStart()
 			case p.read != unknown && p.read != offsets[index].EpochOffset().Offset:

@@ -24,6 +24,7 @@ type runner struct {
 	mu      sync.Mutex
 	current TaskStatus
 	writing bool
+	leave   func() // ends the current run's membership of the group
 }
 
 const (
@@ -93,6 +94,9 @@ func (r *runner) runOnce(ctx context.Context) (err error) {
 		return err
 	}
 	defer t.close()
+	r.mu.Lock()
+	r.leave = t.leave
+	r.mu.Unlock()
 	r.log.Info("task started", "group", r.connector.plan.group.ID)
 	return t.run(ctx)
 }
@@ -108,6 +112,11 @@ func (r *runner) stop() {
 	case <-r.done:
 	case <-time.After(w.grace + 2*w.commitTimeout + leaveTimeout):
 		r.log.Error("task did not stop, and is abandoned; what it has not committed will be read again")
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.leave != nil {
+			go r.leave()
+		}
 	}
 }
 

@@ -18,6 +18,7 @@ type store struct {
 	writes  int
 
 	fault    func(call string) error // asked before each call
+	hang     func()                  // called in each Write, whatever its context
 	undoes   bool                    // a Write that is stopped by a rejection leaves nothing behind
 	lateOnly bool                    // only a final flush makes anything durable
 }
@@ -102,6 +103,11 @@ func (w *memoryWriter) Assign(_ context.Context, partitions []connect.Partition)
 func (w *memoryWriter) Write(ctx context.Context, batch *connect.Batch) error {
 	if err := w.store.enter("write"); err != nil {
 		return err
+	}
+	var hang func()
+	if w.store.with(func() { hang = w.store.hang }); hang != nil {
+		hang()
+		return errors.New("hung")
 	}
 	before := len(w.buffered)
 	for i, r := range batch.Records {

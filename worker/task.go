@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -40,12 +41,14 @@ type task struct {
 
 	rebalances chan *rebalance
 	pending    *rebalance    // received, and not yet answered
+	leave      func()        // calls leaveGroup once
 	closed     chan struct{} // tells the client's callbacks that nobody will answer
 
 	topics        map[string]subscription.Topic // as handed to the client
 	topicsChanged <-chan struct{}
 	formerIDs     map[string]connect.TopicID
 	held          map[string]hold
+	toPause       []string // held during the current poll
 
 	partitions  map[partitionName]*partition
 	joining     partitionSet // not yet assigned to the writer
@@ -72,6 +75,7 @@ func newTask(r *runner) (*task, error) {
 		partitions: map[partitionName]*partition{},
 		joining:    partitionSet{}, undurable: partitionSet{}, uncommitted: partitionSet{},
 	}
+	t.leave = sync.OnceFunc(t.leaveGroup)
 	opts := append(p.consumer.GroupOptions(p.group.ID, p.exactlyOnce, w.memoryShare), t.rebalanceOptions()...)
 	var err error
 	t.client, err = p.consumer.NewClient(fmt.Sprintf("connector-consumer-%s-%d", p.name, r.id), r.log,
@@ -195,20 +199,23 @@ func (t *task) wait(polled <-chan struct{}) {
 	}
 }
 
-// close leaves the group. It must come after the last commit, since it lets
-// the client give up the partitions.
+// close must come after the last commit, since it gives up the partitions.
 func (t *task) close() {
-	defer func() {
-		close(t.closed)
-		t.deadLetters.close()
-		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
-		defer cancel()
-		if err := t.client.LeaveGroupContext(ctx); err != nil {
-			t.log.Warn("cannot leave the group; the other members will wait out the session", "error", err)
-			go t.client.Close() // it would wait for the same broker
-			return
-		}
-		t.client.Close()
-	}()
+	defer t.leave()
+	defer t.deadLetters.close()
 	t.closeWriter()
+}
+
+// leaveGroup touches none of the task's state, so that another goroutine can
+// free the partitions of a task that is stuck in its sink.
+func (t *task) leaveGroup() {
+	close(t.closed)
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+	defer cancel()
+	if err := t.client.LeaveGroupContext(ctx); err != nil {
+		t.log.Warn("cannot leave the group; the other members will wait out the session", "error", err)
+		go t.client.Close() // it would wait for the same broker
+		return
+	}
+	t.client.Close()
 }

@@ -102,10 +102,18 @@ func (t *task) holdTopic(name string, resubscribe bool) {
 		if h.until = t.nextRelease(); h.until.IsZero() {
 			h.until = time.Now().Add(holdTime)
 		}
-		t.client.PauseFetchTopics(name)
+		t.toPause = append(t.toPause, name)
 	}
 	h.resubscribe = h.resubscribe || resubscribe
 	t.held[name] = h
+}
+
+// pauseHeld pauses all at once, since each call copies the client's whole list.
+func (t *task) pauseHeld() {
+	if len(t.toPause) > 0 {
+		t.client.PauseFetchTopics(t.toPause...)
+		t.toPause = nil
+	}
 }
 
 func (t *task) nextRelease() time.Time {

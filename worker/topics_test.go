@@ -190,3 +190,36 @@ func TestTasksShareAMemoryLimit(t *testing.T) {
 		f.eventually("each task has its share", func() bool { return w.memoryShare() == want })
 	}
 }
+
+func TestLatestIsFixedWhenFirstAssignedEvenIfTheSinkIsDown(t *testing.T) {
+	f := newFixture(t)
+	f.createTopic("in", 1)
+	f.produce("in", 0, "0")
+	f.store.failCalls("open", errors.New("down"))
+	latest := props{"consumer.override.auto.offset.reset": "latest"}
+	c := f.start(latest)
+	f.awaitPartitions(c, 1)
+	f.produce("in", 0, "1")
+	c.Stop()
+
+	f.store.failCalls("", nil)
+	f.start(latest)
+	f.awaitStore("1")
+}
+
+func TestTaskThatIsStuckInItsSinkGivesUpItsPartitions(t *testing.T) {
+	f := newFixture(t)
+	f.createTopic("in", 1)
+	f.produce("in", 0, "0")
+	stuck, release := make(chan struct{}), make(chan struct{})
+	defer close(release)
+	f.store.hang = func() {
+		f.store.with(func() { f.store.hang = nil })
+		close(stuck)
+		<-release
+	}
+	c := f.startOn(f.newWorker(props{shutdownKey: "0", flushTimeoutKey: "200"}), nil)
+	<-stuck
+	c.RestartTasks(0)
+	f.awaitStore("0")
+}

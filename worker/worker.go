@@ -93,7 +93,8 @@ func (w *Worker) Close() {
 	}
 	stopping.Wait()
 	w.rosterOnce.Do(func() {})
-	_ = w.roster.Close() // it holds only a lock
+	w.roster.Close()
+	w.roster = nil
 }
 
 // memoryShare returns how many bytes of records each task may hold now. All of

@@ -42,9 +42,13 @@ func (n *Node) write(ctx context.Context, name string, decide func(*definition, 
 	if err := n.configs.catchUp(ctx); err != nil {
 		return err
 	}
-	entries, err := decide(n.lookUp(name))
+	current, target := n.lookUp(name)
+	entries, err := decide(current, target)
 	if err != nil || len(entries) == 0 {
 		return err
+	}
+	if current == nil { // one that was deleted and is made again no longer comes from its file
+		delete(n.files, name)
 	}
 	if _, fromFile := n.files[name]; fromFile && n.config.Standalone() {
 		n.log.Warn("the connector comes from a file, so this change lasts only until the worker restarts", "connector", name)
@@ -146,18 +150,12 @@ func deletionEntries(name string) []entry {
 
 // Delete removes a connector. Its offsets stay, as in Connect.
 func (n *Node) Delete(ctx context.Context, name string) error {
-	err := n.change(ctx, name, func(current *definition, _ Target) ([]entry, error) {
+	return n.change(ctx, name, func(current *definition, _ Target) ([]entry, error) {
 		if current == nil {
 			return nil, refusal(name, ErrNotFound)
 		}
 		return deletionEntries(name), nil
 	})
-	if err == nil {
-		n.changing.Lock()
-		defer n.changing.Unlock()
-		delete(n.files, name)
-	}
-	return err
 }
 
 // SetTarget runs, pauses or stops a connector.

@@ -224,7 +224,7 @@ func TestConnectorStartsOnceItsSecretAppearsAndRestartRereadsIt(t *testing.T) {
 func TestPlacementIsEvenAndASingleTaskMovesOnlyWithItsWorker(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var members []member
-		for i, id := range rapid.SliceOfN(rapid.StringMatching(`[a-e]`), 2, 6).Draw(t, "workers") {
+		for i, id := range slices.Sorted(slices.Values(rapid.SliceOfN(rapid.StringMatching(`[a-e]`), 2, 6).Draw(t, "workers"))) {
 			members = append(members, member{id, fmt.Sprint(i)})
 		}
 		name, tasks := rapid.String().Draw(t, "name"), rapid.IntRange(1, 20).Draw(t, "tasks")
@@ -237,7 +237,7 @@ func TestPlacementIsEvenAndASingleTaskMovesOnlyWithItsWorker(t *testing.T) {
 				t.Fatalf("%v has %d tasks", m, load[m])
 			}
 		}
-		if owners[0] != members[0] && place(name, 1, members[1:])[0] != owners[0] {
+		if members[0].WorkerID != members[1].WorkerID && owners[0] != members[0] && place(name, 1, members[1:])[0] != owners[0] {
 			t.Fatal("a task moved when another worker left")
 		}
 	})

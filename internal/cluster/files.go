@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 )
@@ -23,7 +24,7 @@ func (n *Node) LoadFiles(ctx context.Context, files []File, complete bool) error
 	if err := n.configs.catchUp(ctx); err != nil {
 		return err
 	}
-	var entries []entry
+	var entries, deletions []entry
 	loaded := make(map[string]map[string]string, len(files))
 	for _, file := range files {
 		before, known := n.files[file.Name]
@@ -48,14 +49,29 @@ func (n *Node) LoadFiles(ctx context.Context, files []File, complete bool) error
 	for _, name := range slices.Sorted(maps.Keys(n.files)) {
 		if _, stays := loaded[name]; !stays && complete {
 			n.log.Info("deleting the connector, since its file is gone", "connector", name)
-			entries = append(entries, deletionEntries(name)...)
+			deletions = append(deletions, deletionEntries(name)...)
 		} else if !stays {
 			loaded[name] = n.files[name]
 		}
 	}
-	if err := n.requests.put(ctx, entries...); err != nil {
+	// A deletion also covers a stored connector that the file had hidden.
+	if err := errors.Join(n.requests.put(ctx, entries...), n.forget(ctx, deletions)); err != nil {
 		return err
 	}
 	n.files = loaded
 	return nil
+}
+
+func (n *Node) forget(ctx context.Context, deletions []entry) error {
+	if file, ok := n.configs.(*fileStore); len(deletions) == 0 || ok && file.unusable != nil {
+		return n.requests.put(ctx, deletions...)
+	}
+	return n.configs.put(ctx, deletions...)
+}
+
+// HasOnlyFiles reports whether this worker is on its own, with no connectors but its files'.
+func (n *Node) HasOnlyFiles() bool {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	return n.config.Standalone() && !slices.ContainsFunc(n.Names(), func(name string) bool { return n.files[name] == nil })
 }

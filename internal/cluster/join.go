@@ -104,6 +104,7 @@ func (n *Node) joinGroup(ctx context.Context, newClient clientMaker, explain fun
 	if err != nil {
 		n.log.Warn("cannot use state.dir, so a restart after a crash will wait out the old session", "error", err)
 	}
+	n.closers = append(n.closers, roster.Close)
 	client, err := newClient(
 		kgo.ConsumerGroup(n.config.group), kgo.GroupProtocol(protocolType), kgo.Balancers(rollCall{n.self, n.setMembers}),
 		kgo.ConsumeTopics(n.config.configs.name), // the client joins no group without a topic; none of it is assigned
@@ -111,7 +112,7 @@ func (n *Node) joinGroup(ctx context.Context, newClient clientMaker, explain fun
 		kgo.SessionTimeout(n.config.workerSession()), kgo.RebalanceTimeout(n.config.session), kgo.HeartbeatInterval(n.config.heartbeat),
 	)
 	if err != nil {
-		return errors.Join(err, roster.Close())
+		return err
 	}
 	n.closers = append(n.closers, func() {
 		leave, cancel := context.WithTimeout(context.Background(), leaveTimeout)
@@ -121,7 +122,6 @@ func (n *Node) joinGroup(ctx context.Context, newClient clientMaker, explain fun
 			return
 		}
 		client.Close()
-		_ = roster.Close() // it holds only a lock
 	})
 
 	refused := make(chan error, 1)
@@ -172,6 +172,9 @@ func (n *Node) setMembers(members []member) {
 	n.members = members
 	if !n.config.Standalone() {
 		n.log.Info("the cluster's workers have changed", "workers", workerIDs(members))
+		if len(slices.Compact(workerIDs(members))) < len(members) {
+			n.log.Warn("several workers have one worker_id; unless one has just restarted, set rest.advertised.host.name on each")
+		}
 	}
 	for name := range n.definitions {
 		n.wakeKeeper(name)

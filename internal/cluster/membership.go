@@ -26,22 +26,32 @@ func place(connector string, tasks int, members []member) []member {
 		return nil
 	}
 	owners := make([]member, tasks)
-	var free []member
+	var free []int
 	for task := range owners {
 		if len(free) == 0 {
-			free = slices.Clone(members)
+			for i := range members {
+				free = append(free, i)
+			}
 		}
 		best, bestScore := 0, uint64(0)
 		for i := 0; len(free) > 1 && i < len(free); i++ {
-			sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%s", connector, task, free[i].WorkerID))
-			if score := binary.BigEndian.Uint64(sum[:]); score > bestScore {
+			if score := score(connector, task, members, free[i]); score > bestScore {
 				best, bestScore = i, score
 			}
 		}
-		owners[task] = free[best]
+		owners[task] = members[free[best]]
 		free = slices.Delete(free, best, best+1)
 	}
 	return owners
+}
+
+// score follows the worker's ID, which outlives a restart. Members are sorted,
+// and those with one ID are told apart by their order.
+func score(connector string, task int, members []member, i int) uint64 {
+	id := members[i].WorkerID
+	twin := i - slices.IndexFunc(members, func(m member) bool { return m.WorkerID == id })
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%s\x00%d", connector, task, id, twin))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 // rollCall is a group protocol that assigns nothing: it only tells each member

@@ -71,6 +71,7 @@ const (
 type Group struct {
 	ID         string
 	Reset      Reset
+	Lookback   time.Duration // of by_duration
 	Heartbeat  time.Duration
 	MaxRecords int // 0 if unset
 }
@@ -78,9 +79,11 @@ type Group struct {
 // Group returns a consumer's group settings for the named connector.
 func (s *Settings) Group(connector string) Group {
 	reset, _, _ := resetOf(s.cfg)
+	lookback, _ := parseLookback(strings.ToLower(s.cfg.String(resetKey)))
 	return Group{
 		ID:         cmp.Or(s.cfg.String("group.id"), "connect-"+connector),
 		Reset:      reset,
+		Lookback:   lookback,
 		Heartbeat:  heartbeatOf(s.cfg),
 		MaxRecords: s.cfg.Int("max.poll.records"),
 	}

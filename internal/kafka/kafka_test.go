@@ -137,9 +137,7 @@ func TestRosterRemovesTheMembersOfADeadProcess(t *testing.T) {
 		t.Fatal("a second live process took the first one's members")
 	}
 	crash()
-	if err := first.Close(); err != nil {
-		t.Fatal(err)
-	}
+	first.Close()
 	join(t.Context(), must(OpenRoster(dir, quiet)))
 }
 

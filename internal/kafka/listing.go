@@ -53,8 +53,8 @@ const (
 	LogEnd   int64 = -1
 )
 
-// ListOffsets returns one end of each partition's log. A partition whose leader
-// gives no answer is left out.
+// ListOffsets returns one end of each partition's log, or its first offset at a
+// time in milliseconds. A partition with no answer is left out.
 func ListOffsets(ctx context.Context, client *kgo.Client, end int64, partitions map[string][]int32) map[string]map[int32]int64 {
 	request := kmsg.NewPtrListOffsetsRequest()
 	for name, indexes := range partitions {

@@ -38,6 +38,9 @@ type Roster struct {
 	mu   sync.Mutex
 	dead map[string][]string // by group: the members of earlier processes
 	live map[*Member]string
+
+	changed        chan struct{} // asks for a save, which covers all changes until then
+	closing, saved chan struct{}
 }
 
 type rosterFile struct {
@@ -58,22 +61,47 @@ func OpenRoster(dir string, log *slog.Logger) (*Roster, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		r := &Roster{path: base + ".json", lock: lock, log: log, live: make(map[*Member]string)}
+		r := &Roster{
+			path: base + ".json", lock: lock, log: log, live: make(map[*Member]string),
+			changed: make(chan struct{}, 1), closing: make(chan struct{}), saved: make(chan struct{}),
+		}
 		var stored rosterFile
 		if text, err := os.ReadFile(r.path); err == nil && json.Unmarshal(text, &stored) == nil && stored.Version == rosterVersion {
 			r.dead = stored.Members
 		}
+		go r.keepSaved()
 		return r, nil
 	}
 	return nil, fmt.Errorf("none of the %d member lists in %s can be locked", maxRosters, dir)
 }
 
-// Close frees the roster for the next process.
-func (r *Roster) Close() error {
-	if r == nil {
-		return nil
+// Close frees the roster for the next process. Call it once.
+func (r *Roster) Close() {
+	if r != nil {
+		close(r.closing)
+		<-r.saved
+		_ = r.lock.Close() // it holds only the lock
 	}
-	return r.lock.Close()
+}
+
+func (r *Roster) keepSaved() {
+	defer close(r.saved)
+	defer r.save()
+	for {
+		select {
+		case <-r.changed:
+			r.save()
+		case <-r.closing:
+			return
+		}
+	}
+}
+
+func (r *Roster) requestSave() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
 }
 
 // Member returns the roster's entry for a new consumer. Pass it to
@@ -93,18 +121,20 @@ func (r *Roster) note(m *Member, id string) bool {
 	} else {
 		r.live[m] = id
 	}
-	r.save()
+	r.requestSave()
 	return true
 }
 
 func (r *Roster) save() {
 	stored := rosterFile{Version: rosterVersion, Members: make(map[string][]string)}
+	r.mu.Lock()
 	for group, ids := range r.dead {
 		stored.Members[group] = slices.Clone(ids)
 	}
 	for m, id := range r.live {
 		stored.Members[m.group] = append(stored.Members[m.group], id)
 	}
+	r.mu.Unlock()
 	text, err := json.Marshal(stored)
 	if err = errors.Join(err, os.WriteFile(r.path+".new", text, 0o600)); err == nil {
 		err = os.Rename(r.path+".new", r.path)
@@ -124,7 +154,7 @@ func (r *Roster) forgetDead(group string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.dead, group)
-	r.save()
+	r.requestSave()
 }
 
 // Member keeps one consumer's entry in a [Roster] up to date.

@@ -58,11 +58,7 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan
 	if s.problems.Err() != nil {
 		return errReported
 	}
-	// One bad connector does not keep the others from running.
 	files, complete := s.loadConnectors(connectorPaths)
-	if countValid(files) == 0 && (!complete || len(files) > 0) {
-		return errors.New("none of the connectors can run")
-	}
 	version := readVersion()
 	s.log.Info("starting", "version", version.version, "connectors", len(files))
 
@@ -80,7 +76,7 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan
 		return err
 	}
 	options := s.workerOptions(embedded)
-	options.MemoryLimit = tuneMemory(s.log)
+	options.MemoryLimit = limitMemory(s.log)
 	node, err := cluster.New(cluster.Options{
 		Options: options, Config: s.cluster, StateDir: s.stateDir, WorkerID: server.WorkerID(), Levels: s.levels,
 	})
@@ -94,6 +90,10 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan
 
 	if err := node.Start(ctx, files); err != nil && ctx.Err() == nil {
 		return err
+	}
+	// A bad connector does not keep the others from running.
+	if ctx.Err() == nil && countValid(files) == 0 && (!complete || len(files) > 0) && node.HasOnlyFiles() {
+		return errors.New("none of the connectors can run")
 	}
 	for ctx.Err() == nil {
 		select {
