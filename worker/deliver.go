@@ -33,8 +33,9 @@ type batchEnd struct {
 
 // deliver takes one poll through the converters and transforms to the sink.
 func (t *task) deliver(ctx context.Context, fetches kgo.Fetches) error {
-	b := &t.batch
+	b, started := &t.batch, time.Now()
 	defer func() {
+		t.resizePolls(fetches.NumRecords(), time.Since(started))
 		b.reset()
 		t.deadLetters.discard()
 		fetches.EachRecord((*kgo.Record).Recycle)
@@ -73,9 +74,14 @@ func (t *task) convertRun(ctx context.Context, run run) error {
 				return err
 			}
 		}
-		if end.next = next; b.bytes+b.arena.Size() >= limit {
+		if end.next = next; len(b.Records) >= t.tuning.BatchRecords || b.bytes+b.arena.Size() >= limit {
 			if err := t.write(ctx); err != nil {
 				return err
+			}
+			if isDue(t.nextFlush(), time.Now()) {
+				if err := t.flush(ctx, false); err != nil {
+					return err
+				}
 			}
 			end = b.beginRun(run.partition)
 		}

@@ -21,6 +21,9 @@ const (
 	leastChoreInterval = 10 * time.Millisecond
 
 	leaveTimeout = 3 * time.Second
+
+	// pollTime is about the longest that one poll's records keep a task from other work.
+	pollTime = 100 * time.Millisecond
 )
 
 // task is one run of one task: a member of the connector's group. Its goroutine
@@ -38,6 +41,7 @@ type task struct {
 	writer      connect.Writer
 	tuning      connect.Tuning
 	batch       batch
+	pollRecords int // see resizePolls
 
 	rebalances chan *rebalance
 	pending    *rebalance    // received, and not yet answered
@@ -75,6 +79,7 @@ func newTask(r *runner) (*task, error) {
 		partitions: map[partitionName]*partition{},
 		joining:    partitionSet{}, undurable: partitionSet{}, uncommitted: partitionSet{},
 	}
+	t.pollRecords = t.tuning.BatchRecords
 	t.leave = sync.OnceFunc(t.leaveGroup)
 	opts := append(p.consumer.GroupOptions(p.group.ID, p.exactlyOnce, w.memoryShare), t.rebalanceOptions()...)
 	var err error
@@ -159,7 +164,7 @@ func (t *task) poll() kgo.Fetches {
 	default:
 	}
 	//nolint:staticcheck // a nil context asks the client not to wait
-	if fetches := t.client.PollRecords(nil, t.tuning.BatchRecords); len(fetches) > 0 {
+	if fetches := t.client.PollRecords(nil, t.pollRecords); len(fetches) > 0 {
 		return fetches
 	}
 
@@ -168,12 +173,23 @@ func (t *task) poll() kgo.Fetches {
 	polled := make(chan struct{})
 	go func() {
 		defer close(polled)
-		fetches = t.client.PollRecords(ctx, t.tuning.BatchRecords)
+		fetches = t.client.PollRecords(ctx, t.pollRecords)
 	}()
 	t.wait(polled)
 	cancel()
 	<-polled
 	return fetches
+}
+
+// resizePolls lets a quick sink take several batches in one poll. The client
+// fetches again only once a reply is polled to its end, so that is what makes
+// fetching and writing overlap. A slow sink gets one, to stay responsive.
+func (t *task) resizePolls(delivered int, took time.Duration) {
+	if took > pollTime {
+		t.pollRecords = max(t.tuning.BatchRecords, int(float64(delivered)*pollTime.Seconds()/took.Seconds()/2))
+	} else if delivered >= t.pollRecords {
+		t.pollRecords *= 2
+	}
 }
 
 // wait returns when step may have something to do.

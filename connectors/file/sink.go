@@ -40,7 +40,7 @@ func (s *sink) Tuning() connect.Tuning {
 	if s.exactlyOnce {
 		return connect.Tuning{BatchRecords: 50_000} // each batch waits for the disk
 	}
-	return connect.Tuning{BatchRecords: 2_000} // few system calls, yet it stays in the CPU's cache
+	return connect.Tuning{BatchRecords: 1_000} // few system calls, yet it stays in the CPU's cache
 }
 
 // Open mends what a crash left, even if no record follows.

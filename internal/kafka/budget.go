@@ -84,9 +84,9 @@ func (b *fetchBudget) OnFetchBatchRead(broker kgo.BrokerMetadata, _ string, _ in
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
-	// Each broker has one reply waiting, and the task works on one more.
+	// Each broker has one reply waiting, and the task works on the one before.
 	b.brokers[broker.NodeID] = struct{}{}
-	share := b.memory() / int64(len(b.brokers)+1)
+	share := b.memory() / int64(2*len(b.brokers))
 	b.share.Store(share)
 
 	b.wire += int64(batch.CompressedBytes)
