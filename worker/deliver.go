@@ -65,7 +65,7 @@ func (t *task) deliver(ctx context.Context, fetches kgo.Fetches) error {
 
 // convertRun adds a run to the batch, and writes whenever the batch is full.
 func (t *task) convertRun(ctx context.Context, run run) error {
-	b, limit := &t.batch, int(t.worker.memoryShare())
+	b, limit := &t.batch, int(t.runner.memoryShare())
 	end := b.beginRun(run.partition)
 	for _, source := range run.records {
 		next := source.Offset + 1

@@ -81,7 +81,7 @@ func newTask(r *runner) (*task, error) {
 	}
 	t.pollRecords = t.tuning.BatchRecords
 	t.leave = sync.OnceFunc(t.leaveGroup)
-	opts := append(p.consumer.GroupOptions(p.group.ID, p.exactlyOnce, w.memoryShare), t.rebalanceOptions()...)
+	opts := append(p.consumer.GroupOptions(p.group.ID, p.exactlyOnce, r.memoryShare), t.rebalanceOptions()...)
 	var err error
 	t.client, err = p.consumer.NewClient(fmt.Sprintf("connector-consumer-%s-%d", p.name, r.id), r.log,
 		append(opts, kgo.WithHooks(w.member(p.group.ID)))...)

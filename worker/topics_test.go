@@ -185,9 +185,9 @@ func TestTasksShareAMemoryLimit(t *testing.T) {
 	w := f.newWorker(nil)
 	w.opts.MemoryLimit = 64 << 20
 	c := f.startOn(w, nil)
-	for tasks, want := range map[int]int64{1: w.taskMemory, 4: 4 << 20, 8: 2 << 20} {
+	for tasks, want := range map[int]int64{1: 5 << 20, 4: 4 << 20, 8: 2 << 20} {
 		c.Run([]int{0, 1, 2, 3, 4, 5, 6, 7}[:tasks]...)
-		f.eventually("each task has its share", func() bool { return w.memoryShare() == want })
+		f.eventually("each task has its share", func() bool { return c.snapshot()[0].memoryShare() == want })
 	}
 }
 

@@ -49,7 +49,7 @@ type Worker struct {
 	commitTimeout time.Duration
 	discovery     time.Duration
 	grace         time.Duration
-	taskMemory    int64
+	taskMemory    int64        // 0 if it is not set
 	tasks         atomic.Int64 // that are running
 
 	mu         sync.Mutex
@@ -95,16 +95,6 @@ func (w *Worker) Close() {
 	w.rosterOnce.Do(func() {})
 	w.roster.Close()
 	w.roster = nil
-}
-
-// memoryShare returns how many bytes of records each task may hold now. All of
-// them get a quarter of the limit: sinks and garbage need the rest.
-func (w *Worker) memoryShare() int64 {
-	const least = 128 << 10
-	if w.opts.MemoryLimit <= 0 {
-		return w.taskMemory
-	}
-	return min(w.taskMemory, max(w.opts.MemoryLimit/4/max(w.tasks.Load(), 1), least))
 }
 
 func (w *Worker) running() []*Connector {

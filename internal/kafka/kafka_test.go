@@ -133,12 +133,15 @@ func TestRosterRemovesTheMembersOfADeadProcess(t *testing.T) {
 	first := must(OpenRoster(dir, quiet))
 	join(ctx, first)
 	neighbour := must(OpenRoster(dir, quiet))
+	defer neighbour.Close()
 	if neighbour.path == first.path || len(neighbour.dead) > 0 {
 		t.Fatal("a second live process took the first one's members")
 	}
 	crash()
 	first.Close()
-	join(t.Context(), must(OpenRoster(dir, quiet)))
+	successor := must(OpenRoster(dir, quiet))
+	defer successor.Close()
+	join(t.Context(), successor)
 }
 
 func bytesOf(n int64) func() int64 { return func() int64 { return n } }

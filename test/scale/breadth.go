@@ -24,7 +24,8 @@ func (s *scene) manyTopics(count int) {
 	w := s.startWorker(sink)
 	first := s.awaitSize(sink["file"], 1)
 	rate := s.drain(sink["file"], size) / (recordBytes + 1)
-	s.report("first record after %.1f s, of which the broker delays a new group 3; %.0f thousand records/s", first.Seconds(), rate/1e3)
+	s.report("first record after %.1f s, of which the broker delays a new group 3; %.0f thousand records/s, %.0f thousand per CPU-second",
+		first.Seconds(), rate/1e3, float64(*backlog/4)/w.CPU().Seconds()/1e3)
 	s.report("idle: %.1f%% of a core, %.0f MB", s.idleCPU(w), megabytes(w.RSS()))
 
 	var waits []time.Duration
