@@ -49,7 +49,7 @@ func Keys() connect.Keys {
 			Help: "How long a stopping task may take to flush. What is not durable by then is read again later."},
 		{Name: memoryKey, Type: connect.LongKey, Range: connect.Between(1<<20, 4<<30),
 			Help: "About how many bytes of fetched and decompressed records each task holds. " +
-				"The default is 5 MiB and 20 KiB for each partition, up to 96 MiB. Under a memory limit, many tasks get less."},
+				"The default is 5 MiB and 20 KiB for each partition, up to 64 MiB. Under a memory limit, many tasks get less."},
 	}.With(pipeline.WorkerKeys...).With(kafka.WorkerKeys...)
 }
 

@@ -3,7 +3,7 @@ package worker
 const (
 	// A fetch costs both sides time for each partition, however little it
 	// brings, so a task with many needs larger ones.
-	baseMemory, memoryPerPartition, mostDefaultMemory = 5 << 20, 20 << 10, 96 << 20
+	baseMemory, memoryPerPartition, mostDefaultMemory = 5 << 20, 20 << 10, 64 << 20
 
 	leastMemory = 128 << 10
 )

@@ -40,24 +40,26 @@ func newBench(t harness.T, o options) *bench {
 	}
 }
 
-// runAll lets the engines take turns within a workload, so that a slow minute of the machine hits them alike.
+// runAll lets the workloads and their engines take turns, so that a slow minute of the machine hits them alike.
 func (b *bench) runAll() (results []result) {
 	for _, w := range b.workloads {
 		w.records = cmp.Or(b.records, w.records)
-		engines := slices.DeleteFunc(slices.Clone(w.engines), func(e string) bool { return !slices.Contains(b.engines, e) })
-		runs := map[string][]figures{}
-		for range b.repeats {
-			for _, engine := range engines {
-				pattern := b.backlog(w.encoding, w.records)
-				harness.Within(b.t, func(t harness.T) {
-					f := b.run(t, w, engine, pattern)
-					t.Logf("%s, %s: %s", w.name, engine, f)
-					runs[engine] = append(runs[engine], f)
-				})
+		for _, engine := range w.engines {
+			if slices.Contains(b.engines, engine) {
+				results = append(results, result{workload: w, engine: engine})
 			}
 		}
-		for _, engine := range engines {
-			results = append(results, result{workload: w, engine: engine, figures: medians(runs[engine])})
+	}
+	runs := make([][]figures, len(results))
+	for range b.repeats {
+		for i, r := range results {
+			pattern := b.backlog(r.workload.encoding, r.workload.records)
+			harness.Within(b.t, func(t harness.T) {
+				f := b.run(t, r.workload, r.engine, pattern)
+				t.Logf("%s, %s: %s", r.workload.name, r.engine, f)
+				runs[i] = append(runs[i], f)
+			})
+			results[i].figures = medians(runs[i])
 		}
 	}
 	return results
