@@ -10,7 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"github.com/sinkworker/sinkworker/internal/disk"
 )
 
 // formatVersion covers the whole data folder: kfake's files and ours.
@@ -36,18 +37,12 @@ func openDataDir(path string) (*dataDir, error) {
 		return nil, err
 	}
 	var err error
-	if d.lock, err = os.OpenFile(d.file(lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
+	if d.lock, err = disk.Lock(d.file(lockFile)); errors.Is(err, disk.ErrLocked) {
+		return nil, fmt.Errorf("%s is in use by another sinkworker; stop it, or give this one its own state.dir", path)
+	} else if err != nil {
 		return nil, err
 	}
-	switch err = syscall.Flock(int(d.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); {
-	case errors.Is(err, syscall.EWOULDBLOCK):
-		err = fmt.Errorf("%s is in use by another sinkworker; stop it, or give this one its own state.dir", path)
-	case err != nil:
-		err = fmt.Errorf("lock %s: %w", path, err)
-	default:
-		err = d.checkFormat()
-	}
-	if err != nil {
+	if err := d.checkFormat(); err != nil {
 		return nil, errors.Join(err, d.unlock())
 	}
 	return d, nil
@@ -64,7 +59,7 @@ func (d *dataDir) checkOwner() error {
 		return err
 	}
 	for _, e := range entries {
-		if name := e.Name(); !strings.HasPrefix(name, ".") && name != "lost+found" && name != formatFile+tempSuffix {
+		if name := e.Name(); !strings.HasPrefix(name, ".") && name != "lost+found" && name != formatFile+disk.TempSuffix {
 			return fmt.Errorf("%s holds %s and no %s, so it is not the embedded broker's folder; name an empty one", d.path, name, formatFile)
 		}
 	}
@@ -134,25 +129,10 @@ func readJSON(path string, v any) error {
 	return nil
 }
 
-const tempSuffix = ".tmp" // kfake removes such files when it starts
-
 func writeJSON(path string, v any) error {
 	data, err := json.Marshal(v)
 	if err != nil {
 		return err
 	}
-	return replaceFile(path, data)
-}
-
-// replaceFile writes a file so that a crash leaves either the old one or the new.
-func replaceFile(path string, data []byte) error {
-	f, err := os.OpenFile(path+tempSuffix, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return disk.Replace(path, data)
 }

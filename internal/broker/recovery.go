@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sinkworker/sinkworker/internal/disk"
 )
 
 // recover mends what kfake would load wrongly. It runs before kfake starts, and
@@ -109,7 +111,7 @@ func mendStateLog(path string, log *slog.Logger) error {
 	if len(kept) == len(data) {
 		return nil
 	}
-	return replaceFile(path, kept)
+	return disk.Replace(path, kept)
 }
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }

@@ -10,6 +10,7 @@ import (
 )
 
 // TempSuffix ends the name of a file that [Replace] has not yet put in place.
+// The embedded broker's kfake removes such files when it starts.
 const TempSuffix = ".tmp"
 
 // ErrLocked says that another process holds a lock.

@@ -77,7 +77,7 @@ func (f *inflated) readAll(r io.Reader) error {
 		}
 		n, err := r.Read(spare)
 		f.keep(n)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -63,7 +63,9 @@ func TestSoak(t *testing.T) {
 		for _, mend := range slices.Backward(mends) {
 			mend()
 		}
+		mended := time.Now()
 		w.awaitDelivery()
+		t.Logf("%6.1fs every sink has caught up, %.1fs after the mending", time.Since(start).Seconds(), time.Since(mended).Seconds())
 	}
 
 	total := w.stream.Stop()
