@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -139,19 +140,31 @@ func (k *Kafka) waitPartitions(want int, topics []string) {
 	})
 }
 
-// partitionCounts asks the broker itself; kadm would answer from a cache.
+// partitionCounts asks the brokers themselves, where kadm would answer from a cache. It fails until they agree.
 func (k *Kafka) partitionCounts(topics ...string) (map[string]int, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	for _, topic := range topics {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+	ask := func(broker kmsg.Requestor) (*kmsg.MetadataResponse, map[string]int, error) {
+		request := kmsg.NewPtrMetadataRequest()
+		for _, topic := range topics {
+			request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+		}
+		metadata, err := request.RequestWith(k.Context(), broker)
+		if err != nil {
+			return nil, nil, err
+		}
+		counts := map[string]int{}
+		for _, topic := range metadata.Topics {
+			counts[*topic.Topic] = len(topic.Partitions)
+		}
+		return metadata, counts, nil
 	}
-	metadata, err := request.RequestWith(k.Context(), k.Client)
-	if err != nil {
-		return nil, err
+	metadata, counts, err := ask(k.Client)
+	if err != nil || len(metadata.Brokers) == 1 {
+		return counts, err
 	}
-	counts := map[string]int{}
-	for _, topic := range metadata.Topics {
-		counts[*topic.Topic] = len(topic.Partitions)
+	for _, broker := range metadata.Brokers {
+		if _, own, err := ask(k.Client.Broker(int(broker.NodeID))); err != nil || !maps.Equal(own, counts) {
+			return nil, errors.Join(err, fmt.Errorf("broker %d sees %v, and another %v", broker.NodeID, own, counts))
+		}
 	}
 	return counts, nil
 }

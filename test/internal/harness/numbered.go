@@ -29,8 +29,11 @@ type lane struct {
 
 func (k *Kafka) lanes(topics ...string) []lane {
 	k.t.Helper()
-	counts, err := k.partitionCounts(topics...)
-	Check(k.t, err)
+	var counts map[string]int
+	Retry(k.t, "the topics' partitions", func() (err error) {
+		counts, err = k.partitionCounts(topics...)
+		return err
+	})
 	var lanes []lane
 	for _, topic := range topics {
 		if counts[topic] == 0 {
