@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 
-	"github.com/sinkworker/sinkworker/internal/javaregex"
+	"github.com/sinkworker/sinkworker/internal/java/regex"
 )
 
 // maxRulesLength bounds the text of a list of rules, in bytes.
@@ -22,7 +22,7 @@ type MappingRules struct {
 }
 
 type rule struct {
-	pattern     *javaregex.Regexp // nil for DEFAULT
+	pattern     *regex.Regexp // nil for DEFAULT
 	replacement string
 	letterCase  string // "L", "U" or ""
 }
@@ -58,7 +58,7 @@ func ParseMappingRules(text string) (*MappingRules, error) {
 }
 
 func newRule(pattern, replacement, letterCase string) (rule, error) {
-	re, err := javaregex.Compile(pattern)
+	re, err := regex.Compile(pattern)
 	if err != nil {
 		return rule{}, err
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/javaregex"
+	"github.com/sinkworker/sinkworker/internal/java/regex"
 )
 
 const (
@@ -130,7 +130,7 @@ func (s *Selector) String() string {
 
 func compilePattern(pattern, syntax string) (matcher, error) {
 	if syntax == "java" {
-		re, err := javaregex.Compile(pattern)
+		re, err := regex.Compile(pattern)
 		if err != nil {
 			return nil, err
 		}
@@ -138,7 +138,7 @@ func compilePattern(pattern, syntax string) (matcher, error) {
 	}
 	re, err := regexp.Compile(pattern)
 	if err != nil {
-		if regex, ok := javaregex.FromGlob(pattern); ok {
+		if regex, ok := regex.FromGlob(pattern); ok {
 			return nil, fmt.Errorf("%w; it looks like a glob, and the regular expression for it is `%s`", err, regex)
 		}
 		return nil, err
@@ -157,7 +157,7 @@ func (re re2) Matches(name string) (bool, error) {
 
 // doubtAbout explains why a valid pattern probably doesn't mean what its author meant.
 func doubtAbout(pattern string) string {
-	if regex, ok := javaregex.FromGlob(pattern); ok {
+	if regex, ok := regex.FromGlob(pattern); ok {
 		for i := 1; i < len(pattern); i++ {
 			if pattern[i] == '*' && pattern[i-1] != '.' {
 				return fmt.Sprintf("`%s` looks like a glob, but its '*' only repeats the '%c' before it; the regular expression for the glob is `%s`",

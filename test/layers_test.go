@@ -3,7 +3,10 @@
 package test
 
 import (
-	"os/exec"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,14 +18,15 @@ const module = "github.com/sinkworker/sinkworker/"
 var layers = [][]string{
 	{"examples", "test", "deploy"},
 	{"cmd"},
-	{"internal/rest", "internal/cluster", "internal/config", "internal/broker", "internal/migrate"},
+	{"internal/control", "internal/broker"},
 	{"worker"},
 	{"connectors"},
-	{"internal/converters", "internal/transforms", "internal/pipeline", "internal/preview", "internal/kafka"},
+	{"internal/records", "internal/kafka"},
 	{"subscription"},
 	{"listeners"},
 	{"auth"},
-	{"internal/tlsconfig", "internal/jaas", "internal/javaregex", "internal/testcert", "internal/disk", "internal/loglevel"},
+	{"internal/net", "internal/java"},
+	{"internal/base"},
 	{"connect"},
 }
 
@@ -45,30 +49,45 @@ func brokenRule(from, imported string) string {
 		return "the worker imports no connector"
 	case within(from, "connectors") && (strings.Contains(imported, "franz-go") || within(to, "internal/kafka")):
 		return "a connector sees no Kafka client type"
-	case strings.Contains(imported, "koanf") && from != "internal/config":
-		return "only internal/config knows koanf"
+	case strings.Contains(imported, "koanf") && from != "internal/control/config":
+		return "only internal/control/config knows koanf"
 	case from == "connect" && strings.Contains(host, "."):
 		return "connect needs only the standard library"
 	}
 	return ""
 }
 
+// It reads the files itself, so that Go's test cache sees a new import, and so
+// that build tags and nested modules hide none.
 func TestImportsFollowTheLayers(t *testing.T) {
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../...").Output()
-	if err != nil || !strings.Contains(string(out), module+"worker ") {
-		t.Fatalf("go list: %v", err)
-	}
-	for line := range strings.Lines(string(out)) {
-		fields := strings.Fields(line)
-		from := strings.TrimPrefix(fields[0], module)
+	files := 0
+	err := filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == ".git" || entry.Name() == "testdata":
+			return fs.SkipDir
+		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
+			return nil
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		files++
+		from := strings.TrimPrefix(filepath.ToSlash(filepath.Dir(path)), "../")
 		if layerOf(from) < 0 {
 			t.Errorf("%s is in no layer", from)
 		}
-		for _, imported := range fields[1:] {
-			if rule := brokenRule(from, imported); rule != "" {
-				t.Errorf("%s imports %s, but %s", from, imported, rule)
+		for _, spec := range file.Imports {
+			if rule := brokenRule(from, strings.Trim(spec.Path.Value, `"`)); rule != "" {
+				t.Errorf("%s imports %s, but %s", path, spec.Path.Value, rule)
 			}
 		}
+		return nil
+	})
+	if err != nil || files == 0 {
+		t.Fatalf("read %d files: %v", files, err)
 	}
 }
 

@@ -36,7 +36,7 @@ func (w *Worker) Start(props map[string]string) *Connector {
 	p := w.plan(props)
 	c := &Connector{
 		worker: w, plan: p, err: p.problems.Err(), runners: make(map[int]*runner),
-		log: p.redactor.logger(w.opts.Log).With("connector", p.name),
+		log: p.redactor.Logger(w.opts.Log).With("connector", p.name),
 	}
 	if c.err == nil {
 		c.listing, c.err = w.useListing(p)

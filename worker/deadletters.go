@@ -147,7 +147,7 @@ func (d *deadLetters) add(from *partition, f failure) {
 func (d *deadLetters) contextHeaders(f failure) []kgo.RecordHeader {
 	const exception = "org.apache.kafka.connect.errors.DataException" // what readers of dead letters look for
 	clean := func(text string) string {
-		text = d.plan.redactor.text(text)
+		text = d.plan.redactor.Text(text)
 		return strings.ToValidUTF8(text[:min(len(text), maxCauseBytes)], "")
 	}
 	var headers []kgo.RecordHeader

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sinkworker/sinkworker/internal/pipeline"
+	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 )
 
 const (

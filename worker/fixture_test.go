@@ -18,8 +18,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/converters"
-	"github.com/sinkworker/sinkworker/internal/transforms"
+	"github.com/sinkworker/sinkworker/internal/records/converters"
+	"github.com/sinkworker/sinkworker/internal/records/transforms"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

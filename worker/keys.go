@@ -3,7 +3,7 @@ package worker
 import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/kafka"
-	"github.com/sinkworker/sinkworker/internal/pipeline"
+	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 	"github.com/sinkworker/sinkworker/subscription"
 )
 

@@ -33,7 +33,7 @@ func (w *Worker) useListing(p *plan) (*listing, error) {
 		return l, nil
 	}
 
-	log := p.redactor.logger(w.opts.Log)
+	log := p.redactor.Logger(w.opts.Log)
 	client, err := p.consumer.NewClient("sinkworker-topics", log, kgo.RequestRetries(1))
 	if err != nil {
 		return nil, err

@@ -103,7 +103,7 @@ func (c *Connector) explain(err error) error {
 	if errors.Is(err, ErrUnknownPartition) {
 		return err
 	}
-	return c.plan.redactor.err(c.plan.consumer.Explain(err))
+	return c.plan.redactor.Err(c.plan.consumer.Explain(err))
 }
 
 func (c *Connector) admin(ctx context.Context) (*kadm.Client, error) {

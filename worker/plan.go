@@ -10,8 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/redact"
 	"github.com/sinkworker/sinkworker/internal/kafka"
-	"github.com/sinkworker/sinkworker/internal/pipeline"
+	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 	"github.com/sinkworker/sinkworker/subscription"
 )
 
@@ -31,7 +32,7 @@ type plan struct {
 
 	keys     connect.Keys
 	problems connect.Problems
-	redactor redactor
+	redactor redact.Redactor
 }
 
 type errorPolicy struct {
@@ -119,7 +120,7 @@ func (w *Worker) plan(written map[string]string) *plan {
 			secrets = append(secrets, value)
 		}
 	}
-	p.redactor = newRedactor(append(secrets, w.opts.Secrets...))
+	p.redactor = redact.New(append(secrets, w.opts.Secrets...)...)
 
 	// The worker's problems were reported once, and a placeholder that did not
 	// resolve would only add a complaint about its own text.
@@ -129,10 +130,10 @@ func (w *Worker) plan(written map[string]string) *plan {
 	})
 	for i, problem := range own {
 		if props[problem.Key] != written[problem.Key] {
-			own[i].Message = hideFragments(problem.Message, secrets)
+			own[i].Message = redact.Fragments(problem.Message, secrets)
 		}
 	}
-	p.problems = p.redactor.problems(append(unresolved, own...))
+	p.problems = p.redactor.Problems(append(unresolved, own...))
 	return p
 }
 
@@ -230,7 +231,7 @@ func (p *plan) deadLetterReaders(others []*plan) connect.Problems {
 	var problems connect.Problems
 	for _, other := range others {
 		warn := func(key, message string) {
-			problems = append(problems, connect.Problem{Key: key, Message: other.redactor.text(message), Warning: true})
+			problems = append(problems, connect.Problem{Key: key, Message: other.redactor.Text(message), Warning: true})
 		}
 		if other.name != p.name && other.reads(p.errors.topic) {
 			warn(deadTopicKey, "connector "+other.name+" selects "+p.errors.topic+", so it will read these dead letters")
@@ -239,5 +240,5 @@ func (p *plan) deadLetterReaders(others []*plan) connect.Problems {
 			warn(nameKey, "this connector selects "+other.errors.topic+", the dead-letter topic of connector "+other.name)
 		}
 	}
-	return p.redactor.problems(problems)
+	return p.redactor.Problems(problems)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/pipeline"
+	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 	"github.com/sinkworker/sinkworker/subscription"
 )
 

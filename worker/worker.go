@@ -12,8 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/redact"
 	"github.com/sinkworker/sinkworker/internal/kafka"
-	"github.com/sinkworker/sinkworker/internal/pipeline"
+	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 )
 
 // Options is what a Worker is made from.
@@ -82,7 +83,7 @@ func New(opts Options) (*Worker, connect.Problems) {
 		connectors:    make(map[*Connector]struct{}),
 		listings:      make(map[[sha256.Size]byte]*listing),
 	}
-	return w, newRedactor(opts.Secrets).problems(w.problems)
+	return w, redact.New(opts.Secrets...).Problems(w.problems)
 }
 
 // Close stops every connector, all at once, and waits for them.

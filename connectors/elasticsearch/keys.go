@@ -3,7 +3,7 @@ package elasticsearch
 import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
-	"github.com/sinkworker/sinkworker/internal/tlsconfig"
+	"github.com/sinkworker/sinkworker/internal/net/tlsconfig"
 )
 
 const (

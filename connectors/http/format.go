@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/javaregex"
+	"github.com/sinkworker/sinkworker/internal/java/regex"
 )
 
 // style says how a value becomes text.
@@ -70,7 +70,7 @@ func (f *format) contentType(first connect.Data, count int) string {
 
 // rewrite is one of Confluent's regex.patterns, with its replacement.
 type rewrite struct {
-	pattern     *javaregex.Regexp
+	pattern     *regex.Regexp
 	replacement string
 }
 
@@ -86,7 +86,7 @@ func parseRewrites(cfg *connect.Config) (rewrites []rewrite) {
 		return nil
 	}
 	for i, text := range patterns {
-		pattern, err := javaregex.Compile(text)
+		pattern, err := regex.Compile(text)
 		if err != nil {
 			cfg.Errorf(patternsKey, "%v", err)
 			continue

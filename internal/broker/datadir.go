@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sinkworker/sinkworker/internal/disk"
+	"github.com/sinkworker/sinkworker/internal/base/disk"
 )
 
 // formatVersion covers the whole data folder: kfake's files and ours.

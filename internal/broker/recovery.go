@@ -14,7 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/sinkworker/sinkworker/internal/disk"
+	"github.com/sinkworker/sinkworker/internal/base/disk"
 )
 
 // recover mends what kfake would load wrongly. It runs before kfake starts, and

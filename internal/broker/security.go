@@ -8,8 +8,8 @@ import (
 
 	"github.com/sinkworker/sinkworker/auth"
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/jaas"
-	"github.com/sinkworker/sinkworker/internal/tlsconfig"
+	"github.com/sinkworker/sinkworker/internal/java/jaas"
+	"github.com/sinkworker/sinkworker/internal/net/tlsconfig"
 	"github.com/sinkworker/sinkworker/listeners"
 )
 

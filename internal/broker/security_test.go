@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/sinkworker/sinkworker/auth"
-	"github.com/sinkworker/sinkworker/internal/testcert"
+	"github.com/sinkworker/sinkworker/internal/net/testcert"
 )
 
 // logins gives each user on the listeners the password NAME-secret, under every mechanism.

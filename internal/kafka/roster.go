@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/sinkworker/sinkworker/internal/disk"
+	"github.com/sinkworker/sinkworker/internal/base/disk"
 )
 
 const (

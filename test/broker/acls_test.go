@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sinkworker/sinkworker/internal/config"
+	"github.com/sinkworker/sinkworker/internal/control/config"
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sinkworker/sinkworker/internal/testcert"
+	"github.com/sinkworker/sinkworker/internal/net/testcert"
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 

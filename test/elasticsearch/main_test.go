@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sinkworker/sinkworker/internal/testcert"
+	"github.com/sinkworker/sinkworker/internal/net/testcert"
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 	"github.com/sinkworker/sinkworker/test/internal/searchserver"
 )

@@ -16,7 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/sinkworker/sinkworker/internal/testcert"
+	"github.com/sinkworker/sinkworker/internal/net/testcert"
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 	"github.com/sinkworker/sinkworker/test/internal/objectstore"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/sinkworker/sinkworker/internal/testcert"
+	"github.com/sinkworker/sinkworker/internal/net/testcert"
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	sqlsink "github.com/sinkworker/sinkworker/connectors/sql"
-	"github.com/sinkworker/sinkworker/internal/converters"
-	"github.com/sinkworker/sinkworker/internal/pipeline"
-	"github.com/sinkworker/sinkworker/internal/transforms"
+	"github.com/sinkworker/sinkworker/internal/records/converters"
+	"github.com/sinkworker/sinkworker/internal/records/pipeline"
+	"github.com/sinkworker/sinkworker/internal/records/transforms"
 )
 
 const (

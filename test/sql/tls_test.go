@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/testcert"
+	"github.com/sinkworker/sinkworker/internal/net/testcert"
 	"github.com/sinkworker/sinkworker/test/internal/databases"
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )

@@ -7,8 +7,8 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/http"
 	"github.com/sinkworker/sinkworker/connectors/s3"
 	"github.com/sinkworker/sinkworker/connectors/sql"
-	"github.com/sinkworker/sinkworker/internal/converters"
-	"github.com/sinkworker/sinkworker/internal/transforms"
+	"github.com/sinkworker/sinkworker/internal/records/converters"
+	"github.com/sinkworker/sinkworker/internal/records/transforms"
 )
 
 // builtIn returns the classes that every build has.

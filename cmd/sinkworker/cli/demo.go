@@ -17,7 +17,7 @@ import (
 	_ "modernc.org/sqlite" // to read back what the sql sink wrote
 
 	"github.com/sinkworker/sinkworker/internal/broker"
-	"github.com/sinkworker/sinkworker/internal/config"
+	"github.com/sinkworker/sinkworker/internal/control/config"
 	"github.com/sinkworker/sinkworker/worker"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/config"
-	"github.com/sinkworker/sinkworker/internal/migrate"
+	"github.com/sinkworker/sinkworker/internal/control/config"
+	"github.com/sinkworker/sinkworker/internal/control/migrate"
 	"github.com/sinkworker/sinkworker/worker"
 )
 

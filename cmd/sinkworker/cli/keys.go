@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/broker"
-	"github.com/sinkworker/sinkworker/internal/cluster"
-	"github.com/sinkworker/sinkworker/internal/config"
-	"github.com/sinkworker/sinkworker/internal/rest"
+	"github.com/sinkworker/sinkworker/internal/control/cluster"
+	"github.com/sinkworker/sinkworker/internal/control/config"
+	"github.com/sinkworker/sinkworker/internal/control/rest"
 	"github.com/sinkworker/sinkworker/worker"
 )
 

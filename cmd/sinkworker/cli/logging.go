@@ -5,7 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/loglevel"
+	"github.com/sinkworker/sinkworker/internal/base/loglevel"
 )
 
 func newLogger(out io.Writer, cfg *connect.Config) (*slog.Logger, *loglevel.Levels) {

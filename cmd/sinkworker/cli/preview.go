@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/config"
+	"github.com/sinkworker/sinkworker/internal/control/config"
 	"github.com/sinkworker/sinkworker/internal/kafka"
-	"github.com/sinkworker/sinkworker/internal/pipeline"
-	"github.com/sinkworker/sinkworker/internal/preview"
+	"github.com/sinkworker/sinkworker/internal/records/pipeline"
+	"github.com/sinkworker/sinkworker/internal/records/preview"
 	"github.com/sinkworker/sinkworker/subscription"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/config"
+	"github.com/sinkworker/sinkworker/internal/control/config"
 )
 
 // describe returns a problem as "file:line: key: cause".

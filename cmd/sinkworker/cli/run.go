@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/internal/broker"
-	"github.com/sinkworker/sinkworker/internal/cluster"
-	"github.com/sinkworker/sinkworker/internal/config"
-	"github.com/sinkworker/sinkworker/internal/rest"
+	"github.com/sinkworker/sinkworker/internal/control/cluster"
+	"github.com/sinkworker/sinkworker/internal/control/config"
+	"github.com/sinkworker/sinkworker/internal/control/rest"
 	"github.com/sinkworker/sinkworker/worker"
 )
 

@@ -11,12 +11,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/loglevel"
 	"github.com/sinkworker/sinkworker/internal/broker"
-	"github.com/sinkworker/sinkworker/internal/cluster"
-	"github.com/sinkworker/sinkworker/internal/config"
+	"github.com/sinkworker/sinkworker/internal/control/cluster"
+	"github.com/sinkworker/sinkworker/internal/control/config"
+	"github.com/sinkworker/sinkworker/internal/control/rest"
 	"github.com/sinkworker/sinkworker/internal/kafka"
-	"github.com/sinkworker/sinkworker/internal/loglevel"
-	"github.com/sinkworker/sinkworker/internal/rest"
 	"github.com/sinkworker/sinkworker/worker"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/tlsconfig"
+	"github.com/sinkworker/sinkworker/internal/net/tlsconfig"
 )
 
 // UserAgent names us to servers.

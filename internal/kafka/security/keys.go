@@ -2,7 +2,7 @@ package security
 
 import (
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/tlsconfig"
+	"github.com/sinkworker/sinkworker/internal/net/tlsconfig"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/tlsconfig"
+	"github.com/sinkworker/sinkworker/internal/net/tlsconfig"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/tlsconfig"
+	"github.com/sinkworker/sinkworker/internal/net/tlsconfig"
 )
 
 // connectTimeout bounds a dial, and then the TLS handshake.

@@ -1,0 +1,138 @@
+package rest
+
+import (
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sinkworker/sinkworker/internal/control/cluster"
+	"github.com/sinkworker/sinkworker/worker"
+)
+
+const (
+	failed     = string(worker.Failed)
+	restarting = "RESTARTING"
+
+	// maxListedTopics keeps a status small when a pattern selects thousands.
+	maxListedTopics = 1000
+)
+
+// connectorStatus is Connect's, with the fields after Type added.
+type connectorStatus struct {
+	Name      string       `json:"name"`
+	Connector state        `json:"connector"`
+	Tasks     []taskStatus `json:"tasks"`
+	Type      string       `json:"type"`
+
+	Lag               *int64   `json:"lag"` // null while the brokers do not answer
+	RecordsPerSecond  float64  `json:"records_per_second"`
+	MatchedTopics     []string `json:"matched_topics"`
+	MatchedTopicCount int      `json:"matched_topic_count"`
+}
+
+type state struct {
+	State     string    `json:"state"`
+	WorkerID  string    `json:"worker_id"`
+	Version   string    `json:"version"`
+	Trace     string    `json:"trace,omitempty"`
+	NextRetry time.Time `json:"next_retry,omitzero"`
+}
+
+type taskStatus struct {
+	ID int `json:"id"`
+	state
+	Partitions  int       `json:"partitions"`
+	LastError   string    `json:"last_error,omitempty"`
+	LastErrorAt time.Time `json:"last_error_at,omitzero"`
+}
+
+func (a *api) statusOf(c cluster.Connector, lags map[string]int64) connectorStatus {
+	status := connectorStatus{
+		Name: c.Name, Connector: state{c.State, c.WorkerID, a.Version, c.Failure, c.NextRetry}, Tasks: []taskStatus{}, Type: sinkType,
+		RecordsPerSecond: math.Round(c.Rate*10) / 10, MatchedTopicCount: len(c.Matched),
+		MatchedTopics: append([]string{}, c.Matched[:min(len(c.Matched), maxListedTopics)]...),
+	}
+	if lag, known := lags[c.Name]; known {
+		status.Lag = &lag
+	}
+	for _, task := range c.Tasks {
+		status.Tasks = append(status.Tasks, a.taskStatusOf(task))
+	}
+	return status
+}
+
+func (a *api) taskStatusOf(t cluster.Task) taskStatus {
+	status := taskStatus{
+		ID: t.ID, state: state{State: t.State, WorkerID: t.WorkerID, Version: a.Version, NextRetry: t.NextRetry},
+		Partitions: t.Partitions, LastError: t.LastError, LastErrorAt: t.LastErrorAt,
+	}
+	if t.State == failed {
+		status.Trace = t.LastError
+	}
+	return status
+}
+
+func (a *api) getStatus(r *http.Request) (int, any, error) {
+	lags := a.Node.Lags(r.Context(), r.PathValue("name"))
+	c, err := a.connector(r)
+	return http.StatusOK, a.statusOf(c, lags), err
+}
+
+func (a *api) task(r *http.Request) (cluster.Task, error) {
+	c, err := a.connector(r)
+	if err != nil {
+		return cluster.Task{}, err
+	}
+	for _, task := range c.Tasks {
+		if strconv.Itoa(task.ID) == r.PathValue("task") {
+			return task, nil
+		}
+	}
+	return cluster.Task{}, errorf(http.StatusNotFound, "connector %s has no task %.20s", c.Name, r.PathValue("task"))
+}
+
+func (a *api) getTaskStatus(r *http.Request) (int, any, error) {
+	task, err := a.task(r)
+	return http.StatusOK, a.taskStatusOf(task), err
+}
+
+func (a *api) restartTask(r *http.Request) (int, any, error) {
+	task, err := a.task(r)
+	if err == nil {
+		err = a.Node.Restart(r.Context(), r.PathValue("name"), false, []int{task.ID})
+	}
+	return http.StatusNoContent, nil, err
+}
+
+func (a *api) restart(r *http.Request) (int, any, error) {
+	c, err := a.connector(r)
+	if err != nil {
+		return 0, nil, err
+	}
+	includeTasks, onlyFailed := flag(r, "includeTasks", false), flag(r, "onlyFailed", false)
+	if !includeTasks && !onlyFailed {
+		return http.StatusNoContent, nil, a.Node.Restart(r.Context(), c.Name, true, nil)
+	}
+
+	status, whole := a.statusOf(c, nil), !onlyFailed || c.State == failed
+	if whole {
+		status.Connector.State = restarting
+	}
+	var tasks []int
+	for i, task := range c.Tasks {
+		if includeTasks && (!onlyFailed || task.State == failed) {
+			tasks, status.Tasks[i].State = append(tasks, task.ID), restarting
+		}
+	}
+	return http.StatusAccepted, status, a.Node.Restart(r.Context(), c.Name, whole, tasks)
+}
+
+// flag reads a query parameter as Java reads a boolean.
+func flag(r *http.Request, name string, unset bool) bool {
+	if query := r.URL.Query(); query.Has(name) {
+		return strings.EqualFold(query.Get(name), "true")
+	}
+	return unset
+}

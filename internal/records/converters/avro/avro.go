@@ -1,0 +1,58 @@
+// Package avro is Confluent's AvroConverter.
+//
+// It reads schemas itself, since a registry holds and Java accepts many that
+// Avro libraries for Go refuse, such as those with an invalid default.
+package avro
+
+import (
+	"fmt"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/records/converters/decode"
+	"github.com/sinkworker/sinkworker/internal/records/converters/registry"
+)
+
+type options struct {
+	fullNames, metadata, flattenSingletons, discardDocs, sumTypes bool
+}
+
+// Class returns AvroConverter.
+func Class(pool *registry.Pool) connect.Class[connect.Converter] {
+	return connect.Class[connect.Converter]{
+		Name: "io.confluent.connect.avro.AvroConverter",
+		Help: "Reads Avro, with schemas from a Schema Registry.",
+		Keys: registry.Keys().With(
+			connect.Key{Name: "enhanced.avro.schema.support", Type: connect.BoolKey, Default: "false",
+				Help: "Whether a union's fields are named with their types' namespaces."},
+			connect.Key{Name: "connect.meta.data", Type: connect.BoolKey, Default: "true",
+				Help: "Whether a schema keeps Avro's docs, connect.doc and connect.parameters."},
+			connect.Key{Name: "flatten.singleton.unions", Type: connect.BoolKey, Default: "true",
+				Help: "Whether a union of one type is that type, and not a struct."},
+			connect.Key{Name: "discard.type.doc.default", Type: connect.BoolKey, Default: "false",
+				Help: "Whether Avro's docs become the schemas' docs, and not parameters."},
+		).With(registry.Ignored("It concerns writing.", "allow.optional.map.keys")...),
+		New: func(cfg *connect.Config) (connect.Converter, error) {
+			opts := options{
+				fullNames: cfg.Bool("enhanced.avro.schema.support"), metadata: cfg.Bool("connect.meta.data"),
+				flattenSingletons: cfg.Bool("flatten.singleton.unions"), discardDocs: cfg.Bool("discard.type.doc.default"),
+				sumTypes: cfg.Bool(registry.SumTypesKey),
+			}
+			return pool.NewConverter(cfg, "AVRO", opts.compile), nil
+		},
+	}
+}
+
+func (o options) compile(source registry.Source) (registry.Decoder, error) {
+	p := parser{options: o, named: make(map[string]*node)}
+	for _, ref := range source.References {
+		if _, err := p.parseText(ref.Text); err != nil {
+			return nil, fmt.Errorf("its reference %.200q is invalid: %w", ref.Name, err)
+		}
+	}
+	root, err := p.parseText(source.Text)
+	if err != nil {
+		return nil, fmt.Errorf("it is invalid: %w", err)
+	}
+	schemas, err := decode.NewSchemas(root.typ)
+	return &decoder{root: root, schemas: schemas}, err
+}

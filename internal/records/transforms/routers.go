@@ -1,0 +1,105 @@
+package transforms
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/java/regex"
+	"github.com/sinkworker/sinkworker/internal/java/simpledate"
+)
+
+func regexRouterClass() connect.Class[connect.Transform] {
+	return connect.Class[connect.Transform]{
+		Name: transformPackage + "RegexRouter",
+		Help: "Renames the topic, if a pattern matches the whole of it.",
+		Keys: connect.Keys{
+			{Name: "regex", Type: connect.StringKey, Required: true, Help: "A Java regular expression."},
+			{
+				Name: "replacement", Type: connect.StringKey,
+				Help: "The new topic, in which $1 and ${name} stand for groups. It is required, and may be blank.",
+			},
+		},
+		New: func(cfg *connect.Config) (connect.Transform, error) {
+			t := &regexRouter{regex: compileRegex(cfg, "regex"), replacement: requiredText(cfg, "replacement")}
+			if t.regex != nil {
+				if err := t.regex.CheckReplacement(t.replacement); err != nil {
+					cfg.Warnf("replacement", "every record whose topic matches will fail: %v", err)
+				}
+			}
+			return t, nil
+		},
+	}
+}
+
+type regexRouter struct {
+	regex       *regex.Regexp
+	replacement string
+	topics      topicCache[string]
+}
+
+func (t *regexRouter) Apply(_ *connect.Arena, r *connect.Record) (bool, error) {
+	topic, err := t.topics.get(r.Topic, t.route)
+	if err != nil {
+		return false, blameRegex("regex", err)
+	}
+	r.Topic = topic
+	return true, nil
+}
+
+func (t *regexRouter) route(topic string) (string, error) {
+	if matches, err := t.regex.Matches(topic); !matches {
+		return topic, err
+	}
+	return t.regex.ReplaceFirst(topic, t.replacement)
+}
+
+func timestampRouterClass() connect.Class[connect.Transform] {
+	return connect.Class[connect.Transform]{
+		Name: transformPackage + "TimestampRouter",
+		Help: "Renames the topic by the record's timestamp.",
+		Keys: connect.Keys{
+			{
+				Name: "topic.format", Type: connect.StringKey, Default: "${topic}-${timestamp}",
+				Help: "The new topic, in which ${topic} and ${timestamp} are filled in.",
+			},
+			{
+				Name: "timestamp.format", Type: connect.StringKey, Default: "yyyyMMdd",
+				Help: "The SimpleDateFormat pattern that the timestamp is written with, in UTC.",
+			},
+		},
+		New: func(cfg *connect.Config) (connect.Transform, error) {
+			t := &timestampRouter{format: dateFormat(cfg, "timestamp.format")}
+			for part := range strings.SplitSeq(text(cfg, "topic.format"), "${timestamp}") {
+				t.template = append(t.template, strings.Split(part, "${topic}"))
+			}
+			return t, nil
+		},
+	}
+}
+
+type timestampRouter struct {
+	template [][]string // timestamps go between the lists, and topics between their items
+	format   *simpledate.Format
+	scratch  []byte
+	names    topicCache[string]
+}
+
+func (t *timestampRouter) Apply(_ *connect.Arena, r *connect.Record) (_ bool, err error) {
+	if r.Timestamp == connect.NoTimestamp {
+		return false, errors.New("the record has no timestamp")
+	}
+	name := t.scratch[:0]
+	for i, literals := range t.template {
+		if i > 0 {
+			name = t.format.Append(name, r.Timestamp)
+		}
+		name = append(name, literals[0]...)
+		for _, literal := range literals[1:] {
+			name = append(append(name, r.Topic...), literal...)
+		}
+	}
+	t.scratch = name
+	r.Topic, err = t.names.get(connect.BorrowedString(name).Text(), func(kept string) (string, error) { return kept, nil })
+	return true, err
+}
