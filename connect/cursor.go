@@ -12,11 +12,16 @@ type Cursor struct {
 	Partition
 	ClusterID string
 	Next      int64
+
+	// Lineage lets the worker notice a log that lost its tail and grew again.
+	// It is Kafka's leader epoch plus one, and 0 if that is unknown.
+	Lineage int32
 }
 
 // CursorStore is a [Sink] that can deliver exactly once. The worker refuses
-// that guarantee for any other sink. It calls these methods, to show and change
-// a connector's offsets, only if the guarantee is on.
+// that guarantee for any other sink. It calls these methods to show, check and
+// change a connector's offsets. While the guarantee is off it only changes the
+// cursors that exist, so that they can't undo a change when it is on again.
 type CursorStore interface {
 	// Cursors returns the connector's cursors that hold an offset.
 	Cursors(ctx context.Context, task Task) ([]Cursor, error)
@@ -29,6 +34,9 @@ type CursorStore interface {
 // Resume returns the offset at which to read p, given its stored cursor. That
 // is 0 if the topic was re-created since. A cursor from another cluster is a
 // [ConfigError], since its offsets mean nothing here; leave it as it is.
+//
+// Taking a cursor over stores nothing of this answer, only the new owner: the
+// task may be the one whose topic ID is out of date. The next write stores it.
 func (t Task) Resume(p Partition, stored Cursor) (int64, error) {
 	if stored.ClusterID != t.ClusterID {
 		return 0, ConfigError(DeliveryGuaranteeKey,

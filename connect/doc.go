@@ -16,13 +16,15 @@
 //
 // # Errors
 //
-// An error is one of three kinds:
+// Every error has a [Scope]:
 //
-//   - This record. The worker sends it to the dead-letter topic, or fails the
-//     task if errors are not tolerated. This is what a plain error from a
+//   - This record. The worker sends it to the dead-letter topic, or stops
+//     there if errors are not tolerated. This is what a plain error from a
 //     converter or transform means; a sink says it with [Batch.Reject].
+//   - These partitions. The worker holds them and tries them again with
+//     back-off, while the rest flow. See [Task.Hold] and [PartitionError].
 //   - The destination. The worker commits nothing, backs off and tries again
-//     without end. This is what a plain error from a sink means; a converter or
-//     transform says it with [Outage].
+//     without end. This is what a plain error from a sink means. A converter or
+//     transform says it with [Outage], which holds the record's partition.
 //   - The config. The task fails and names the key. See [ConfigError].
 package connect

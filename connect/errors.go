@@ -3,9 +3,70 @@ package connect
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"runtime/debug"
 	"time"
 )
+
+// Scope is how far an error reaches. Its type says so; see [ScopeOf].
+type Scope uint8
+
+// The scopes, from the mildest to the gravest.
+const (
+	// Unscoped is a plain error: the record's from a converter or a transform,
+	// and the destination's from a sink.
+	Unscoped         Scope = iota
+	PartitionScope         // a [PartitionError]
+	DestinationScope       // an [OutageError]
+	TaskScope              // a bug, such as a panic: the task fails, and restarts by itself
+	ConfigScope            // a [Problem]: the task fails until it is restarted
+)
+
+// ScopeOf returns err's scope. A [PartitionError] confines whatever it wraps.
+func ScopeOf(err error) Scope {
+	switch {
+	case is[*PartitionError](err):
+		return PartitionScope
+	case is[Problem](err):
+		return ConfigScope
+	case is[*bugError](err):
+		return TaskScope
+	case is[*OutageError](err):
+		return DestinationScope
+	}
+	return Unscoped
+}
+
+func is[T error](err error) bool {
+	_, found := errors.AsType[T](err)
+	return found
+}
+
+// PartitionError is the failure of a Writer's call that some partitions are to
+// blame for. The worker closes the Writer, holds them, and opens another for the
+// rest. A Writer that can go on uses [Task.Hold] instead.
+type PartitionError struct {
+	Partitions []Partition
+	Err        error
+}
+
+func (e *PartitionError) Error() string { return e.Err.Error() }
+func (e *PartitionError) Unwrap() error { return e.Err }
+
+type bugError struct{ error }
+
+// Bug returns an error of [TaskScope].
+func Bug(format string, args ...any) error { return &bugError{fmt.Errorf(format, args...)} }
+
+// Safely calls work, and turns a panic into a [Bug]. A sink's own goroutines
+// use it, since a panic on one of them would end the whole worker.
+func Safely(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = Bug("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return work()
+}
 
 // ErrFenced is the outage of a Writer whose cursor another task has taken over.
 var ErrFenced = errors.New("another task has taken over the partition's cursor")
@@ -23,82 +84,3 @@ func Outage(err error) error { return &OutageError{Err: err} }
 
 func (e *OutageError) Error() string { return e.Err.Error() }
 func (e *OutageError) Unwrap() error { return e.Err }
-
-// Problem is something wrong with one config key. Its message holds no secret.
-type Problem struct {
-	Key     string
-	Message string
-	Warning bool // the config still runs
-}
-
-// ConfigError returns an error that only a change of config or of the
-// destination's set-up can mend. It fails the task.
-func ConfigError(key, format string, args ...any) error {
-	return Problem{Key: key, Message: fmt.Sprintf(format, args...)}
-}
-
-func (p Problem) Error() string {
-	if p.Key == "" {
-		return p.Message
-	}
-	return p.Key + ": " + p.Message
-}
-
-// Problems is all that is wrong with a config.
-type Problems []Problem
-
-// Err returns the problems that are not warnings as one error, or nil.
-func (ps Problems) Err() error {
-	var errs Problems
-	for _, p := range ps {
-		if !p.Warning {
-			errs = append(errs, p)
-		}
-	}
-	if errs == nil {
-		return nil
-	}
-	return errs
-}
-
-func (ps Problems) Error() string {
-	messages := make([]string, len(ps))
-	for i, p := range ps {
-		messages[i] = p.Error()
-	}
-	return strings.Join(messages, "; ")
-}
-
-// Unwrap lets [errors.As] find a [Problem].
-func (ps Problems) Unwrap() []error {
-	errs := make([]error, len(ps))
-	for i, p := range ps {
-		errs[i] = p
-	}
-	return errs
-}
-
-// Prefixed returns the problems with prefix in front of each key.
-func (ps Problems) Prefixed(prefix string) Problems {
-	out := make(Problems, len(ps))
-	for i, p := range ps {
-		p.Key = prefix + p.Key
-		out[i] = p
-	}
-	return out
-}
-
-// ProblemsOf returns the problems that err holds. Any other error becomes one
-// problem with no key.
-func ProblemsOf(err error) Problems {
-	if err == nil {
-		return nil
-	}
-	if ps, ok := errors.AsType[Problems](err); ok {
-		return ps
-	}
-	if p, ok := errors.AsType[Problem](err); ok {
-		return Problems{p}
-	}
-	return Problems{{Message: err.Error()}}
-}

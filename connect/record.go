@@ -3,6 +3,7 @@ package connect
 import (
 	"context"
 	"encoding/base64"
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -11,6 +12,22 @@ import (
 type Data struct {
 	Schema *Schema
 	Value  Value
+}
+
+// Field returns a struct's field or a map's entry as it is stored, so a null
+// does not become the schema's default.
+func (d Data) Field(name string) (field Data, found bool) {
+	if d.Schema != nil && d.Value.Type() == Struct {
+		i := d.Schema.FieldIndex(name)
+		if i < 0 || i >= len(d.Value.Items()) {
+			return Data{}, false
+		}
+		return Data{d.Schema.Fields[i].Schema, d.Value.Items()[i]}, true
+	}
+	if field.Value, found = d.Value.Lookup(name); found && d.Schema != nil {
+		field.Schema = d.Schema.Item
+	}
+	return field, found
 }
 
 // Header is a converted record header. Keys may repeat.
@@ -25,6 +42,15 @@ type TopicID [16]byte
 
 // String returns the ID as Kafka's tools print it.
 func (id TopicID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
+// ParseTopicID reads what [TopicID.String] wrote.
+func ParseTopicID(text string) (id TopicID, err error) {
+	raw, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(raw) != len(id) {
+		return id, fmt.Errorf("%.40q is no topic ID", text)
+	}
+	return TopicID(raw), nil
+}
 
 // Partition is one partition of one topic. It borrows no memory.
 type Partition struct {

@@ -15,12 +15,41 @@ type Sink interface {
 	Open(ctx context.Context, task Task) (Writer, error)
 }
 
-// Task tells a sink whom it writes for.
+// Task tells a sink whom it writes for, and carries its reports back.
 type Task struct {
 	Connector string
 	ID        int
 	ClusterID string
 	Log       *slog.Logger
+
+	// Hold says that the Writer can't go on with p for now, as when its table is
+	// locked. The call in progress then succeeds for the other partitions, and
+	// the worker offers p again with back-off. A cause that is a [ConfigError]
+	// holds p only under errors.scope=partition, and otherwise fails the task.
+	//
+	// The Writer has kept p's records before next and none from there on, and
+	// moves no cursor past next. In Write, the batch is cut there. With
+	// [NoOffset], and always in Assign, the Writer lets go of p and of what is
+	// not durable in it, and p is assigned again before its next records.
+	//
+	// It is valid only during Assign, Write and Flush. Only one goroutine at a
+	// time may use Hold and the [Batch]'s Reject, Cut, IsCut and Next.
+	Hold func(p Partition, next int64, cause error)
+
+	// Warn adds to the connector's warnings in the status, the metrics and the
+	// log. Any goroutine may call it.
+	Warn func(Warning)
+}
+
+// Warning tells of data that was dropped, rounded or skipped.
+type Warning struct {
+	Kind    string // one of a few fixed words, such as "rounded"; it labels a metric
+	Message string // the latest of its kind is shown; it holds none of a record's values
+	Count   int
+
+	// Dropped says that Count records of the Write in progress are not in the
+	// destination, as the config asks. They count as dropped, not as delivered.
+	Dropped bool
 }
 
 // Offsets holds, for each partition, the offset after the last record covered.
@@ -31,16 +60,19 @@ type Offsets map[Partition]int64
 //
 //  1. Assign, whenever partitions join, before any of their records.
 //  2. Write and Flush, over and over. Only what Flush returns is committed.
-//  3. Close. A final Flush comes first when a partition leaves or the task
-//     stops or pauses, and the worker then opens a new Writer for the rest.
+//  3. Close. A final Flush comes first when the task stops or pauses. So it
+//     does when a partition leaves, unless the Writer is a [Revoker], and the
+//     worker then opens a new Writer for the rest.
 //
 // After any error the worker calls Close and nothing else (but see
 // [Tuning.RollsBack]). It then opens a new Writer and reads again from the last
 // durable offsets, so a Writer needs no retry loop, and need not find out
-// whether a failed write took effect.
+// whether a failed write took effect. Trouble with only some partitions is no
+// error: see [Task.Hold].
 //
 // Every call must return soon after its context is cancelled, and must time out
-// by itself when the destination hangs.
+// by itself when the destination hangs. Work on other goroutines goes through
+// [Safely].
 type Writer interface {
 	// Assign adds partitions. A sink that keeps cursors takes them over from
 	// any earlier owner here, and returns the offsets to resume from (see
@@ -60,28 +92,11 @@ type Writer interface {
 	Close() error
 }
 
-// Batch is the records of one write. It may span any number of partitions; each
-// partition's records are in order.
-type Batch struct {
-	// Records is empty when all were filtered out and only Next has moved.
-	Records []Record
-
-	// Next covers each partition that this batch advances, filtered and
-	// dead-lettered records included. A sink that keeps cursors stores it.
-	Next Offsets
-
-	// Reject reports records that the destination will never take. It returns
-	// nil once they are safe in the dead-letter topic or dropped on purpose, and
-	// the Writer then carries on without them. Otherwise Write must return its
-	// error and move no cursor past them. It is valid only during Write, for
-	// one goroutine at a time.
-	Reject func(ctx context.Context, rejections ...Rejection) error
-}
-
-// Rejection is one record that a sink refuses.
-type Rejection struct {
-	Index int // in Batch.Records
-	Err   error
+// Revoker is a [Writer] that can give up some partitions and keep the rest open.
+type Revoker interface {
+	// Revoke is a final Flush of the partitions in written alone, after which
+	// the Writer forgets them. One with nothing to flush has [NoOffset].
+	Revoke(ctx context.Context, written Offsets) (Offsets, error)
 }
 
 // Checkpoint asks a Writer what is durable. The worker asks on a timer, for as
@@ -106,12 +121,22 @@ type Tuning struct {
 	// worker never waits to fill a batch, and also bounds it in bytes.
 	BatchRecords int
 
-	// FlushInterval is used if it is shorter than offset.flush.interval.ms.
+	// FlushInterval is used if it is shorter than offset.flush.interval.ms. A
+	// sink whose writes are durable at once gives [EveryWrite].
 	FlushInterval time.Duration
 
+	// Cuts and RollsBack each let the worker stop a partition exactly at a
+	// rejected record, while the Writer stays open for the others.
+	//
+	// Cuts says that the Writer asks [Batch.IsCut] after a Reject. Reject then
+	// cuts the batch at a record that may not be passed over, and returns nil.
+	Cuts bool
+
 	// RollsBack says that a Write which returns Reject's error has written
-	// nothing, and that the Writer still works. Before a rejected record fails
-	// the task, the worker then writes the records ahead of it, so that an
-	// operator who skips its offset skips no other record.
+	// nothing, and that the Writer still works. The worker then writes the
+	// batch again, cut at the rejected record.
 	RollsBack bool
 }
+
+// EveryWrite is the FlushInterval that asks for a Flush after each Write.
+const EveryWrite = time.Nanosecond

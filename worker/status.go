@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/subscription"
 )
 
@@ -23,6 +24,19 @@ const (
 type Status struct {
 	Failure string // why the config can't run, or empty
 	Tasks   []TaskStatus
+
+	Held     []Hold            // by topic and partition
+	Warnings []connect.Warning // one of each kind, counted since the connector started
+}
+
+// Hold is a partition that waits for a repair while the others flow.
+type Hold struct {
+	Topic     string
+	Partition int32
+	Offset    int64 // of the record that it waits at; -1 if that is not known yet
+	Cause     string
+	Since     time.Time
+	NextRetry time.Time
 }
 
 // TaskStatus is one task's condition.
@@ -30,6 +44,9 @@ type TaskStatus struct {
 	ID         int
 	State      State
 	Partitions int
+
+	// Interrupted says that the task waits out an outage, or can't reach Kafka.
+	Interrupted bool
 
 	// LastError outlives its cause. For a Failed task it is the reason.
 	LastError   string
@@ -43,7 +60,7 @@ type TaskStatus struct {
 // Status returns the connector's condition.
 func (c *Connector) Status() Status {
 	if c.err != nil {
-		return Status{Failure: c.plan.redactor.text(c.err.Error())}
+		return Status{Failure: c.plan.redactor.Text(c.err.Error())}
 	}
 	var status Status
 	_, unreachable := c.listing.catalog.Topics()
@@ -56,7 +73,7 @@ func (c *Connector) Status() Status {
 		if unreachable != nil && task.State != Failed && task.NextRetry.IsZero() {
 			task.LastError, task.LastErrorAt = "cannot list topics: "+unreachable.Error(), time.Now()
 		}
-		task.LastError = c.plan.redactor.text(task.LastError)
+		task.LastError = c.plan.redactor.Text(task.LastError)
 		status.Tasks = append(status.Tasks, task)
 	}
 	return status
