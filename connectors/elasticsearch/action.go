@@ -116,17 +116,10 @@ func (s *settings) appendKey(dst []byte, key connect.Data) (_ []byte, err error)
 	switch kind := key.Value.Type(); {
 	case kind == connect.Null:
 		return nil, fmt.Errorf("its key is null, so its document has no ID; see %s", ignoreKeyKey)
-	case kind == connect.String:
-		dst = append(dst, key.Value.Text()...)
-	case kind.IsInteger():
-		dst = strconv.AppendInt(dst, key.Value.Int(), 10)
-	case s.vendor != own:
+	case s.vendor != own && kind != connect.String && !kind.IsInteger():
 		return nil, fmt.Errorf("its key is a %s, and an ID must be a string or an integer; see %s and the ExtractField transform", kind, ignoreKeyKey)
-	case kind == connect.Bytes && (key.Schema == nil || key.Schema.Name != connect.DecimalName):
-		dst = append(dst, key.Value.Text()...)
-	default:
-		dst, err = key.AppendJSON(dst, connect.JSONOptions{NumericDecimals: true})
 	}
+	dst, err = key.AppendPlain(dst)
 	switch {
 	case err != nil:
 		return nil, err
