@@ -16,10 +16,10 @@ type attribute struct {
 // attributeSET is one relative name; encoding/asn1 reads the suffix of the type's name.
 type attributeSET []attribute
 
-// DistinguishedName returns a certificate's subject as Java prints it (RFC 2253),
+// distinguishedName returns a certificate's subject as Java prints it (RFC 2253),
 // which is what Kafka's mapping rules and ACLs are written against. It differs
 // from Subject.String in the order of attributes, their names and the escaping.
-func DistinguishedName(cert *x509.Certificate) (string, error) {
+func distinguishedName(cert *x509.Certificate) (string, error) {
 	var subject []attributeSET
 	if _, err := asn1.Unmarshal(cert.RawSubject, &subject); err != nil {
 		return "", fmt.Errorf("read the certificate's subject: %w", err)

@@ -11,8 +11,8 @@ type Principal struct {
 // User returns the principal User:name.
 func User(name string) Principal { return Principal{Type: "User", Name: name} }
 
-// Anonymous returns User:ANONYMOUS, the principal of a client that proved nothing.
-func Anonymous() Principal { return User("ANONYMOUS") }
+// anonymous is the principal of a client that proved nothing.
+var anonymous = User("ANONYMOUS")
 
 // String returns the principal as ACLs spell it, such as User:alice.
 func (p Principal) String() string { return p.Type + ":" + p.Name }
@@ -30,7 +30,7 @@ type BuilderFunc func(Context) (Principal, error)
 func (f BuilderFunc) Build(c Context) (Principal, error) { return f(c) }
 
 // DefaultBuilder follows Kafka's rules: a SASL client is its user name, an SSL
-// client is the subject of its certificate, and any other is [Anonymous].
+// client is the subject of its certificate, and any other is User:ANONYMOUS.
 type DefaultBuilder struct {
 	// Rules turn a certificate's subject into a name. Nil keeps the subject.
 	Rules *MappingRules
@@ -41,14 +41,14 @@ type DefaultBuilder struct {
 func (b DefaultBuilder) Build(c Context) (Principal, error) {
 	switch c := c.(type) {
 	case PlaintextContext:
-		return Anonymous(), nil
+		return anonymous, nil
 	case SASLContext:
 		return User(c.Identity), nil
 	case SSLContext:
 		if len(c.TLS.PeerCertificates) == 0 {
-			return Anonymous(), nil
+			return anonymous, nil
 		}
-		name, err := DistinguishedName(c.TLS.PeerCertificates[0])
+		name, err := distinguishedName(c.TLS.PeerCertificates[0])
 		if err == nil && b.Rules != nil {
 			name, err = b.Rules.Apply(name)
 		}
@@ -59,21 +59,4 @@ func (b DefaultBuilder) Build(c Context) (Principal, error) {
 	default:
 		return Principal{}, fmt.Errorf("unknown authentication context %T", c)
 	}
-}
-
-// ListenerBuilder puts the listener's name before the name that
-// [DefaultBuilder] gives, as in User:CLIENT/alice, so that one login can have
-// different rights on different listeners.
-type ListenerBuilder struct {
-	// Rules are those of [DefaultBuilder].
-	Rules *MappingRules
-}
-
-// Build implements [PrincipalBuilder].
-func (b ListenerBuilder) Build(c Context) (Principal, error) {
-	p, err := DefaultBuilder(b).Build(c)
-	if err != nil {
-		return Principal{}, err
-	}
-	return User(c.ListenerName() + "/" + p.Name), nil
 }

@@ -41,13 +41,14 @@ func TestDistinguishedName(t *testing.T) {
 		"1.2.840.113549.1.9.1=#1603614062": {{{Type: email, Value: ia5}}},
 		"":                                 {},
 	} {
-		if got, err := auth.DistinguishedName(certificate(t, subject)); got != want || err != nil {
+		shown := tls.ConnectionState{PeerCertificates: []*x509.Certificate{certificate(t, subject)}}
+		if got, err := (auth.DefaultBuilder{}).Build(auth.SSLContext{TLS: shown}); got.Name != want || err != nil {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}
 }
 
-func TestBuilders(t *testing.T) {
+func TestDefaultBuilder(t *testing.T) {
 	rules, err := auth.ParseMappingRules("RULE:CN=(bob)/$1/U")
 	if err != nil {
 		t.Fatal(err)
@@ -70,12 +71,9 @@ func TestBuilders(t *testing.T) {
 		if got := c.context.SecurityProtocol(); got != c.protocol {
 			t.Errorf("got %s, want %s", got, c.protocol)
 		}
-		for prefix, builder := range map[string]auth.PrincipalBuilder{
-			"User:": auth.DefaultBuilder{Rules: rules}, "User:CLIENT/": auth.ListenerBuilder{Rules: rules},
-		} {
-			if got, err := builder.Build(c.context); (err != nil) != (c.name == "") || err == nil && got.String() != prefix+c.name {
-				t.Errorf("%T on %s: got %v, %v; want %s", builder, c.protocol, got, err, prefix+c.name)
-			}
+		got, err := auth.DefaultBuilder{Rules: rules}.Build(c.context)
+		if (err != nil) != (c.name == "") || err == nil && got != auth.User(c.name) {
+			t.Errorf("on %s: got %v, %v; want %s", c.protocol, got, err, c.name)
 		}
 	}
 }

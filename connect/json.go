@@ -14,6 +14,7 @@ import (
 type JSONOptions struct {
 	NumericDecimals        bool // decimal.format=NUMERIC
 	ReplaceNullWithDefault bool // replace.null.with.default
+	DecimalsAsWritten      bool // a numeric decimal leaves out the zeros that [Value.Padded] noted
 	Envelope               bool // schemas.enable: {"schema":...,"payload":...}
 }
 
@@ -65,7 +66,7 @@ func (o JSONOptions) appendValue(dst []byte, s *Schema, v Value) ([]byte, error)
 	case Bytes:
 		if o.NumericDecimals {
 			if scale, ok := s.Scale(); ok {
-				return appendDecimal(dst, v, scale, 0), nil
+				return appendDecimal(dst, v, scale, o.padding(v)), nil
 			}
 		}
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v.Bytes()), '"'), nil
@@ -79,6 +80,13 @@ func (o JSONOptions) appendValue(dst []byte, s *Schema, v Value) ([]byte, error)
 	default:
 		return append(dst, "null"...), nil
 	}
+}
+
+func (o JSONOptions) padding(v Value) int {
+	if o.DecimalsAsWritten {
+		return int(v.word >> lengthBits)
+	}
+	return 0
 }
 
 func (s *Schema) children() (key, item *Schema) {

@@ -37,30 +37,6 @@ func renderedStruct() Data {
 	}
 }
 
-func TestAppendText(t *testing.T) {
-	double := func(f float64) Data { return Data{Value: Float64Value(f)} }
-	for want, d := range map[string]Data{
-		"{note=null, item=kettle, price=19.75, qty=2, paid=true, id=41}": renderedOrder(),
-		"Struct{amount=10.50,counts={16=2, 17=1}}":                       renderedStruct(),
-
-		"[a, null, AP8=]": {Value: ArrayValue([]Value{StringValue("a"), {}, BytesValue([]byte{0, 255})})},
-		"100.0":           double(100), "1.0E7": double(1e7), "0.001": double(1e-3), "1.25E-4": double(1.25e-4),
-		"-0.0": double(math.Copysign(0, -1)), "4.9E-324": double(5e-324), "-Infinity": double(math.Inf(-1)),
-		"0.1": {Value: Float32Value(0.1)}, "1.0E100": double(1e100), "1048576.1": {Value: Float32Value(1048576.125)},
-		"-0.000001": decimalData(big.NewInt(-1), 6), "1E-7": decimalData(big.NewInt(1), 7),
-		"1.2E+3": decimalData(big.NewInt(12), -2), "0E-2000000000": decimalData(big.NewInt(0), 2e9),
-
-		"Tue Nov 14 22:13:20 UTC 2023": {Value: InstantValue(1700000000123)},
-		"Fri Jan 02 00:00:00 UTC 1970": {Intern(Schema{Type: Int32, Name: DateName}), Int32Value(1)},
-		"Thu Oct 04 23:59:59 UTC 1582": {Value: InstantValue(gregorianStart - 1)},
-		"Mon Jan 03 00:00:00 UTC 1":    {Value: InstantValue(-62135596800000)},
-	} {
-		if got := string(d.AppendText(nil)); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-}
-
 func TestAppendJSON(t *testing.T) {
 	for _, tc := range []struct {
 		data Data
@@ -104,7 +80,7 @@ func TestJSONStringReadsBack(t *testing.T) {
 func TestNumbersReadBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f := rapid.OneOf(rapid.Float64(), rapid.Map(rapid.Int32(), func(n int32) float64 { return float64(n) / 1000 })).Draw(t, "f")
-		text := string(Data{Value: Float64Value(f)}.AppendText(nil))
+		text := string(appendFloat(nil, Float64Value(f)))
 		if got, err := strconv.ParseFloat(text, 64); err != nil || got != f || !strings.Contains(text, ".") {
 			t.Fatalf("%v became %s", f, text)
 		}
@@ -119,9 +95,9 @@ func TestRenderingDoesNotAllocate(t *testing.T) {
 	buf := make([]byte, 0, 4096)
 	for _, d := range []Data{renderedOrder(), renderedStruct(), {Value: InstantValue(1)}, {Value: Float64Value(1e30)}} {
 		if n := testing.AllocsPerRun(10, func() {
-			_, _ = d.AppendJSON(d.AppendText(buf), JSONOptions{NumericDecimals: true, Envelope: true})
+			_, _ = d.AppendJSON(buf, JSONOptions{NumericDecimals: true, Envelope: true})
 		}); n != 0 {
-			t.Errorf("%s: %v allocations", d.AppendText(nil), n)
+			t.Errorf("%s: %v allocations", d.Value.Type(), n)
 		}
 	}
 }

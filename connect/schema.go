@@ -20,7 +20,7 @@ const (
 
 // Schema describes a value. Every *Schema comes from [Intern] and never
 // changes, so equal schemas are the same pointer, and a plan made for a schema
-// can be cached under it (see [Plans]). To derive a schema, copy the struct,
+// can be cached under it. To derive a schema, copy the struct,
 // set the copy's fields and intern it.
 type Schema struct {
 	Type       Type
@@ -92,35 +92,4 @@ func DecimalValue(unscaled *big.Int) Value {
 		b[i] = ^b[i]
 	}
 	return BytesValue(b)
-}
-
-// Plans caches what a converter, transform or sink works out once per schema.
-// It is bounded, so a topic with endless schemas can't fill memory. The zero
-// value is ready to use. It is not safe for concurrent use.
-type Plans[T any] struct {
-	lastSchema *Schema
-	lastPlan   T
-	bySchema   map[*Schema]T
-}
-
-const maxPlans = 4096
-
-// Get returns the plan for s, and calls build if it has none.
-func (p *Plans[T]) Get(s *Schema, build func(*Schema) (T, error)) (T, error) {
-	if s == p.lastSchema && s != nil {
-		return p.lastPlan, nil
-	}
-	plan, ok := p.bySchema[s]
-	if !ok {
-		var err error
-		if plan, err = build(s); err != nil {
-			return plan, err
-		}
-		if p.bySchema == nil || len(p.bySchema) >= maxPlans {
-			p.bySchema = make(map[*Schema]T)
-		}
-		p.bySchema[s] = plan
-	}
-	p.lastSchema, p.lastPlan = s, plan
-	return plan, nil
 }

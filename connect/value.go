@@ -112,8 +112,7 @@ const (
 )
 
 // Padded notes that a Decimal was written without its last zeros, as 10.5 under
-// a scale of 2. Java keeps the number as written, so [Data.AppendText] leaves
-// them out too. Nothing else heeds them.
+// a scale of 2. Only [JSONOptions.DecimalsAsWritten] heeds it.
 func (v Value) Padded(zeros int) Value {
 	if v.typ == Bytes && zeros > 0 && zeros <= math.MaxUint16 {
 		v.word = v.word&lengthMask | uint64(zeros)<<lengthBits

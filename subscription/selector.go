@@ -23,16 +23,18 @@ const (
 	maxNameLength = 249 // Kafka's
 )
 
-// Keys are the connector keys that select topics.
-var Keys = connect.Keys{
-	{Name: topicsKey, Type: connect.ListKey,
-		Help: "The topics to read. Set either this or topics.pattern."},
-	{Name: patternKey, Aliases: []string{"topics.regex"}, Type: connect.StringKey,
-		Help: "A regular expression. Every topic whose whole name matches it is read, those created later too. Set either this or topics."},
-	{Name: typeKey, Type: connect.StringKey, Default: "java", Choices: []string{"java", "re2"},
-		Help: "The syntax of topics.pattern and topics.exclude.pattern."},
-	{Name: excludeKey, Type: connect.StringKey,
-		Help: "A regular expression for whole names to leave out of the matches of topics.pattern."},
+// Keys returns the connector keys that select topics.
+func Keys() connect.Keys {
+	return connect.Keys{
+		{Name: topicsKey, Type: connect.ListKey,
+			Help: "The topics to read. Set either this or topics.pattern."},
+		{Name: patternKey, Aliases: []string{"topics.regex"}, Type: connect.StringKey,
+			Help: "A regular expression. Every topic whose whole name matches it is read, those created later too. Set either this or topics."},
+		{Name: typeKey, Type: connect.StringKey, Default: "java", Choices: []string{"java", "re2"},
+			Help: "The syntax of topics.pattern and topics.exclude.pattern."},
+		{Name: excludeKey, Type: connect.StringKey,
+			Help: "A regular expression for whole names to leave out of the matches of topics.pattern."},
+	}
 }
 
 // Selector says which topic names a connector reads. It is safe for concurrent use.

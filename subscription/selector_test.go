@@ -17,7 +17,7 @@ func TestSelects(t *testing.T) {
 		{props{"topics.pattern": `[a-z&&[^x]]+`, "topics.exclude.pattern": "tmp|t"}, "a tmpa", "x tmp t"},
 		{props{"topics.pattern": `a|ab|[[:digit:]]|\Qc.`, "topics.pattern.type": "RE2"}, "a ab 7 c.", "abc ba d cx"},
 	} {
-		cfg := Keys.Parse(c.props)
+		cfg := Keys().Parse(c.props)
 		s, err := NewSelector(cfg)
 		if err != nil || len(cfg.Problems()) > 0 {
 			t.Fatalf("%v: %v, %v", c.props, err, cfg.Problems())
@@ -50,7 +50,7 @@ func TestProblems(t *testing.T) {
 		{props{"topics.pattern": "a,b"}, "comma", true},
 		{props{"topics.pattern": `"a.*"`}, "at each end", true},
 	} {
-		cfg := Keys.Parse(c.props)
+		cfg := Keys().Parse(c.props)
 		_, err := NewSelector(cfg)
 		got := cfg.Problems()
 		if len(got) != 1 || !strings.Contains(got.Error(), c.want) || got[0].Warning != c.warning || (err == nil) != c.warning {

@@ -62,7 +62,7 @@ func ConnectorKeys() connect.Keys {
 			Help: "How many tasks share the partitions."},
 		{Name: connect.DeliveryGuaranteeKey, Type: connect.StringKey, Default: "at-least-once",
 			Choices: []string{"at-least-once", "exactly-once"}, Help: "A sink that can't deliver exactly once refuses it."},
-	}.With(subscription.Keys...).With(pipeline.ConnectorKeys...).With(connect.Keys{
+	}.With(subscription.Keys()...).With(pipeline.ConnectorKeys...).With(connect.Keys{
 		{Name: toleranceKey, Type: connect.StringKey, Default: "none", Choices: []string{"none", "all"},
 			Help: "Whether a bad record fails the task or is passed over. An outage is always waited out."},
 		{Name: logErrorsKey, Type: connect.BoolKey, Default: "false", Help: "Log each bad record's place and cause."},

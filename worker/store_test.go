@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 // store is a destination in which only flushed values survive a Writer.
@@ -111,7 +112,7 @@ func (w *memoryWriter) Write(ctx context.Context, batch *connect.Batch) error {
 	}
 	before := len(w.buffered)
 	for i, r := range batch.Records {
-		if value := string(r.Value.AppendText(nil)); value != "refused" {
+		if value := string(tostring.Append(nil, r.Value)); value != "refused" {
 			w.buffered = append(w.buffered, value)
 		} else if err := batch.Reject(ctx, connect.Rejection{Index: i, Err: errors.New("the store refuses it")}); err != nil {
 			w.buffered = w.buffered[:before]

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 const (
@@ -143,7 +144,7 @@ func (s *settings) versionOf(r *connect.Record) (int64, error) {
 		if header.Value.Type().IsInteger() {
 			text = strconv.FormatInt(header.Value.Int(), 10)
 		} else if text == "" || header.Schema != nil && header.Schema.Name == connect.DecimalName {
-			text = string(header.AppendText(nil))
+			text = string(tostring.Append(nil, header.Data))
 		}
 		if version, err := strconv.ParseInt(text, 10, 64); err == nil && version >= 0 {
 			return version, nil

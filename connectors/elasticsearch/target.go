@@ -12,6 +12,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
 )
 
 // maxTargets bounds a writer's memory of topics, which a router can make without end.
@@ -25,7 +26,7 @@ type target struct {
 	useSchema bool
 
 	ready      bool // it needs no more preparing
-	unmappable connect.Plans[error]
+	unmappable plans.Cache[error]
 }
 
 func (w *writer) targetFor(topic string) *target {

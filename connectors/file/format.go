@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 // An encoder appends a record's line, without the newline. An error is the record's.
@@ -28,7 +29,7 @@ func appendJSON(dst []byte, d connect.Data) ([]byte, error) {
 func appendValue(dst []byte, r *connect.Record) ([]byte, error) { return appendJSON(dst, r.Value) }
 
 func appendJavaText(dst []byte, r *connect.Record) ([]byte, error) {
-	return r.Value.AppendText(dst), nil
+	return tostring.Append(dst, r.Value), nil
 }
 
 func appendRaw(dst []byte, r *connect.Record) ([]byte, error) {

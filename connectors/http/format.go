@@ -6,6 +6,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/java/regex"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 // style says how a value becomes text.
@@ -37,7 +38,7 @@ func (f *format) appendRecord(dst []byte, r *connect.Record) (out []byte, err er
 	case f.style != allJSON && isText(r.Value):
 		out = append(dst, r.Value.Value.Text()...)
 	case f.style == javaText:
-		out = r.Value.AppendText(dst)
+		out = tostring.Append(dst, r.Value)
 	default:
 		out, err = r.Value.AppendJSON(dst, f.json)
 	}

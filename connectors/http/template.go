@@ -9,6 +9,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 const (
@@ -133,7 +134,7 @@ func textOf(d connect.Data) string {
 	if isText(d) {
 		return d.Value.Text()
 	}
-	return string(d.AppendText(nil))
+	return string(tostring.Append(nil, d))
 }
 
 // appendEscaped percent-encodes all but letters, digits, "-._~" and the bytes of keep.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 const (
@@ -72,7 +73,7 @@ func (n *naming) parts(topic string, source connect.Data) ([]string, error) {
 			if value.Value.IsNull() {
 				return nil, db.Refuse("the table's name needs %s, which the record lacks", piece)
 			}
-			piece, separates = string(value.AppendText(nil)), false
+			piece, separates = string(tostring.Append(nil, value)), false
 		}
 		split := []string{piece}
 		if separates {

@@ -86,7 +86,7 @@ func (l listenerConfig) builder(custom map[string]auth.PrincipalBuilder) auth.Pr
 	case strings.EqualFold(name, "default"), name == kafkaBuilder:
 		return auth.DefaultBuilder{Rules: rules}
 	case strings.EqualFold(name, "listener"):
-		return auth.ListenerBuilder{Rules: rules}
+		return prefixListener(auth.DefaultBuilder{Rules: rules})
 	default:
 		known := append([]string{"default", "listener"}, slices.Sorted(maps.Keys(custom))...)
 		l.parsed.Errorf(l.key(keyBuilder), "%q is not one of %s; a custom build can register more", name, strings.Join(known, ", "))
@@ -161,4 +161,16 @@ func (l listenerConfig) users(m auth.Mechanism) *auth.Users {
 		l.parsed.Errorf(key, `it lists no users; add user_NAME="password" for each, for SCRAM too`)
 	}
 	return auth.NewUsers(passwords)
+}
+
+// prefixListener gives names such as User:CLIENT/alice, so that one login can
+// have different rights on different listeners.
+func prefixListener(inner auth.PrincipalBuilder) auth.BuilderFunc {
+	return func(c auth.Context) (auth.Principal, error) {
+		p, err := inner.Build(c)
+		if err != nil {
+			return auth.Principal{}, err
+		}
+		return auth.User(c.ListenerName() + "/" + p.Name), nil
+	}
 }

@@ -67,11 +67,11 @@ func (a *app) preview(ctx context.Context, workerPath, connectorPath string, las
 	used := pipeline.ConnectorKeys
 	var selector *subscription.Selector
 	if lastRecords > 0 {
-		cfg := subscription.Keys.Parse(props)
+		cfg := subscription.Keys().Parse(props)
 		selector, _ = subscription.NewSelector(cfg) // it records its errors on cfg
 		_, clientProblems := kafka.Source{Worker: s.props, Connector: props}.Settings(kafka.Consumer)
 		problems = slices.Concat(problems, cfg.Problems(), connect.ProblemsOf(clientProblems.Err()))
-		used = slices.Concat(used, subscription.Keys, kafka.ConnectorKeys)
+		used = slices.Concat(used, subscription.Keys(), kafka.ConnectorKeys)
 	}
 	// The sink's secrets need not be within reach.
 	for _, p := range slices.Concat(file.Warnings, s.providers.Undeclared(file.Props), connect.ProblemsOf(unresolved)) {
@@ -115,7 +115,7 @@ func (a *app) previewCluster(ctx context.Context, s *setup, props map[string]str
 	if err != nil {
 		return fmt.Errorf("list topics: %w", settings.Explain(err))
 	}
-	cfg := subscription.Keys.Parse(props)
+	cfg := subscription.Keys().Parse(props)
 	topics, err := subscribed(selector, listing, cfg.IsSet("topics"))
 	if err != nil {
 		return err

@@ -5,13 +5,15 @@ import (
 	"fmt"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 // Encoder makes rows. It is not safe for concurrent use.
 type Encoder struct {
 	format  *Format
 	arena   connect.Arena
-	layouts connect.Plans[*node]
+	layouts plans.Cache[*node]
 	text    []byte
 
 	// The schemas that envelopes have in common.
@@ -140,7 +142,7 @@ func (e *Encoder) headers(headers []connect.Header) connect.Data {
 	for i, h := range headers {
 		pairs[2*i] = connect.StringValue(h.Key)
 		if !h.Value.IsNull() {
-			e.text = h.AppendText(e.text[:0])
+			e.text = tostring.Append(e.text[:0], h.Data)
 			pairs[2*i+1] = connect.BorrowedString(e.arena.Copy(e.text))
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/spool"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 // write returns the objects that hold the values, with a new one at each change of shape.
@@ -36,7 +37,7 @@ func write(t *testing.T, f Format, values ...connect.Data) (objects [][]byte) {
 	for _, value := range values {
 		row, next, err := encoder.Append(nil, &stream, &connect.Record{Value: value})
 		if err != nil {
-			t.Fatalf("%s: %v", value.AppendText(nil), err)
+			t.Fatalf("%s: %v", tostring.Append(nil, value), err)
 		}
 		if rows != nil && next != shape {
 			finish()

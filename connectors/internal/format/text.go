@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 // appendText appends a JSON, raw or CSV row.
@@ -143,7 +144,7 @@ func (e *Encoder) appendCSVHeaders(dst []byte, headers []connect.Header) []byte 
 		dst = append(base64.StdEncoding.AppendEncode(dst, connect.StringValue(h.Key).Bytes()), ':')
 		content, err := bytesOf(Headers, h.Data)
 		if err != nil { // the default header converter makes numbers of digits
-			e.text = h.AppendText(e.text[:0])
+			e.text = tostring.Append(e.text[:0], h.Data)
 			content = e.text
 		}
 		dst = append(base64.StdEncoding.AppendEncode(dst, content), ';')

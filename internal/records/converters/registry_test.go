@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 // fakeRegistry answers a path with the JSON stored under it, and counts requests.
@@ -137,7 +138,7 @@ func asRecorded(s *connect.Schema, v connect.Value) connect.Value {
 		case v.Type() == connect.Struct:
 			items = append(items, connect.StringValue(s.Fields[i].Name), asRecorded(s.Fields[i].Schema, item))
 		case v.Type() == connect.Map && i%2 == 0:
-			items = append(items, connect.StringValue(string(connect.Data{Value: item}.AppendText(nil))))
+			items = append(items, connect.StringValue(string(tostring.Append(nil, connect.Data{Value: item}))))
 		default:
 			items = append(items, asRecorded(s.Item, item))
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/java/simpledate"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 func castClass() dataClass {
@@ -101,7 +102,7 @@ func (c *caster) edit(arena *connect.Arena, s *connect.Schema, v connect.Value) 
 	case c.target == connect.String:
 		return c.toText(arena, s, v), nil
 	case isDecimal:
-		c.scratch = connect.Data{Schema: s, Value: v}.AppendText(c.scratch[:0])
+		c.scratch = tostring.Append(c.scratch[:0], connect.Data{Schema: s, Value: v})
 		return fromDecimalText(connect.BorrowedString(c.scratch).Text(), c.target)
 	case from == connect.String:
 		return fromText(v.Text(), c.target)
@@ -122,7 +123,7 @@ func (c *caster) toText(arena *connect.Arena, s *connect.Schema, v connect.Value
 		millis := temporalMillis(s, v)
 		c.scratch = c.formatFor(s, millis).Append(c.scratch[:0], millis)
 	default:
-		c.scratch = connect.Data{Schema: s, Value: v}.AppendText(c.scratch[:0])
+		c.scratch = tostring.Append(c.scratch[:0], connect.Data{Schema: s, Value: v})
 	}
 	return keepText(arena, c.scratch)
 }

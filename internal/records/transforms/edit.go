@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
 )
 
 // editor changes one value. Cast, MaskField and TimestampConverter each have one.
@@ -25,7 +26,7 @@ func editUnlessNull(e editor, arena *connect.Arena, s *connect.Schema, v connect
 // editWhole applies an editor to a whole key or value.
 type editWhole struct {
 	editor  editor
-	schemas connect.Plans[*connect.Schema]
+	schemas plans.Cache[*connect.Schema]
 }
 
 func (t *editWhole) apply(arena *connect.Arena, _ *connect.Record, d *connect.Data) (err error) {
@@ -44,7 +45,7 @@ func (t *editWhole) apply(arena *connect.Arena, _ *connect.Record, d *connect.Da
 type editFields struct {
 	edits        []fieldEdit
 	withDefaults bool
-	plans        connect.Plans[*editPlan]
+	plans        plans.Cache[*editPlan]
 }
 
 type fieldEdit struct {

@@ -1,6 +1,9 @@
 package transforms
 
-import "github.com/sinkworker/sinkworker/connect"
+import (
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
+)
 
 func extractFieldClass() dataClass {
 	return dataClass{
@@ -19,7 +22,7 @@ func extractFieldClass() dataClass {
 type extractField struct {
 	path        path
 	withDefault bool
-	routes      connect.Plans[route]
+	routes      plans.Cache[route]
 }
 
 func (t *extractField) apply(_ *connect.Arena, _ *connect.Record, d *connect.Data) (err error) {
@@ -56,7 +59,7 @@ func valueToKeyClass() connect.Class[connect.Transform] {
 type valueToKey struct {
 	paths        []path
 	withDefaults bool
-	plans        connect.Plans[*keyPlan]
+	plans        plans.Cache[*keyPlan]
 }
 
 type keyPlan struct {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
 )
 
 // Every flattened name repeats the names above it, so a small record could
@@ -26,7 +27,7 @@ func flattenClass() dataClass {
 
 type flatten struct {
 	delimiter string
-	plans     connect.Plans[*flatPlan]
+	plans     plans.Cache[*flatPlan]
 	seen      map[string]struct{}
 
 	fields, nameBytes int // joined so far, for one record or schema

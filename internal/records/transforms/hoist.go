@@ -1,6 +1,9 @@
 package transforms
 
-import "github.com/sinkworker/sinkworker/connect"
+import (
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
+)
 
 func hoistFieldClass() dataClass {
 	return dataClass{
@@ -13,7 +16,7 @@ func hoistFieldClass() dataClass {
 
 type hoistField struct {
 	name    string
-	schemas connect.Plans[*connect.Schema]
+	schemas plans.Cache[*connect.Schema]
 }
 
 func (t *hoistField) apply(arena *connect.Arena, _ *connect.Record, d *connect.Data) (err error) {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
 )
 
 func insertFieldClass() dataClass {
@@ -28,7 +29,7 @@ type insertField struct {
 	fields       []connect.Field
 	values       []func(*connect.Record) connect.Value // of each of fields
 	withDefaults bool
-	plans        connect.Plans[*projection]
+	plans        plans.Cache[*projection]
 }
 
 func newInsertField(cfg *connect.Config) dataTransform {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
 )
 
 // maxMaskScale bounds the power of ten that a replacement is scaled by.
@@ -79,7 +80,7 @@ type replacer struct {
 	blanker
 	text     string
 	byType   [connect.Instant + 1]connect.Value // null where the text is not of that type
-	decimals connect.Plans[connect.Value]
+	decimals plans.Cache[connect.Value]
 }
 
 func newReplacer(text string) *replacer {

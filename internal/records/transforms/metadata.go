@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
 )
 
 func setSchemaMetadataClass() dataClass {
@@ -33,7 +34,7 @@ type setSchemaMetadata struct {
 	version      int
 	setsVersion  bool
 	withDefaults bool
-	plans        connect.Plans[*projection]
+	plans        plans.Cache[*projection]
 }
 
 func (t *setSchemaMetadata) apply(arena *connect.Arena, _ *connect.Record, d *connect.Data) error {

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 var fieldNames = []string{"a", "b", "c", "a.b"}
@@ -97,7 +98,7 @@ func TestChainsKeepDataWellFormedAndTheirInputUnchanged(t *testing.T) {
 			}
 			for _, d := range []connect.Data{r.Key, r.Value} {
 				if !isWellFormed(d.Schema, d.Value) || d.Schema != nil && !isWellFormed(d.Schema, d.Schema.Default) {
-					t.Fatalf("transform %d made %s, which does not fit its schema", i, d.AppendText(nil))
+					t.Fatalf("transform %d made %s, which does not fit its schema", i, tostring.Append(nil, d))
 				}
 			}
 		}

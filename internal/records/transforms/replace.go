@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
 )
 
 func replaceFieldClass() dataClass {
@@ -26,7 +27,7 @@ type replaceField struct {
 	rules        nameTable[fieldRule]
 	dropsOthers  bool
 	withDefaults bool
-	plans        connect.Plans[*projection]
+	plans        plans.Cache[*projection]
 	renamed      []int // scratch: where an object's new names are
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 	"github.com/sinkworker/sinkworker/internal/records/converters"
 )
 
@@ -149,7 +150,7 @@ func TestUnwrapKeepsANullColumnNull(t *testing.T) {
 	r := record(t, event("null", `{"id":1,"to":null}`, "c"))
 	_, err := mustBuild(t, "ExtractNewRecordState route.by.field=to add.fields=op operation.header=true").Apply(new(connect.Arena), &r)
 	if err != nil || r.Topic != "orders" || !r.Value.Value.Items()[1].IsNull() {
-		t.Errorf("got %s in %s, %v", r.Value.AppendText(nil), r.Topic, err)
+		t.Errorf("got %s in %s, %v", tostring.Append(nil, r.Value), r.Topic, err)
 	}
 	if len(r.Headers) != 1 || r.Headers[0].Key != "__debezium-operation" || r.Headers[0].Value.Text() != "c" {
 		t.Errorf("got the headers %v", r.Headers)

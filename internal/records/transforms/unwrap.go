@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/plans"
 )
 
 // unwrap is Debezium's ExtractNewRecordState. As there, an event's kind is told
@@ -19,7 +20,7 @@ type unwrap struct {
 	dropper         *fieldDropper // nil if no header names fields to drop
 
 	deleteOp connect.Data // a tombstone's op header
-	plans    connect.Plans[*eventPlan]
+	plans    plans.Cache[*eventPlan]
 }
 
 type eventPlan struct {

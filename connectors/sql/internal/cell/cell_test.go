@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 func named(t connect.Type, name string) *connect.Schema {
@@ -64,7 +65,7 @@ func TestText(t *testing.T) {
 	} {
 		got, err := text(c.schema, c.to, c.value)
 		if part, fails := strings.CutPrefix(c.want, "!"); fails != (err != nil) || fails && !strings.Contains(err.Error(), part) || !fails && got != c.want {
-			t.Errorf("%s as %s: got %q, %v; want %s", connect.Data{Value: c.value}.AppendText(nil), c.to.Kind, got, err, c.want)
+			t.Errorf("%s as %s: got %q, %v; want %s", tostring.Append(nil, connect.Data{Value: c.value}), c.to.Kind, got, err, c.want)
 		}
 	}
 }

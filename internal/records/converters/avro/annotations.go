@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/java/tostring"
 	"github.com/sinkworker/sinkworker/internal/records/converters/decode"
 	"github.com/sinkworker/sinkworker/internal/records/converters/registry"
 )
@@ -57,7 +58,7 @@ func (p *parser) annotate(n *node, schema connect.Value) error {
 	}
 	for name, value := range decode.Members(schema) {
 		if strings.HasPrefix(name, "avro") {
-			n.typ.SetParameter(name, string(connect.Data{Value: value}.AppendText(nil)))
+			n.typ.SetParameter(name, string(tostring.Append(nil, connect.Data{Value: value})))
 		}
 	}
 	head.Default, _ = defaultValue(n, decode.Member(schema, "connect.default")) // an invalid one is none

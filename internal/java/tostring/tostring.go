@@ -1,4 +1,6 @@
-package connect
+// Package tostring writes values as Java does, for the transforms and formats
+// whose output in Connect is an object's toString.
+package tostring
 
 import (
 	"encoding/base64"
@@ -7,81 +9,108 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf16"
+
+	"github.com/sinkworker/sinkworker/connect"
 )
 
-// AppendText appends what Java's toString gives for the object that Connect
+// Append appends what Java's toString gives for the object that Connect
 // holds d in: Struct{a=1,b=x} without its null fields, [1, 2], {k=v} in the
 // order of a HashMap, 1.0E10, a BigDecimal, or a java.util.Date in UTC. Bytes,
 // for which Java prints an address, are base64.
-func (d Data) AppendText(dst []byte) []byte {
+func Append(dst []byte, d connect.Data) []byte {
 	s, v := d.Schema, d.Value
-	switch v.typ {
-	case String:
+	switch v.Type() {
+	case connect.String:
 		return append(dst, v.Text()...)
-	case Int8, Int16, Int32, Int64:
+	case connect.Int8, connect.Int16, connect.Int32, connect.Int64:
 		switch {
-		case s != nil && s.Name == DateName:
+		case s != nil && s.Name == connect.DateName:
 			return appendDate(dst, v.Int()*millisPerDay)
-		case s != nil && (s.Name == TimeName || s.Name == TimestampName):
+		case s != nil && (s.Name == connect.TimeName || s.Name == connect.TimestampName):
 			return appendDate(dst, v.Int())
 		}
 		return strconv.AppendInt(dst, v.Int(), 10)
-	case Instant:
+	case connect.Instant:
 		return appendDate(dst, v.Int())
-	case Float32, Float64:
-		return appendFloat(dst, v)
-	case Bool:
+	case connect.Float32, connect.Float64:
+		return appendFloat(dst, d)
+	case connect.Bool:
 		return strconv.AppendBool(dst, v.Bool())
-	case Bytes:
-		if scale, ok := s.Scale(); ok {
-			return appendDecimal(dst, v, scale, int(v.word>>lengthBits))
+	case connect.Bytes:
+		if _, isDecimal := s.Scale(); isDecimal {
+			return appendNumber(dst, d)
 		}
 		return base64.StdEncoding.AppendEncode(dst, v.Bytes())
-	case Array:
-		return appendListText(dst, s, v.Items())
-	case Map:
-		return appendMapText(dst, s, v.Items())
-	case Struct:
-		return appendStructText(dst, s, v.Items())
+	case connect.Array:
+		return appendList(dst, s, v.Items())
+	case connect.Map:
+		return appendMap(dst, s, v.Items())
+	case connect.Struct:
+		return appendStruct(dst, s, v.Items())
 	default:
 		return append(dst, "null"...)
 	}
 }
 
-func appendListText(dst []byte, s *Schema, elements []Value) []byte {
-	_, item := s.children()
+// appendNumber uses that Connect's JSON spells a finite number as toString does.
+func appendNumber(dst []byte, d connect.Data) []byte {
+	dst, _ = d.AppendJSON(dst, connect.JSONOptions{NumericDecimals: true, DecimalsAsWritten: true}) // only a struct can fail
+	return dst
+}
+
+func appendFloat(dst []byte, d connect.Data) []byte {
+	switch f := d.Value.Float(); {
+	case math.IsNaN(f):
+		return append(dst, "NaN"...)
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	}
+	return appendNumber(dst, d)
+}
+
+func children(s *connect.Schema) (key, item *connect.Schema) {
+	if s == nil {
+		return nil, nil
+	}
+	return s.Key, s.Item
+}
+
+func appendList(dst []byte, s *connect.Schema, elements []connect.Value) []byte {
+	_, item := children(s)
 	dst = append(dst, '[')
 	for i, element := range elements {
 		if i > 0 {
 			dst = append(dst, ", "...)
 		}
-		dst = Data{item, element}.AppendText(dst)
+		dst = Append(dst, connect.Data{Schema: item, Value: element})
 	}
 	return append(dst, ']')
 }
 
-func appendStructText(dst []byte, s *Schema, values []Value) []byte {
+func appendStruct(dst []byte, s *connect.Schema, values []connect.Value) []byte {
 	dst = append(dst, "Struct{"...)
 	start := len(dst)
 	for i, v := range values {
 		if v.IsNull() {
 			continue
 		}
-		var field Field
+		var field connect.Field
 		if s != nil && i < len(s.Fields) {
 			field = s.Fields[i]
 		}
 		if len(dst) > start {
 			dst = append(dst, ',')
 		}
-		dst = Data{field.Schema, v}.AppendText(append(append(dst, field.Name...), '='))
+		dst = Append(append(append(dst, field.Name...), '='), connect.Data{Schema: field.Schema, Value: v})
 	}
 	return append(dst, '}')
 }
 
-// appendMapText orders the entries as a HashMap that grew from empty does: by
+// appendMap orders the entries as a HashMap that grew from empty does: by
 // bucket, and within a bucket as they were put.
-func appendMapText(dst []byte, s *Schema, pairs []Value) []byte {
+func appendMap(dst []byte, s *connect.Schema, pairs []connect.Value) []byte {
 	buckets := uint32(16)
 	for len(pairs)/2 > int(buckets/4*3) {
 		buckets *= 2
@@ -93,23 +122,23 @@ func appendMapText(dst []byte, s *Schema, pairs []Value) []byte {
 	}
 	slices.Sort(order)
 
-	key, item := s.children()
+	key, item := children(s)
 	dst = append(dst, '{')
 	for n, entry := range order {
 		if n > 0 {
 			dst = append(dst, ", "...)
 		}
 		i := uint32(entry)
-		dst = append(Data{key, pairs[i]}.AppendText(dst), '=')
-		dst = Data{item, pairs[i+1]}.AppendText(dst)
+		dst = append(Append(dst, connect.Data{Schema: key, Value: pairs[i]}), '=')
+		dst = Append(dst, connect.Data{Schema: item, Value: pairs[i+1]})
 	}
 	return append(dst, '}')
 }
 
 // hashCode is Java's for a primitive or a string, and 0 for the rest.
-func hashCode(v Value) (hash uint32) {
-	switch v.typ {
-	case String:
+func hashCode(v connect.Value) (hash uint32) {
+	switch v.Type() {
+	case connect.String:
 		for _, r := range v.Text() {
 			if r > 0xFFFF {
 				var high rune
@@ -119,14 +148,20 @@ func hashCode(v Value) (hash uint32) {
 			hash = 31*hash + uint32(r)
 		}
 		return hash
-	case Int8, Int16, Int32:
-		return uint32(v.word)
-	case Int64, Float64, Instant:
-		return uint32(v.word ^ v.word>>32)
-	case Float32:
+	case connect.Int8, connect.Int16, connect.Int32:
+		return uint32(v.Int())
+	case connect.Int64, connect.Instant:
+		return uint32(v.Int() ^ v.Int()>>32)
+	case connect.Float64:
+		bits := math.Float64bits(v.Float())
+		return uint32(bits ^ bits>>32)
+	case connect.Float32:
 		return math.Float32bits(float32(v.Float()))
-	case Bool:
-		return 1237 - 6*uint32(v.word)
+	case connect.Bool:
+		if v.Bool() {
+			return 1231
+		}
+		return 1237
 	default:
 		return 0
 	}
