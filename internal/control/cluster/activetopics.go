@@ -2,70 +2,54 @@ package cluster
 
 import (
 	"context"
-	"maps"
 	"slices"
+	"sync"
 )
 
 // maxActiveTopics bounds the names kept for a connector whose topics come and go.
 const maxActiveTopics = 100_000
 
-// noteActiveTopics remembers what a build has read, until it is published.
-func (n *Node) noteActiveTopics(name string, b *build) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	k := n.keepers[name]
-	for _, topic := range b.TakeActiveTopics() {
-		if _, listed := n.topics[name][topic]; !listed && k != nil && len(n.topics[name])+len(k.read) < maxActiveTopics {
-			if k.read == nil {
-				k.read = map[string]struct{}{}
-			}
-			k.read[topic] = struct{}{}
-		}
-	}
+// readTopics are those that a connector has read from, until the status log lists them.
+type readTopics struct {
+	mu    sync.Mutex
+	names []string // replaced, never changed
 }
 
-func (n *Node) newTopics(name string) (entries []entry) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if k := n.keepers[name]; k != nil {
-		maps.DeleteFunc(k.read, func(topic string, _ struct{}) bool { _, listed := n.topics[name][topic]; return listed })
-		for topic := range k.read {
-			entries = append(entries, set(topicKey(topic, name), true))
-		}
-	}
-	return entries
+func (b *build) unlistedTopics(s *state, name string) []string {
+	b.read.mu.Lock()
+	defer b.read.mu.Unlock()
+	names := slices.Concat(b.read.names, b.TakeActiveTopics())
+	slices.Sort(names)
+	b.read.names = s.unlisted(name, slices.Compact(names))
+	return b.read.names
 }
 
 // ActiveTopics returns the topics that a connector has read from since they were last reset, sorted.
-func (n *Node) ActiveTopics(name string) []string {
-	if b := n.buildOf(name); b != nil {
-		n.noteActiveTopics(name, b)
-	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
+func (v view) ActiveTopics(name string) []string {
 	topics := []string{}
-	if k := n.keepers[name]; k != nil {
-		topics = slices.AppendSeq(slices.AppendSeq(topics, maps.Keys(n.topics[name])), maps.Keys(k.read))
+	if b := v.supervisor.build(name); b != nil {
+		topics = append(topics, b.unlistedTopics(v.state, name)...)
+		topics = append(topics, v.state.activeTopics(name)...)
 	}
 	slices.Sort(topics)
 	return slices.Compact(topics)
 }
 
-// ResetActiveTopics empties the list of [Node.ActiveTopics].
+// ResetActiveTopics empties the list of a connector's active topics.
 func (n *Node) ResetActiveTopics(ctx context.Context, name string) error {
-	n.publishing.Lock()
-	defer n.publishing.Unlock()
+	n.publisher.mu.Lock()
+	defer n.publisher.mu.Unlock()
 	if err := n.statuses.catchUp(ctx); err != nil {
 		return err
 	}
 	var entries []entry
 	for _, topic := range n.ActiveTopics(name) {
-		entries = append(entries, unset(topicKey(topic, name)))
+		entries = append(entries, unset(statusKey(topicKind, topic, name)))
 	}
-	n.mu.Lock()
-	if k := n.keepers[name]; k != nil {
-		clear(k.read)
+	if b := n.supervisor.build(name); b != nil {
+		b.read.mu.Lock()
+		b.read.names = nil
+		b.read.mu.Unlock()
 	}
-	n.mu.Unlock()
 	return n.statuses.put(ctx, entries...)
 }

@@ -26,28 +26,43 @@ var (
 
 func refusal(name string, why error) error { return fmt.Errorf("connector %s %w", name, why) }
 
-// change runs decide on the latest tables, writes what it returns, and waits for
+// change runs decide on the latest state, writes what it returns, and waits for
 // this worker to act on it. The current definition is nil if there is none.
+//
+// No lock is held while decide runs, since checking a config may start a plugin.
+// It runs again if the connector has changed meanwhile.
 func (n *Node) change(ctx context.Context, name string, decide func(current *definition, target Target) ([]entry, error)) error {
-	if err := n.write(ctx, name, decide); err != nil {
-		return err
+	for {
+		if err := n.configs.catchUp(ctx); err != nil {
+			return err
+		}
+		seen := n.state.wish(name)
+		entries, err := decide(seen.definition, seen.target)
+		if err != nil {
+			return err
+		}
+		err = n.write(ctx, name, seen, entries)
+		if err == nil {
+			n.supervisor.settle(ctx, name)
+		}
+		if !errors.Is(err, errOvertaken) {
+			return err
+		}
 	}
-	n.settle(ctx, name)
-	return nil
 }
 
-func (n *Node) write(ctx context.Context, name string, decide func(*definition, Target) ([]entry, error)) error {
+var errOvertaken = errors.New("another change came first")
+
+func (n *Node) write(ctx context.Context, name string, seen wish, entries []entry) error {
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	if err := n.configs.catchUp(ctx); err != nil {
-		return err
+	if now := n.state.wish(name); now.definition != seen.definition || now.target != seen.target {
+		return errOvertaken
 	}
-	current, target := n.lookUp(name)
-	entries, err := decide(current, target)
-	if err != nil || len(entries) == 0 {
-		return err
+	if len(entries) == 0 {
+		return nil
 	}
-	if current == nil { // one that was deleted and is made again no longer comes from its file
+	if seen.definition == nil { // one that was deleted and is made again no longer comes from its file
 		delete(n.files, name)
 	}
 	if _, fromFile := n.files[name]; fromFile && n.config.Standalone() {
@@ -55,12 +70,6 @@ func (n *Node) write(ctx context.Context, name string, decide func(*definition, 
 		return n.requests.put(ctx, entries...)
 	}
 	return n.configs.put(ctx, entries...)
-}
-
-func (n *Node) lookUp(name string) (*definition, Target) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.definitions[name], n.targets[name]
 }
 
 // Create adds a connector. The initial target may be empty.
@@ -104,10 +113,7 @@ func (n *Node) Patch(ctx context.Context, name string, patch map[string]*string)
 }
 
 func (n *Node) admit(current *definition, config map[string]string) error {
-	n.mu.Lock()
-	count := len(n.definitions)
-	n.mu.Unlock()
-	if current == nil && count >= maxConnectors {
+	if count := len(n.state.names()); current == nil && count >= maxConnectors {
 		return connect.Problems{{Message: fmt.Sprintf("there are %d connectors already, which is the limit", count)}}
 	}
 	if size := len(set("", config).value); size > maxConfigBytes {
@@ -171,13 +177,13 @@ func (n *Node) SetTarget(ctx context.Context, name string, wanted Target) error 
 // Restart restarts some of a connector's tasks, or the connector and all of
 // them, wherever they run. Config providers are read again.
 func (n *Node) Restart(ctx context.Context, name string, connector bool, tasks []int) error {
-	if current, _ := n.lookUp(name); current == nil {
+	if n.state.wish(name).definition == nil {
 		return refusal(name, ErrNotFound)
 	}
 	if err := n.requests.put(ctx, set(restartKind+name, restart{connector, tasks})); err != nil {
 		return err
 	}
-	n.settle(ctx, name)
+	n.supervisor.settle(ctx, name)
 	return nil
 }
 

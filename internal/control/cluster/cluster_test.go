@@ -140,9 +140,9 @@ func TestWorkersShareConfigsTasksAndStatus(t *testing.T) {
 	f.await("PAUSED: PAUSED@worker-2 PAUSED@worker-2", states(second, "a/b"))
 	f.check(second.Delete(t.Context(), "a/b"))
 	f.await("0 0", func() string {
-		second.mu.Lock()
-		defer second.mu.Unlock()
-		return fmt.Sprint(len(second.reports), len(second.topics))
+		second.state.mu.Lock()
+		defer second.state.mu.Unlock()
+		return fmt.Sprint(len(second.state.reports), len(second.state.topics))
 	})
 }
 

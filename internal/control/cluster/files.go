@@ -28,7 +28,7 @@ func (n *Node) LoadFiles(ctx context.Context, files []File, complete bool) error
 	loaded := make(map[string]map[string]string, len(files))
 	for _, file := range files {
 		before, known := n.files[file.Name]
-		current, _ := n.lookUp(file.Name)
+		current := n.state.wish(file.Name).definition
 		switch {
 		case file.Invalid && (current != nil || !n.config.Standalone()):
 			if known {

@@ -13,14 +13,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/backoff"
 	"github.com/sinkworker/sinkworker/internal/kafka"
 )
 
-const (
-	firstRetryDelay = 100 * time.Millisecond
-	maxRetryDelay   = 5 * time.Second
-	leaveTimeout    = 3 * time.Second
-)
+const leaveTimeout = 3 * time.Second
+
+var joinBackoff = backoff.Policy{First: 100 * time.Millisecond, Longest: 5 * time.Second}
 
 type clientMaker func(...kgo.Opt) (*kgo.Client, error)
 
@@ -34,8 +33,8 @@ func (n *Node) standAlone() error {
 		n.log.Warn("connectors cannot be made over REST", "error", file.unusable)
 	}
 	n.closers = append(n.closers, file.close)
-	n.configs, n.requests, n.statuses = file, memoryStore(n.applyConfigs), memoryStore(n.applyStatuses)
-	n.setMembers([]member{n.self})
+	n.configs, n.requests, n.statuses = file, memoryStore(n.applyConfigs), memoryStore(n.state.applyStatuses)
+	n.setMembers([]member{n.supervisor.self})
 	return nil
 }
 
@@ -72,7 +71,7 @@ func (n *Node) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	statuses, err := open(n.config.statuses, n.applyStatuses, func(*topicStore, int) error { return nil })
+	statuses, err := open(n.config.statuses, n.state.applyStatuses, func(*topicStore, int) error { return nil })
 	if err != nil {
 		return err
 	}
@@ -81,18 +80,17 @@ func (n *Node) join(ctx context.Context) error {
 }
 
 func (n *Node) untilDone(ctx context.Context, try func() error) error {
-	for delay := firstRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
+	for failures := 1; ; failures++ {
 		err := try()
 		if _, passes := errors.AsType[*connect.OutageError](err); !passes {
 			return err
 		}
-		if delay > 4*firstRetryDelay && ctx.Err() == nil { // a new topic takes a moment to appear
+		delay := joinBackoff.After(failures)
+		if failures > 3 && ctx.Err() == nil { // a new topic takes a moment to appear
 			n.log.Warn("cannot join the cluster yet", "error", err, "retry_in", delay)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(delay):
+		if err := backoff.Sleep(ctx, delay); err != nil {
+			return err
 		}
 	}
 }
@@ -106,7 +104,7 @@ func (n *Node) joinGroup(ctx context.Context, newClient clientMaker, explain fun
 	}
 	n.closers = append(n.closers, roster.Close)
 	client, err := newClient(
-		kgo.ConsumerGroup(n.config.group), kgo.GroupProtocol(protocolType), kgo.Balancers(rollCall{n.self, n.setMembers}),
+		kgo.ConsumerGroup(n.config.group), kgo.GroupProtocol(protocolType), kgo.Balancers(rollCall{n.supervisor.self, n.setMembers}),
 		kgo.ConsumeTopics(n.config.configs.name), // the client joins no group without a topic; none of it is assigned
 		kgo.DisableAutoCommit(), kgo.WithHooks(roster.Member(n.config.group)),
 		kgo.SessionTimeout(n.config.workerSession()), kgo.RebalanceTimeout(n.config.session), kgo.HeartbeatInterval(n.config.heartbeat),
@@ -161,22 +159,18 @@ func (n *Node) watchGroup(client *kgo.Client, explain func(error) error, refused
 }
 
 func (n *Node) setMembers(members []member) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if slices.Equal(members, n.members) {
+	before := n.state.setMembers(members)
+	if slices.Equal(members, before) {
 		return
 	}
-	if n.members == nil {
+	if before == nil {
 		close(n.joined)
 	}
-	n.members = members
 	if !n.config.Standalone() {
 		n.log.Info("the cluster's workers have changed", "workers", workerIDs(members))
 		if len(slices.Compact(workerIDs(members))) < len(members) {
 			n.log.Warn("several workers have one worker_id; unless one has just restarted, set rest.advertised.host.name on each")
 		}
 	}
-	for name := range n.definitions {
-		n.wakeKeeper(name)
-	}
+	n.supervisor.wakeAll()
 }

@@ -1,38 +1,33 @@
 package cluster
 
 import (
-	"context"
 	"maps"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/sinkworker/sinkworker/internal/base/backoff"
 	"github.com/sinkworker/sinkworker/worker"
 )
 
-const (
-	firstRebuildDelay = time.Second
-	maxRebuildDelay   = time.Minute
+var rebuildBackoff = backoff.Policy{First: time.Second, Longest: time.Minute}
 
-	// settleTimeout is how long a request waits for the workers to act on it.
-	settleTimeout = 20 * time.Second
-)
-
-// keeper makes one connector's part in this process what the tables say it
+// keeper makes one connector's part in this process what the state says it
 // should be. It has a goroutine of its own, so a slow sink delays no other
 // connector. It builds the connector even with no task here, to answer requests.
 type keeper struct {
-	node  *Node
-	name  string
-	woken chan struct{}
-	built atomic.Pointer[build]
+	supervisor *supervisor
+	name       string
+	woken      chan struct{}
+	pending    errand // guarded by the supervisor's lock
+	built      atomic.Pointer[build]
+	read       readTopics
+	failures   int // builds in a row that could not run
+}
 
-	// Guarded by the node's lock.
-	pending restart
-	read    map[string]struct{} // active topics that the status log does not list yet
-	waiting []chan struct{}     // closed once all that was asked before them is done
-
-	rebuildDelay time.Duration
+// errand is what is asked of a keeper once, besides the state.
+type errand struct {
+	restart
+	waiting []chan struct{} // closed once all that was asked before them is done
 }
 
 // build is a definition, as this process has resolved and started it.
@@ -40,67 +35,16 @@ type build struct {
 	*worker.Connector
 	*definition
 	resolved map[string]string
-	retryAt  time.Time // set if it can't run; a secret or a file may yet appear
+	retryAt  time.Time   // set if it can't run; a secret or a file may yet appear
+	read     *readTopics // its keeper's, which outlive it
 	lag      lagCache
 	rate     rate
 }
 
-// wish is what the tables ask of a keeper.
-type wish struct {
-	*definition // nil once it is deleted
-	target      Target
-	members     []member
-	restart     restart
-	waiting     []chan struct{}
-}
-
-// wakeKeeper needs the node's lock.
-func (n *Node) wakeKeeper(name string) {
-	k := n.keepers[name]
-	if k == nil {
-		if !n.keeping || n.definitions[name] == nil {
-			return
-		}
-		k = &keeper{node: n, name: name, woken: make(chan struct{}, 1)}
-		n.keepers[name] = k
-		n.working.Go(k.run)
-	}
-	select {
-	case k.woken <- struct{}{}:
-	default:
-	}
-}
-
-// settle waits until this process has acted on all that it has read of a connector.
-func (n *Node) settle(ctx context.Context, name string) {
-	done := make(chan struct{})
-	n.mu.Lock()
-	k := n.keepers[name]
-	if k != nil {
-		k.waiting = append(k.waiting, done)
-		n.wakeKeeper(name)
-	}
-	n.mu.Unlock()
-	if k != nil {
-		select {
-		case <-done:
-		case <-time.After(settleTimeout):
-		case <-ctx.Done():
-		case <-n.life.Done():
-		}
-	}
-}
-
-// request needs the node's lock.
-func (k *keeper) request(r restart) {
-	tasks := append(k.pending.Tasks, r.Tasks...)
-	slices.Sort(tasks)
-	k.pending = restart{k.pending.Connector || r.Connector, slices.Compact(tasks)}
-}
-
 func (k *keeper) run() {
+	s := k.supervisor
 	defer k.demolish()
-	for !k.retire() {
+	for !s.retire(k) {
 		var retry <-chan time.Time
 		if b := k.built.Load(); b != nil && !b.retryAt.IsZero() {
 			retry = time.After(time.Until(b.retryAt))
@@ -108,92 +52,71 @@ func (k *keeper) run() {
 		select {
 		case <-k.woken:
 		case <-retry:
-		case <-k.node.life.Done():
+		case <-s.life.Done():
 			return
 		}
-		w := k.takeWish()
-		k.fulfil(w)
-		for _, done := range w.waiting {
+		e := s.takeErrand(k) // first, so that the wish is no older than the errand
+		k.fulfil(s.state.wish(k.name), e.restart)
+		for _, done := range e.waiting {
 			close(done)
 		}
 	}
 }
 
-// retire removes a keeper that has nothing left to keep.
-func (k *keeper) retire() bool {
-	n := k.node
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.definitions[k.name] != nil || k.built.Load() != nil || len(k.waiting) > 0 {
-		return false
-	}
-	delete(n.keepers, k.name)
-	return true
-}
-
-func (k *keeper) takeWish() wish {
-	n := k.node
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	w := wish{n.definitions[k.name], n.targets[k.name], n.members, k.pending, k.waiting}
-	k.pending, k.waiting = restart{}, nil
-	return w
-}
-
-func (k *keeper) fulfil(w wish) {
+func (k *keeper) fulfil(w wish, r restart) {
 	if w.definition == nil {
 		k.demolish()
 		return
 	}
 	b := k.built.Load()
-	if k.isOutdated(b, w) {
-		b, w.restart = k.rebuild(w.definition), restart{}
+	if k.isOutdated(b, w.definition, r) {
+		b, r = k.rebuild(w.definition), restart{}
 	}
 	var mine []int
 	if w.target.hasTasks() {
 		for id, owner := range place(k.name, b.MaxTasks(), w.members) {
-			if owner == k.node.self {
+			if owner == k.supervisor.self {
 				mine = append(mine, id)
 			}
 		}
 	}
 	b.SetPaused(w.target == Pause)
 	b.Run(mine...)
-	b.RestartTasks(w.restart.Tasks...)
+	b.RestartTasks(r.Tasks...)
 }
 
-func (k *keeper) isOutdated(b *build, w wish) bool {
+func (k *keeper) isOutdated(b *build, d *definition, r restart) bool {
 	switch {
-	case b == nil || b.version != w.version || w.restart.Connector:
+	case b == nil || b.version != d.version || r.Connector:
 		return true
 	case !b.retryAt.IsZero():
 		return !time.Now().Before(b.retryAt)
 	default: // an operator restarts a task after changing its password
-		return len(w.restart.Tasks) > 0 && !maps.Equal(b.resolved, k.resolve(w.definition))
+		return len(r.Tasks) > 0 && !maps.Equal(b.resolved, k.resolve(d))
 	}
 }
 
 func (k *keeper) rebuild(d *definition) *build {
 	if old := k.built.Load(); old != nil {
 		old.Stop()
-		k.node.noteActiveTopics(k.name, old)
+		old.unlistedTopics(k.supervisor.state, k.name) // keeps what it read last
 	}
-	b := &build{definition: d, resolved: k.resolve(d), Connector: k.node.worker.Start(d.props)}
+	b := &build{definition: d, resolved: k.resolve(d), Connector: k.supervisor.worker.Start(d.props), read: &k.read}
 	if b.Status().Failure == "" {
-		k.rebuildDelay = 0
+		k.failures = 0
 	} else {
-		k.rebuildDelay = min(max(2*k.rebuildDelay, firstRebuildDelay), maxRebuildDelay)
-		b.retryAt = time.Now().Add(k.rebuildDelay)
+		k.failures++
+		b.retryAt = time.Now().Add(rebuildBackoff.After(k.failures))
 	}
 	k.built.Store(b)
 	return b
 }
 
 func (k *keeper) resolve(d *definition) map[string]string {
-	if k.node.opts.Resolve == nil {
+	if k.supervisor.resolve == nil {
 		return nil
 	}
-	resolved, _, _ := k.node.opts.Resolve(d.props) // a failure shows in the connector's status
+	resolved, _, _ := k.supervisor.resolve(d.props) // a failure shows in the connector's status
 	return resolved
 }
 

@@ -28,11 +28,11 @@ type lagCache struct {
 
 // Lags returns how many offsets lie past each connector's commits, across the
 // cluster. It leaves out one that the brokers have not answered for.
-func (n *Node) Lags(ctx context.Context, names ...string) map[string]int64 {
+func (v view) Lags(ctx context.Context, names ...string) map[string]int64 {
 	builds, pending := map[string]*build{}, []chan struct{}{}
 	for _, name := range names {
-		if b := n.buildOf(name); b != nil {
-			builds[name], pending = b, append(pending, n.measureLag(b))
+		if b := v.supervisor.build(name); b != nil {
+			builds[name], pending = b, append(pending, v.measureLag(b))
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, lagPatience)
@@ -54,7 +54,7 @@ func (n *Node) Lags(ctx context.Context, names ...string) map[string]int64 {
 	return lags
 }
 
-func (n *Node) measureLag(b *build) chan struct{} {
+func (v view) measureLag(b *build) chan struct{} {
 	c := &b.lag
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -65,7 +65,7 @@ func (n *Node) measureLag(b *build) chan struct{} {
 	c.measuring, c.expiresAt = done, started.Add(2*lagTimeout)
 	go func() {
 		defer close(done)
-		ctx, cancel := context.WithTimeout(n.life, lagTimeout)
+		ctx, cancel := context.WithTimeout(v.supervisor.life, lagTimeout)
 		defer cancel()
 		lag, err := b.Lag(ctx)
 

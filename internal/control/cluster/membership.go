@@ -18,6 +18,14 @@ type member struct {
 	Token    string `json:"token"` // tells apart runs, and workers that advertise one address
 }
 
+func workerIDs(members []member) []string {
+	ids := make([]string, len(members))
+	for i, m := range members {
+		ids[i] = m.WorkerID
+	}
+	return ids
+}
+
 // place returns the owner of each task. It depends on no other connector, so
 // adding one moves nothing. Each task goes to the worker that scores highest for
 // it among those with the fewest tasks of this connector.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/sinkworker/sinkworker/subscription"
 	"github.com/sinkworker/sinkworker/worker"
 )
+
+// refreshTimeout is how long a read waits for Kafka before it makes do with what is known.
+const refreshTimeout = time.Second
 
 // Options is what a Node is made from.
 type Options struct {
@@ -28,11 +32,11 @@ type Options struct {
 // Node is this process's part of the cluster. It is safe for concurrent use.
 // The methods that concern connectors must wait for [Node.Started].
 type Node struct {
-	opts   Options
-	config *Config
-	worker *worker.Worker
-	log    *slog.Logger
-	self   member
+	view
+	publisher publisher
+	opts      Options
+	config    *Config
+	log       *slog.Logger
 
 	// client sees the topics that the connectors see.
 	client    *kgo.Client
@@ -44,26 +48,14 @@ type Node struct {
 	joined                      chan struct{}
 	started                     chan struct{}
 
-	// life ends when the node closes; working counts the goroutines that heed it.
-	life    context.Context
-	end     context.CancelFunc
-	working sync.WaitGroup
+	life       context.Context // ends when the node closes
+	end        context.CancelFunc
+	publishing sync.WaitGroup
 
-	// changing is held from a change's check to its write.
+	// changing is held from a change's last look at the state to its write, and
+	// never while a sink or a plugin works.
 	changing sync.Mutex
 	files    map[string]map[string]string // the connectors last read from files
-
-	// publishing is held from a look at the active topics to its write.
-	publishing sync.Mutex
-
-	mu          sync.Mutex
-	members     []member
-	definitions map[string]*definition
-	targets     map[string]Target
-	reports     map[string]map[string]report   // by connector and worker's token
-	topics      map[string]map[string]struct{} // the active ones, by connector
-	keepers     map[string]*keeper
-	keeping     bool // false while the logs are replayed, and after Close
 }
 
 // New returns a node that runs nothing yet. The options must have been checked.
@@ -74,14 +66,14 @@ func New(opts Options) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{
-		opts: opts, config: opts.Config, log: opts.Log, self: member{opts.WorkerID, rand.Text()},
-		client: client, explain: settings.Explain, closers: []func(){client.Close},
+		opts: opts, config: opts.Config, log: opts.Log, client: client, explain: settings.Explain, closers: []func(){client.Close},
 		joined: make(chan struct{}), started: make(chan struct{}),
-		definitions: map[string]*definition{}, targets: map[string]Target{}, keepers: map[string]*keeper{},
-		reports: map[string]map[string]report{}, topics: map[string]map[string]struct{}{},
 	}
-	n.worker, _ = worker.New(opts.Options)
 	n.life, n.end = context.WithCancel(context.Background())
+	w, _ := worker.New(opts.Options)
+	n.state = newState(opts.Log)
+	n.supervisor = &supervisor{state: n.state, worker: w, self: member{opts.WorkerID, rand.Text()}, resolve: opts.Resolve, life: n.life}
+	n.publisher = publisher{view: n.view, standalone: opts.Config.Standalone()}
 	return n, nil
 }
 
@@ -98,30 +90,59 @@ func (n *Node) Start(ctx context.Context, files []File) error {
 	if err := n.untilDone(ctx, func() error { return n.LoadFiles(ctx, files, true) }); err != nil {
 		return err
 	}
-
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.keeping = true
-	for name := range n.definitions {
-		n.wakeKeeper(name)
-	}
-	n.working.Go(n.publish)
+	n.supervisor.start()
+	n.publishing.Go(func() { n.publisher.run(n.life, n.statuses, n.log) })
 	close(n.started)
 	return nil
+}
+
+// applyConfigs takes the config log's entries, and carries out its requests
+// unless they are from before the start.
+func (n *Node) applyConfigs(entries ...entry) {
+	n.state.applyConfigs(entries...)
+	for _, e := range entries {
+		switch kind, name := cutKind(e.key); kind {
+		case configKind, targetKind:
+			n.supervisor.wake(name, errand{})
+		case restartKind:
+			if request, ok := decode[restart](n.log, e); ok {
+				n.supervisor.wake(name, errand{restart: request})
+			}
+		case loggerKind:
+			if level, ok := decode[string](n.log, e); ok && n.HasStarted() {
+				_, _ = n.opts.Levels.Set(name, level) // the worker that was asked has checked it
+			}
+		}
+	}
+}
+
+// Refresh reads what the other workers have changed, unless Kafka is slow to answer.
+func (n *Node) Refresh(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
+	defer cancel()
+	_ = n.configs.catchUp(ctx) // an answer that is a little old is better than none
 }
 
 // Started is closed once Start has succeeded.
 func (n *Node) Started() <-chan struct{} { return n.started }
 
+// HasStarted reports whether Start has succeeded.
+func (n *Node) HasStarted() bool {
+	select {
+	case <-n.started:
+		return true
+	default:
+		return false
+	}
+}
+
 // Close flushes and commits every task, and only then leaves the cluster, so
 // that no task runs twice. It must not overlap Start.
 func (n *Node) Close() {
-	n.mu.Lock()
-	n.keeping = false
-	n.mu.Unlock()
 	n.end()
-	n.working.Wait()
-	n.worker.Close()
+	n.publishing.Wait()
+	n.supervisor.wait()
+	n.supervisor.worker.Close()
 	for _, release := range slices.Backward(n.closers) {
 		release()
 	}
@@ -129,7 +150,9 @@ func (n *Node) Close() {
 }
 
 // Check checks a config by itself and against the running connectors.
-func (n *Node) Check(config map[string]string) worker.Report { return n.worker.Check(config)[0] }
+func (n *Node) Check(config map[string]string) worker.Report {
+	return n.supervisor.worker.Check(config)[0]
+}
 
 // Topics asks a broker for the cluster's topics.
 func (n *Node) Topics(ctx context.Context) ([]subscription.Topic, error) {

@@ -35,8 +35,8 @@ func (n *Node) ResetOffsets(ctx context.Context, name string) error {
 }
 
 func (n *Node) currentBuild(ctx context.Context, name string) (*build, error) {
-	n.settle(ctx, name)
-	if b := n.buildOf(name); b != nil {
+	n.supervisor.settle(ctx, name)
+	if b := n.supervisor.build(name); b != nil {
 		return b, nil
 	}
 	return nil, refusal(name, ErrNotFound)

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/throttle"
 	"github.com/sinkworker/sinkworker/internal/kafka"
 )
 
@@ -118,14 +119,13 @@ func (s *topicStore) requireOurs() error {
 
 func (s *topicStore) follow() {
 	defer close(s.done)
-	var warnedAt time.Time
+	var warnings throttle.Throttle
 	for {
 		fetches := s.client.PollFetches(context.Background())
 		if fetches.IsClientClosed() {
 			return
 		}
-		if err := fetches.Err(); err != nil && time.Since(warnedAt) > 30*time.Second {
-			warnedAt = time.Now()
+		if err := fetches.Err(); err != nil && warnings.Allow("") {
 			s.log.Warn("running connectors carry on, but changes are not seen", "error", s.failed("read", err))
 		}
 		if records := fetches.Records(); len(records) > 0 {

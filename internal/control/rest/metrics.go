@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"net/http"
-	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -32,19 +31,27 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	process := series{out: out}
 	process.with("version", c.Version).gauge("build_info", "Always 1, with the version as a label.", 1)
-	if !c.hasStarted() {
+	if !c.Node.HasStarted() {
 		return
 	}
 	process.gauge("workers", "The workers in the cluster.", float64(len(c.Node.Workers())))
-	locals := c.Node.Locals()
-	lags := c.Node.Lags(context.Background(), slices.Collect(maps.Keys(locals))...)
-	for name, local := range locals {
+	names := c.Node.Names()
+	lags := c.Node.Lags(context.Background(), names...)
+	for _, name := range names {
+		connector, err := c.Node.Connector(name)
+		if err != nil {
+			continue // deleted meanwhile
+		}
 		s := process.with("connector", name)
+		s.flag("healthy", "1 if the connector's status says healthy, across the cluster.", connector.Healthy)
+		s.gauge("matched_topics", "The topics that the connector selects.", float64(len(connector.Matched)))
 		if lag, known := lags[name]; known {
 			s.gauge("lag_records", "Offsets past the connector's commits, across the cluster.", float64(lag))
 		}
-		s.collectCounts(local.Stats)
-		s.collectStates(local)
+		if connector.Here != nil {
+			s.collectCounts(connector.Here.Stats)
+			s.collectStates(connector.Here)
+		}
 	}
 }
 
@@ -55,7 +62,7 @@ func (s series) collectCounts(stats worker.Stats) {
 	s.counter("bytes_out_total", "Their keys and values as they were in Kafka, in bytes.", stats.BytesOut)
 	s.counter("records_filtered_total", "Records that a transform dropped.", stats.Filtered)
 	s.counter("dead_letters_total", "Records that the dead-letter topic took.", stats.DeadLetters)
-	s.counter("records_dropped_total", "Bad records that were tolerated with no dead-letter topic.", stats.Dropped)
+	s.counter("records_dropped_total", "Records that the config has the sink drop, or tolerates with no dead-letter topic.", stats.Dropped)
 	s.counter("records_expired_total", "Offsets that retention removed before they were read.", stats.Expired)
 	for kind, count := range map[string]uint64{
 		"record": stats.RecordErrors, "destination": stats.DestinationErrors, "config": stats.ConfigErrors, "kafka": stats.KafkaErrors,
@@ -66,23 +73,24 @@ func (s series) collectCounts(stats worker.Stats) {
 	s.histogram("commit_duration_seconds", "How long Kafka takes for a commit.", &stats.CommitLatency)
 }
 
-func (s series) collectStates(local cluster.Local) {
+func (s series) collectStates(local *cluster.Local) {
 	tasks := map[worker.State]float64{worker.Running: 0, worker.Paused: 0, worker.Failed: 0}
-	var retrying, broken float64
+	var retrying float64
 	for _, task := range local.Tasks {
-		if tasks[task.State]++; !task.NextRetry.IsZero() {
+		tasks[worker.State(task.State)]++
+		if task.Interrupted || !task.NextRetry.IsZero() {
 			retrying++
 		}
-	}
-	if local.Failure != "" {
-		broken = 1
 	}
 	for state, count := range tasks {
 		s.with("state", string(state)).gauge("tasks", "This worker's tasks, by state.", count)
 	}
-	s.gauge("tasks_retrying", "Those that are waiting out an outage.", retrying)
-	s.gauge("connector_failed", "1 if the connector's config can't run on this worker.", broken)
-	s.gauge("matched_topics", "The topics that the connector selects.", float64(local.Matched))
+	s.gauge("tasks_retrying", "Those that wait out an outage, or can't reach Kafka.", retrying)
+	s.gauge("held_partitions", "The partitions that this worker's tasks hold back.", float64(local.HeldCount))
+	s.flag("connector_failed", "1 if the connector's config can't run on this worker.", local.Failure != "")
+	for _, w := range local.Warnings {
+		s.with("kind", w.Kind).counter("warnings_total", "What was dropped, rounded, skipped or expired, by kind.", uint64(w.Count))
+	}
 }
 
 // series sends metrics that share labels.
@@ -110,6 +118,14 @@ func (s series) send(metric prometheus.Metric, err error) {
 
 func (s series) gauge(name, help string, value float64) {
 	s.send(prometheus.NewConstMetric(s.describe(name, help), prometheus.GaugeValue, value))
+}
+
+func (s series) flag(name, help string, isSet bool) {
+	var value float64
+	if isSet {
+		value = 1
+	}
+	s.gauge(name, help, value)
 }
 
 func (s series) counter(name, help string, value uint64) {

@@ -198,7 +198,6 @@ func TestBadRequestsGetAQuickNamedRefusal(t *testing.T) {
 }
 
 func TestProvidersSecretsNeverComeBack(t *testing.T) {
-	t.Chdir(t.TempDir()) // a file gets the secret as its name
 	f := serve(t)
 	secret := "s3cr3t" + strings.Repeat("x", 220)
 	placeholder := "${file:" + writeFile(t, "key="+secret+"(\nlist=a,"+secret+" !") + ":%s}"
@@ -207,7 +206,7 @@ func TestProvidersSecretsNeverComeBack(t *testing.T) {
 		body := fmt.Sprintf(`{"name": "c", "connector.class": "file", "topics.pattern": "a", %q: %q}`, key, fmt.Sprintf(placeholder, name))
 		answers = append(answers, f.expect(400, "PUT /connectors/c/config", body, nil), f.expect(200, "PUT /connector-plugins/file/config/validate", body, nil))
 	}
-	f.expect(201, "PUT /connectors/c/config", fmt.Sprintf(`{"connector.class": "file", "topics": "payments", "file": "%s"}`, fmt.Sprintf(placeholder, "key")), nil)
+	f.expect(201, "PUT /connectors/c/config", fmt.Sprintf(`{"connector.class": "file", "topics": "payments", "file": "%s/%s"}`, t.TempDir(), fmt.Sprintf(placeholder, "key")), nil)
 	for _, path := range []string{"/connectors?expand=info&expand=status", "/connectors/c/tasks", "/ui/connectors", "/metrics"} {
 		answers = append(answers, f.expect(200, "GET "+path, "", nil))
 	}

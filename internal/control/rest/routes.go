@@ -135,15 +135,6 @@ func (a *api) awaitStart(ctx context.Context) bool {
 	}
 }
 
-func (a *api) hasStarted() bool {
-	select {
-	case <-a.Node.Started():
-		return true
-	default:
-		return false
-	}
-}
-
 func (a *api) about(r *http.Request) (int, any, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), pingTimeout)
 	defer cancel()
@@ -173,7 +164,7 @@ func (a *api) ready(r *http.Request) (int, any, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), pingTimeout)
 	defer cancel()
 	switch {
-	case !a.hasStarted():
+	case !a.Node.HasStarted():
 		return http.StatusServiceUnavailable, starting, nil
 	case a.Node.Ping(ctx) != nil:
 		return http.StatusServiceUnavailable, condition{"unready", "Kafka does not answer."}, nil

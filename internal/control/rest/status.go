@@ -26,10 +26,24 @@ type connectorStatus struct {
 	Tasks     []taskStatus `json:"tasks"`
 	Type      string       `json:"type"`
 
+	Healthy   bool              `json:"healthy"`
+	Held      []hold            `json:"held"`
+	HeldCount int               `json:"held_count"`
+	Warnings  []cluster.Warning `json:"warnings"`
+
 	Lag               *int64   `json:"lag"` // null while the brokers do not answer
 	RecordsPerSecond  float64  `json:"records_per_second"`
 	MatchedTopics     []string `json:"matched_topics"`
 	MatchedTopicCount int      `json:"matched_topic_count"`
+}
+
+type hold struct {
+	Topic     string    `json:"topic"`
+	Partition int32     `json:"partition"`
+	Offset    int64     `json:"offset"`
+	Cause     string    `json:"cause"`
+	Since     time.Time `json:"since"`
+	NextRetry time.Time `json:"next_retry"`
 }
 
 type state struct {
@@ -51,11 +65,15 @@ type taskStatus struct {
 func (a *api) statusOf(c cluster.Connector, lags map[string]int64) connectorStatus {
 	status := connectorStatus{
 		Name: c.Name, Connector: state{c.State, c.WorkerID, a.Version, c.Failure, c.NextRetry}, Tasks: []taskStatus{}, Type: sinkType,
+		Healthy: c.Healthy, Held: []hold{}, HeldCount: c.HeldCount, Warnings: append([]cluster.Warning{}, c.Warnings...),
 		RecordsPerSecond: math.Round(c.Rate*10) / 10, MatchedTopicCount: len(c.Matched),
 		MatchedTopics: append([]string{}, c.Matched[:min(len(c.Matched), maxListedTopics)]...),
 	}
 	if lag, known := lags[c.Name]; known {
 		status.Lag = &lag
+	}
+	for _, h := range c.Held {
+		status.Held = append(status.Held, hold(h))
 	}
 	for _, task := range c.Tasks {
 		status.Tasks = append(status.Tasks, a.taskStatusOf(task))
