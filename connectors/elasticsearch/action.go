@@ -117,7 +117,7 @@ func (s *settings) appendKey(dst []byte, key connect.Data) (_ []byte, err error)
 	switch kind := key.Value.Type(); {
 	case kind == connect.Null:
 		return nil, fmt.Errorf("its key is null, so its document has no ID; see %s", ignoreKeyKey)
-	case s.vendor != own && kind != connect.String && !kind.IsInteger():
+	case !s.anyKey && kind != connect.String && !kind.IsInteger():
 		return nil, fmt.Errorf("its key is a %s, and an ID must be a string or an integer; see %s and the ExtractField transform", kind, ignoreKeyKey)
 	}
 	dst, err = key.AppendPlain(dst)

@@ -15,7 +15,7 @@ const timestampField = "@timestamp"
 // appendDocument appends the record's value as a JSON object on one line.
 func (s *settings) appendDocument(dst []byte, r *connect.Record, useSchema bool) (_ []byte, err error) {
 	start := len(dst)
-	options := connect.JSONOptions{NumericDecimals: useSchema || s.vendor == own, ReplaceNullWithDefault: s.vendor != own}
+	options := connect.JSONOptions{NumericDecimals: useSchema || s.numericDecimals, ReplaceNullWithDefault: s.nullIsDefault}
 	switch kind := r.Value.Value.Type(); {
 	case kind == connect.String || kind == connect.Bytes:
 		out := bytes.NewBuffer(dst)
@@ -91,7 +91,7 @@ func (s *settings) stamp(dst []byte, start int, timestamp int64) ([]byte, error)
 			return nil, err
 		}
 		present := func(field string) bool { return members[field] != nil && string(members[field]) != "null" }
-		keep := present(s.timeField) && (s.vendor != confluent || len(s.timeSources) > 0 || when == nil)
+		keep := present(s.timeField) && (!s.replacesTime || when == nil)
 		for _, field := range s.timeSources {
 			if present(field) {
 				when, keep = members[field], field == s.timeField

@@ -65,7 +65,7 @@ func (s *settings) mapField(schema *connect.Schema, budget *int) *mapping {
 	case schema.Type == connect.Bytes:
 		return m
 	}
-	if s.vendor != own && !schema.Default.IsNull() {
+	if s.nullIsDefault && !schema.Default.IsNull() {
 		m.NullValue, _ = connect.Data{Schema: schema, Value: schema.Default}.AppendJSON(nil, connect.JSONOptions{NumericDecimals: true}) // a scalar always fits
 	}
 	return m

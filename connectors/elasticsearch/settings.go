@@ -21,7 +21,6 @@ const (
 
 // settings is a config of any class, in one shape.
 type settings struct {
-	vendor vendor
 	naming
 
 	batchSize, bulkBytes, inFlight, buffered int
@@ -36,8 +35,14 @@ type settings struct {
 	routing                         string
 	routingPath                     []string
 
-	timeField   string   // of a data stream
-	timeSources []string // the fields that may fill it
+	anyKey          bool // a key of any type makes an ID, and not only a string or an integer
+	needsSchema     bool // an index with no mapping must get one from the record
+	nullIsDefault   bool
+	numericDecimals bool // even where the schema is ignored
+
+	timeField    string   // of a data stream
+	timeSources  []string // the fields that may fill it
+	replacesTime bool     // the record's timestamp comes before the value's own
 
 	onNull, onConflict     string
 	onMalformed, onInvalid lanes.Policy
@@ -53,7 +58,7 @@ func optional(cfg *connect.Config, key string) string {
 
 func newSettings(cfg *connect.Config, v vendor) *settings {
 	s := &settings{
-		vendor: v, naming: newNaming(cfg, v),
+		naming:    newNaming(cfg, v),
 		batchSize: cfg.Int("batch.size"), bulkBytes: int(min(cfg.Int64("bulk.size.bytes"), math.MaxInt32)),
 		inFlight: cfg.Int("max.in.flight.requests"), buffered: cfg.Int("max.buffered.records"),
 		retries: cfg.Int("max.retries"), backoff: cfg.Millis("retry.backoff.ms"),
@@ -63,6 +68,7 @@ func newSettings(cfg *connect.Config, v vendor) *settings {
 		onNull: cfg.String(nullsKey), onConflict: cfg.String(conflictKey),
 		onMalformed: lanes.PolicyOf(cfg, cfg.String("behavior.on.malformed.documents")),
 		timeField:   timestampField,
+		anyKey:      v == own, numericDecimals: v == own, needsSchema: v != own, nullIsDefault: v != own,
 	}
 	if s.bulkBytes <= 0 {
 		s.bulkBytes = math.MaxInt32
@@ -70,13 +76,14 @@ func newSettings(cfg *connect.Config, v vendor) *settings {
 	if cfg.Bool("drop.invalid.message") {
 		s.onInvalid = lanes.PolicyOf(cfg, "warn")
 	}
-	s.readIDs(cfg)
+	s.readIDs(cfg, v)
 	s.readRouting(cfg)
 
 	if s.streams && v == aiven {
 		s.timeField = cfg.String(timestampKey)
 	} else if s.streams {
 		s.timeSources = cfg.List(timestampKey)
+		s.replacesTime = v == confluent && len(s.timeSources) == 0
 	}
 	if s.streams && s.upsert {
 		cfg.Errorf(methodKey, "a data stream takes only new documents, so it must be insert")
@@ -87,7 +94,7 @@ func newSettings(cfg *connect.Config, v vendor) *settings {
 	return s
 }
 
-func (s *settings) readIDs(cfg *connect.Config) {
+func (s *settings) readIDs(cfg *connect.Config, v vendor) {
 	switch cfg.String(strategyKey) {
 	case "record.key":
 		s.keylessIDs = fromKey
@@ -96,7 +103,7 @@ func (s *settings) readIDs(cfg *connect.Config) {
 	default:
 		s.keylessIDs = fromPlaceAndTopicID
 	}
-	undecided := s.vendor == own && !cfg.IsSet(ignoreKeyKey)
+	undecided := v == own && !cfg.IsSet(ignoreKeyKey)
 	switch {
 	case optional(cfg, generatedIDsKey) == "true" && !s.upsert:
 		s.ids, s.keylessIDs = fromPlaceAndTopicID, fromPlaceAndTopicID

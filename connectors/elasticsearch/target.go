@@ -49,7 +49,7 @@ func (w *writer) targetFor(topic string) *target {
 // prepare makes a target fit for its first document. A plain index that needs no mapping is left for the bulk request
 // to create, which takes no more than the right to write. Bad is the record's own fault.
 func (w *writer) prepare(ctx context.Context, t *target, schema *connect.Schema) (bad, err error) {
-	wantsMapping := t.useSchema && (w.vendor != own || schema != nil && schema.Type == connect.Struct)
+	wantsMapping := t.useSchema && (w.needsSchema || schema != nil && schema.Type == connect.Struct)
 	if !wantsMapping && !w.streams && !w.existing {
 		return nil, nil
 	}

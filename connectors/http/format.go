@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/placeholder"
 	"github.com/sinkworker/sinkworker/internal/java/regex"
 	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
@@ -21,6 +22,7 @@ const (
 // format turns records into a request's body.
 type format struct {
 	style                     style
+	spell                     spelling // of the variables
 	json                      connect.JSONOptions
 	rewrites                  []rewrite
 	prefix, separator, suffix string
@@ -47,7 +49,7 @@ func (f *format) appendRecord(dst []byte, r *connect.Record) (out []byte, err er
 	}
 	text := string(out[len(dst):])
 	for _, rewrite := range f.rewrites {
-		if text, err = rewrite.apply(text, r); err != nil {
+		if text, err = rewrite.pattern.ReplaceAll(text, fillReplacement(rewrite.replacement, r, f.spell)); err != nil {
 			return dst, fmt.Errorf("regex.patterns: %w", err)
 		}
 	}
@@ -72,7 +74,7 @@ func (f *format) contentType(first connect.Data, count int) string {
 // rewrite is one of Confluent's regex.patterns, with its replacement.
 type rewrite struct {
 	pattern     *regex.Regexp
-	replacement string
+	replacement placeholder.Template
 }
 
 func parseRewrites(cfg *connect.Config) (rewrites []rewrite) {
@@ -92,25 +94,24 @@ func parseRewrites(cfg *connect.Config) (rewrites []rewrite) {
 			cfg.Errorf(patternsKey, "%v", err)
 			continue
 		}
-		if err := pattern.CheckReplacement(fillReplacement(replacements[i], &connect.Record{})); err != nil {
+		replacement := placeholder.Parse(replacements[i])
+		if err := pattern.CheckReplacement(fillReplacement(replacement, &connect.Record{}, javaSpelling)); err != nil {
 			cfg.Errorf(replacementsKey, "%v", err)
 		}
-		rewrites = append(rewrites, rewrite{pattern, replacements[i]})
+		rewrites = append(rewrites, rewrite{pattern, replacement})
 	}
 	return rewrites
-}
-
-func (w rewrite) apply(text string, r *connect.Record) (string, error) {
-	return w.pattern.ReplaceAll(text, fillReplacement(w.replacement, r))
 }
 
 var replacementQuoter = strings.NewReplacer(`\`, `\\`, `$`, `\$`)
 
 // fillReplacement quotes the topic and the key, so that a $1 in one of them stays text.
-func fillReplacement(replacement string, r *connect.Record) string {
-	if !strings.Contains(replacement, "${") {
-		return replacement
-	}
-	topic, key := replacementQuoter.Replace(r.Topic), replacementQuoter.Replace(textOf(r.Key))
-	return strings.NewReplacer("${topic}", topic, "${key}", key).Replace(replacement)
+func fillReplacement(replacement placeholder.Template, r *connect.Record, spell spelling) string {
+	return replacement.Expand(func(name string) string {
+		if name != topicVariable && name != keyVariable {
+			return placeholder.Literal(name) // a named group
+		}
+		text, _ := spell(lookUp(r, name))
+		return replacementQuoter.Replace(text)
+	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
+	"github.com/sinkworker/sinkworker/internal/base/placeholder"
 )
 
 // settings is a config of any class, in one shape.
@@ -65,7 +66,7 @@ func confluentSettings(cfg *connect.Config) *settings {
 	s := commonSettings(cfg, urlKey, parseHeaders(cfg, headersKey, cfg.String("header.separator")))
 	s.method, s.onNull = cfg.String(methodKey), cfg.String(nullsKey)
 	s.onError = lanes.PolicyOf(cfg, cfg.String("behavior.on.error"))
-	if s.onNull == "delete" && s.url != nil && !s.url.uses(keyVariable) {
+	if s.onNull == "delete" && s.url != nil && !s.url.usesKey() {
 		cfg.Errorf(nullsKey, "delete needs ${key} in %s, or one tombstone would delete all that is there", urlKey)
 	}
 	retried := clientErrors(cfg, retriedKey)
@@ -84,10 +85,10 @@ func confluentSettings(cfg *connect.Config) *settings {
 	s.connection.Timeout, s.connection.TimeoutKey = cfg.Millis(timeoutKey), timeoutKey
 	s.readConfluentAuth(cfg)
 
-	s.batchKey = parseTemplate(cfg.String("batch.key.pattern"))
+	s.batchKey = template(placeholder.Parse(cfg.String("batch.key.pattern")))
 	s.format = format{
 		style: javaText, json: connect.JSONOptions{NumericDecimals: true, ReplaceNullWithDefault: true}, labelled: true,
-		rewrites: parseRewrites(cfg),
+		spell: javaSpelling, rewrites: parseRewrites(cfg),
 	}
 	if cfg.String(formatKey) == "json" {
 		s.style = allJSON
@@ -98,7 +99,7 @@ func confluentSettings(cfg *connect.Config) *settings {
 
 func ownSettings(cfg *connect.Config) *settings {
 	s := confluentSettings(cfg)
-	s.json.ReplaceNullWithDefault = false
+	s.spell, s.json.ReplaceNullWithDefault = plainSpelling, false
 	array := cfg.Bool(arrayKey)
 	if !cfg.IsSet(arrayKey) {
 		array = s.batchSize > 1 && rawOr(cfg, prefixKey, "")+rawOr(cfg, suffixKey, "")+rawOr(cfg, separatorKey, "") == ""
@@ -166,7 +167,7 @@ func aivenSettings(cfg *connect.Config) *settings {
 		})
 	}
 
-	s.style = textOrJSON
+	s.style, s.spell = textOrJSON, plainSpelling
 	s.json = connect.JSONOptions{NumericDecimals: cfg.String("decimal.format") == "NUMERIC", ReplaceNullWithDefault: true}
 	if cfg.Bool("batching.enabled") {
 		s.prefix, s.suffix, s.separator = rawOr(cfg, prefixKey, ""), rawOr(cfg, suffixKey, "\n"), rawOr(cfg, separatorKey, "\n")

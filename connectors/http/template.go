@@ -9,32 +9,23 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
+	"github.com/sinkworker/sinkworker/internal/base/placeholder"
 	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 const (
-	topicVariable = "topic"
-	keyVariable   = "key"
+	topicVariable  = "topic"
+	keyVariable    = "key"
+	keyFieldPrefix = "key."
 
 	// maxURL is what common servers and proxies take.
 	maxURL = 8000
 )
 
-var variablePattern = regexp.MustCompile(`\$\{([\w.@-]+)\}`)
+var variableName = regexp.MustCompile(`^[\w.@-]+$`)
 
 // template is text in which variables stand for parts of a record.
-type template []part
-
-// part is text, and then a variable unless it is the last.
-type part struct{ text, variable string }
-
-func parseTemplate(text string) (t template) {
-	end := 0
-	for _, match := range variablePattern.FindAllStringSubmatchIndex(text, -1) {
-		t, end = append(t, part{text[end:match[0]], text[match[2]:match[3]]}), match[1]
-	}
-	return append(t, part{text: text[end:]})
-}
+type template placeholder.Template
 
 // parseURLTemplate returns the URL in canonical form. Left with one stray space, net/url would encode the whole path
 // anew, and a key's %2F would become a slash.
@@ -44,9 +35,12 @@ func parseURLTemplate(text string) (template, error) {
 		marker += "z"
 	}
 	marker += "x"
-	t := parseTemplate(text)
-	marked := variablePattern.ReplaceAllLiteralString(text, marker)
-	if strings.Contains(marked, "${") {
+	t, malformed := placeholder.Parse(text), false
+	marked := t.Expand(func(name string) string {
+		malformed = malformed || !variableName.MatchString(name)
+		return marker
+	})
+	if malformed || t.Malformed() {
 		return nil, errors.New("it holds a ${ that does not start ${topic}, ${key} or ${FIELD}, or a provider that is not declared")
 	}
 	u, err := httpclient.ParseURL(marked)
@@ -64,34 +58,37 @@ func parseURLTemplate(text string) (template, error) {
 		return nil, errors.New("its host name must be written without percent-encoding")
 	}
 	for i := range t {
-		t[i].text = texts[i]
+		t[i].Text = texts[i]
 	}
-	return t, nil
+	return template(t), nil
 }
 
-func (t template) uses(variable string) bool {
-	return slices.ContainsFunc(t, func(p part) bool { return p.variable == variable })
+func (t template) usesKey() bool {
+	return slices.ContainsFunc(t, func(p placeholder.Part) bool {
+		return p.Name == keyVariable || strings.HasPrefix(p.Name, keyFieldPrefix)
+	})
 }
 
 // url fills in each variable, escaped so that it stays within one path segment or query value.
-func (t template) url(r *connect.Record) (string, error) {
+func (t template) url(r *connect.Record, spell spelling) (string, error) {
 	if len(t) == 1 {
-		return t[0].text, nil
+		return t[0].Text, nil
 	}
 	url, inQuery := make([]byte, 0, 256), false
 	for _, p := range t {
-		url, inQuery = append(url, p.text...), inQuery || strings.Contains(p.text, "?")
-		if p.variable == "" {
+		url, inQuery = append(url, p.Text...), inQuery || strings.Contains(p.Text, "?")
+		if p.Name == "" {
 			break
 		}
-		data := lookUp(r, p.variable)
-		text := textOf(data)
+		text, kind := spell(lookUp(r, p.Name))
 		switch {
-		case data.Value.IsNull():
-			return "", fmt.Errorf("the URL needs ${%s}, which is null or missing", p.variable)
+		case kind == connect.Null:
+			return "", fmt.Errorf("the URL needs ${%s}, which is null or missing", p.Name)
+		case kind.IsNested():
+			return "", fmt.Errorf("${%s} is a %s and not one value, so it can't stand in a URL; ${key.FIELD} takes one field of a key", p.Name, kind)
 		case !inQuery && (text == "" || text == "." || text == ".."):
 			// Servers resolve even %2E%2E, and the request would reach another resource.
-			return "", fmt.Errorf("${%s} is %q, which can't be a segment of the URL's path", p.variable, text)
+			return "", fmt.Errorf("${%s} is %q, which can't be a segment of the URL's path", p.Name, text)
 		}
 		url = appendEscaped(url, text[:min(len(text), maxURL)], "")
 	}
@@ -101,40 +98,60 @@ func (t template) url(r *connect.Record) (string, error) {
 	return string(url), nil
 }
 
-// text fills in each variable as it is.
-func (t template) text(r *connect.Record) string {
+// identity is the same for two records if each variable is.
+func (t template) identity(r *connect.Record) string {
 	if len(t) <= 1 {
 		return ""
 	}
-	var out strings.Builder
-	for _, p := range t {
-		if out.WriteString(p.text); p.variable != "" {
-			out.WriteString(textOf(lookUp(r, p.variable)))
-		}
-	}
-	return out.String()
+	return placeholder.Template(t).Expand(func(name string) string {
+		text, _ := javaSpelling(lookUp(r, name))
+		return text
+	})
 }
 
 func lookUp(r *connect.Record, variable string) connect.Data {
-	switch schema, value := r.Value.Schema, r.Value.Value; {
-	case variable == topicVariable:
+	switch variable {
+	case topicVariable:
 		return connect.Data{Value: connect.StringValue(r.Topic)}
-	case variable == keyVariable:
+	case keyVariable:
 		return r.Key
-	case value.Type() == connect.Struct && schema != nil:
-		if i := schema.FieldIndex(variable); i >= 0 && i < len(value.Items()) {
-			return connect.Data{Schema: schema.Fields[i].Schema, Value: value.Items()[i]}
+	}
+	if name, ok := strings.CutPrefix(variable, keyFieldPrefix); ok {
+		if field, found := r.Key.Field(name); found {
+			return field
 		}
 	}
-	field, _ := r.Value.Value.Lookup(variable)
-	return connect.Data{Value: field}
+	field, _ := r.Value.Field(variable)
+	return field
 }
 
-func textOf(d connect.Data) string {
-	if isText(d) {
-		return d.Value.Text()
+// spelling returns a variable's text, and the type of what that stands for.
+type spelling func(connect.Data) (string, connect.Type)
+
+// javaSpelling makes a string of anything but null, as in Struct{id=12}.
+func javaSpelling(d connect.Data) (string, connect.Type) {
+	switch {
+	case d.Value.IsNull():
+		return "null", connect.Null
+	case isText(d):
+		return d.Value.Text(), connect.String
 	}
-	return string(tostring.Append(nil, d))
+	return string(tostring.Append(nil, d)), connect.String
+}
+
+// plainSpelling takes a struct or a map of one field for that field. Floats, decimals and times read as in Java.
+func plainSpelling(d connect.Data) (string, connect.Type) {
+	switch kind, items := d.Value.Type(), d.Value.Items(); {
+	case kind == connect.Struct && d.Schema != nil && len(d.Schema.Fields) == 1 && len(items) == 1:
+		return plainSpelling(connect.Data{Schema: d.Schema.Fields[0].Schema, Value: items[0]})
+	case kind == connect.Map && len(items) == 2 && items[0].Type() == connect.String:
+		field, _ := d.Field(items[0].Text())
+		return plainSpelling(field)
+	case kind.IsNested(), kind.IsInteger() && (d.Schema == nil || d.Schema.Name == ""):
+		text, _ := d.AppendPlain(nil) // only a nested value can fail, and no URL takes one
+		return string(text), kind
+	}
+	return javaSpelling(d)
 }
 
 // appendEscaped percent-encodes all but letters, digits, "-._~" and the bytes of keep.

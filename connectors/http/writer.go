@@ -123,14 +123,14 @@ func (l *lane) add(ctx context.Context, write *lanes.Write, index int) error {
 	}
 
 	start := len(l.text)
-	url, bad := l.url.url(r)
+	url, bad := l.url.url(r, l.spell)
 	switch {
 	case tombstone && l.onNull == "fail":
 		bad = errTombstone
 	case !tombstone && bad == nil:
 		l.text, bad = l.appendRecord(l.text, r)
 	}
-	to := target{url, l.batchKey.text(r), tombstone}
+	to := target{url, l.batchKey.identity(r), tombstone}
 	size := len(l.prefix) + len(l.text) + len(l.items)*len(l.separator) + len(l.suffix)
 	if bad != nil || to != l.target || size > l.batchBytes {
 		if err := l.sendPending(ctx, write, start); err != nil {
