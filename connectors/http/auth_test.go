@@ -74,7 +74,7 @@ func TestOAuth2(t *testing.T) {
 
 		all[clientSecretKey] = "not-sesame"
 		rejected, err := write(t, build(t, c.class, e.URL, all), records...)
-		if rejected != nil || err == nil || !strings.HasSuffix(err.Error(), "invalid_client") {
+		if rejected != nil || err == nil || !strings.Contains(err.Error(), "invalid_client") || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("with a wrong secret: rejected %v, %v; want an outage", rejected, err)
 		}
 	}

@@ -11,14 +11,14 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
+	"github.com/sinkworker/sinkworker/internal/net/oauth"
 )
 
 // Register adds the class "http" and Confluent's and Aiven's HttpSinkConnector.
 func Register(r *connect.Registry) {
 	class := func(name, help string, keys connect.Keys, read func(*connect.Config) *settings) connect.Class[connect.Sink] {
 		return connect.Class[connect.Sink]{Name: name, Help: help, Keys: keys, New: func(cfg *connect.Config) (connect.Sink, error) {
-			s := read(cfg)
-			return &sink{settings: s, client: httpclient.New(s.connection)}, nil
+			return newSink(read(cfg)), nil
 		}}
 	}
 	r.Sinks.Add(
@@ -33,7 +33,17 @@ func Register(r *connect.Registry) {
 type sink struct {
 	*settings
 	client   *httpclient.Client
+	tokens   *oauth.Source // shared by all tasks; nil without OAuth2
 	progress progress
+}
+
+func newSink(settings *settings) *sink {
+	s := &sink{settings: settings, client: httpclient.New(settings.connection)}
+	if s.grant != nil {
+		s.grant.Client = s.client.Standard()
+		s.tokens = oauth.NewSource(*s.grant)
+	}
+	return s
 }
 
 // Tuning keeps a write to a few hundred requests, since a rebalance waits for it. Flushes cost nothing.

@@ -47,25 +47,6 @@ func (l *lane) deliverHalves(ctx context.Context, write *lanes.Write, items []it
 	return l.deliver(ctx, write, items[len(items)/2:])
 }
 
-// call adds an OAuth2 token, and tries a new one at once if it is refused.
-func (s *sink) call(ctx context.Context, request httpclient.Request) (reply *httpclient.Reply, err error) {
-	if s.tokens == nil {
-		return s.client.Do(ctx, request)
-	}
-	var authorization string
-	for range 2 {
-		if authorization, err = s.tokens.get(ctx, s.client, authorization); err != nil {
-			return nil, err
-		}
-		request.Header = maps.Clone(request.Header)
-		request.Header["Authorization"] = []string{authorization}
-		if reply, err = s.client.Do(ctx, request); err != nil || reply.Status != http.StatusUnauthorized {
-			break
-		}
-	}
-	return reply, err
-}
-
 func (l *lane) request(records []connect.Record, items []item) httpclient.Request {
 	request := httpclient.Request{Method: l.method, URL: l.target.url, Header: maps.Clone(l.header), MaxReply: maxReply}
 	if l.idempotencyHeader != "" {

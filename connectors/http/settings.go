@@ -15,6 +15,7 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 	"github.com/sinkworker/sinkworker/internal/base/placeholder"
+	"github.com/sinkworker/sinkworker/internal/net/oauth"
 )
 
 // settings is a config of any class, in one shape.
@@ -24,7 +25,7 @@ type settings struct {
 	method            string
 	header            http.Header
 	idempotencyHeader string
-	tokens            *tokenSource // nil without OAuth2
+	grant             *oauth.Grant // nil without OAuth2
 	gzip              bool
 	inFlight          int
 
@@ -129,12 +130,9 @@ func (s *settings) readConfluentAuth(cfg *connect.Config) {
 	case "BEARER":
 		s.authorize(cfg, authKey, "bearer.token", "Bearer ")
 	case "OAUTH2":
-		s.tokens = newTokenSource(cfg, authKey, grant{
-			urlKey: "oauth2.token.url", inHeader: cfg.String("oauth2.client.auth.mode") == "header",
-			form: url.Values{"grant_type": {"client_credentials"}}, idField: "client_id", secretField: "client_secret",
-			header:      parseHeaders(cfg, "oauth2.client.headers", cfg.String("oauth2.client.header.separator")),
-			tokenMember: cfg.String("oauth2.token.property"),
-		})
+		s.grant = readGrant(cfg, authKey, "oauth2.token.url", "oauth2.client.auth.mode")
+		s.grant.Header = parseHeaders(cfg, "oauth2.client.headers", cfg.String("oauth2.client.header.separator"))
+		s.grant.TokenMember = cfg.String("oauth2.token.property")
 	}
 	for _, use := range [][2]string{{"connection.user", "BASIC"}, {"bearer.token", "BEARER"}, {"oauth2.token.url", "OAUTH2"}} {
 		if cfg.IsSet(use[0]) && kind != use[1] {
@@ -159,12 +157,12 @@ func aivenSettings(cfg *connect.Config) *settings {
 	case "static":
 		s.authorize(cfg, authKey, "http.headers.authorization", "")
 	case "oauth2":
-		s.tokens = newTokenSource(cfg, authKey, grant{
-			urlKey: "oauth2.access.token.url", inHeader: cfg.String("oauth2.client.authorization.mode") == "header",
-			form:    url.Values{cfg.String("oauth2.request.grant.type.property"): {cfg.String("oauth2.grant.type")}},
-			idField: cfg.String("oauth2.request.client.id.property"), secretField: cfg.String("oauth2.request.client.secret.property"),
-			header: http.Header{"User-Agent": {httpclient.UserAgent}}, tokenMember: cfg.String("oauth2.response.token.property"),
-		})
+		s.grant = readGrant(cfg, authKey, "oauth2.access.token.url", "oauth2.client.authorization.mode")
+		s.grant.Header = http.Header{"User-Agent": {httpclient.UserAgent}}
+		s.grant.Form = url.Values{cfg.String("oauth2.request.grant.type.property"): {cfg.String("oauth2.grant.type")}}
+		s.grant.IDField = cfg.String("oauth2.request.client.id.property")
+		s.grant.SecretField = cfg.String("oauth2.request.client.secret.property")
+		s.grant.TokenMember = cfg.String("oauth2.response.token.property")
 	}
 
 	s.style, s.spell = textOrJSON, plainSpelling

@@ -103,6 +103,13 @@ func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
 	return reply, nil
 }
 
+// Standard returns the client in the form that a library takes, with the same connections, timeout and redirects.
+func (c *Client) Standard() *http.Client {
+	standard := c.client
+	standard.Timeout = c.timeout
+	return &standard
+}
+
 // Close drops the idle connections.
 func (c *Client) Close() { c.client.CloseIdleConnections() }
 

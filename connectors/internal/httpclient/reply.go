@@ -9,14 +9,10 @@ import (
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/redact"
 )
 
-const (
-	maxQuoted = 400
-
-	// A shorter value would be found inside ordinary words.
-	shortestSecret = 6
-)
+const maxQuoted = 400
 
 // Reply is a server's answer.
 type Reply struct {
@@ -48,11 +44,7 @@ func (r *Reply) Err(detail string) error {
 			}
 		}
 	}
-	for _, secret := range sent {
-		if len(secret) >= shortestSecret {
-			detail = strings.ReplaceAll(detail, secret, "[hidden]")
-		}
-	}
+	detail = redact.New(sent...).Text(detail)
 	return fmt.Errorf("%s: %.*s", message, maxQuoted, strings.Join(strings.Fields(strings.ToValidUTF8(detail, "?")), " "))
 }
 
@@ -62,7 +54,10 @@ func (r *Reply) Outage(detail string) error {
 }
 
 // RetryAfter returns the wait that the server asks for, or 0.
-func (r *Reply) RetryAfter() time.Duration { return retryAfter(r.response.Header, time.Now()) }
+func (r *Reply) RetryAfter() time.Duration { return RetryAfter(r.response.Header) }
+
+// RetryAfter returns the wait that a reply's header asks for, or 0.
+func RetryAfter(header http.Header) time.Duration { return retryAfter(header, time.Now()) }
 
 func retryAfter(header http.Header, now time.Time) time.Duration {
 	const longest = 24 * time.Hour

@@ -1,17 +1,13 @@
 package security
 
 import (
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 )
 
 // firstMessage returns what a client would send to log in, or the error.
@@ -29,7 +25,7 @@ func TestOAuthLogin(t *testing.T) {
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch id, secret, _ := r.BasicAuth(); {
 		case r.URL.Path == "/huge":
-			fmt.Fprintf(w, `{"access_token":"%s"}`, strings.Repeat("x", maxTokenReply))
+			fmt.Fprintf(w, `{"access_token":"%s"}`, strings.Repeat("x", 1<<20))
 		case id != "app" || secret != "a+b" || r.FormValue("grant_type") != "client_credentials":
 			http.Error(w, `{"error":"invalid_client","error_description":"`+secret+`"}`, http.StatusUnauthorized)
 		default:
@@ -50,34 +46,6 @@ func TestOAuthLogin(t *testing.T) {
 		if got := firstMessage(t, p); !strings.Contains(got, want) || strings.Contains(got, "SECRET") {
 			t.Errorf("got %q, want %q", got, want)
 		}
-	}
-}
-
-func TestTokenRenewal(t *testing.T) {
-	var calls atomic.Int32
-	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if n := calls.Add(1); n <= 2 {
-			fmt.Fprintf(w, `{"access_token":"t%d","expires_in":100}`, n)
-		} else {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-	}))
-	defer endpoint.Close()
-	source := &tokenSource{url: endpoint.URL, form: url.Values{}, client: endpoint.Client()}
-	start := time.Now()
-	for _, step := range []struct {
-		second int
-		want   string
-	}{{0, "t1"}, {79, "t1"}, {80, "t2"}, {179, "t2"}, {180, ""}} {
-		got, err := source.get(t.Context(), start.Add(time.Duration(step.second)*time.Second))
-		if got != step.want || (err != nil) != (got == "") {
-			t.Errorf("after %d s: got %q, %v; want %q", step.second, got, err, step.want)
-		}
-	}
-
-	jwt := "e30." + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp":%d}`, start.Unix()+600)) + ".c2ln"
-	if life, opaque := tokenLife(jwt, 0, start), tokenLife("opaque", 0, start); life != 10*time.Minute || opaque != time.Minute {
-		t.Errorf("with no stated life, a JWT lives %v and another token %v", life, opaque)
 	}
 }
 

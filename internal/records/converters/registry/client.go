@@ -16,10 +16,9 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/net/oauth"
 	"github.com/sinkworker/sinkworker/internal/net/tlsconfig"
 )
 
@@ -37,9 +36,8 @@ type client struct {
 	current int // the server that answered last
 	headers http.Header
 
-	oauth       *clientcredentials.Config
-	oauthClient *http.Client
-	token       *oauth2.Token
+	tokens  *oauth.Source // nil without OAuth
+	refused string        // the token that the last request got a 401 for
 }
 
 type server struct {
@@ -157,11 +155,11 @@ func (c *client) useOAuth(cfg *connect.Config, tlsConfig *tls.Config) {
 		}
 		return
 	}
-	c.oauthClient = newHTTPClient(cfg, tlsConfig, u)
-	c.oauth = &clientcredentials.Config{
-		ClientID: cfg.String(clientIDKey), ClientSecret: cfg.String(clientSecretKey),
-		TokenURL: cfg.String(issuerKey), Scopes: strings.Fields(cfg.String(scopeKey)),
-	}
+	c.tokens = oauth.NewSource(oauth.Grant{
+		Client: newHTTPClient(cfg, tlsConfig, u), URL: cfg.String(issuerKey),
+		ID: cfg.String(clientIDKey), Secret: cfg.String(clientSecretKey), Placement: oauth.InHeaderOrForm, Encoded: true,
+		Scope: strings.Join(strings.Fields(cfg.String(scopeKey)), " "),
+	})
 }
 
 // statusError is an answer other than 200.
@@ -219,11 +217,13 @@ func (c *client) request(ctx context.Context, s *server, path string, answer any
 	if s.authorization != "" {
 		req.Header.Set("Authorization", s.authorization)
 	}
-	if c.oauth != nil {
-		if err := c.refreshToken(ctx); err != nil {
-			return err
+	var token string
+	if c.tokens != nil {
+		if token, err = c.tokens.Token(ctx, c.refused); err != nil {
+			return fmt.Errorf("get an OAuth token: %w", err)
 		}
-		c.token.SetAuthHeader(req)
+		c.refused = ""
+		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	resp, err := s.http.Do(req)
 	if err != nil {
@@ -232,8 +232,11 @@ func (c *client) request(ctx context.Context, s *server, path string, answer any
 	defer resp.Body.Close()
 
 	body := json.NewDecoder(io.LimitReader(resp.Body, maxAnswer))
+	if resp.StatusCode == http.StatusUnauthorized {
+		c.refused = token
+	}
 	if resp.StatusCode != http.StatusOK {
-		return c.refusal(resp, body)
+		return refusalOf(resp, body)
 	}
 	if err := body.Decode(answer); err != nil {
 		return fmt.Errorf("%w: %w", errNotJSON, err)
@@ -241,28 +244,11 @@ func (c *client) request(ctx context.Context, s *server, path string, answer any
 	return nil
 }
 
-func (c *client) refusal(resp *http.Response, body *json.Decoder) error {
-	if resp.StatusCode == http.StatusUnauthorized {
-		c.token = nil
-	}
+func refusalOf(resp *http.Response, body *json.Decoder) error {
 	var details struct {
 		Code int `json:"error_code"`
 	}
 	_ = body.Decode(&details)                                  // a proxy's page has no code
 	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After")) // 0 if it is absent or a date
 	return &statusError{resp.StatusCode, details.Code, time.Duration(max(0, min(seconds, 300))) * time.Second}
-}
-
-func (c *client) refreshToken(ctx context.Context) (err error) {
-	if c.token.Valid() {
-		return nil
-	}
-	c.token, err = c.oauth.Token(context.WithValue(ctx, oauth2.HTTPClient, c.oauthClient))
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its text quotes the body, which may echo the secret
-		return fmt.Errorf("the OAuth server answered %d to the request for a token", refusal.Response.StatusCode)
-	}
-	if err != nil {
-		return fmt.Errorf("getting an OAuth token: %w", err)
-	}
-	return nil
 }
