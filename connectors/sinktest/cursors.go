@@ -169,14 +169,104 @@ func twoConnectors(w *world) {
 	t.finish()
 }
 
-func (w *world) cursors(sink connect.Sink, identity connect.Task) connect.Offsets {
+func (w *world) needFullCursors() {
+	if !w.dest.FullCursors {
+		w.Skip("the destination does not say FullCursors")
+	}
+}
+
+func lineage(w *world) {
+	w.needFullCursors()
+	ps := partitions(3)
+	sink, _ := w.newSink()
+	t := w.start(sink, 0, ps...)
+	w.produce(8, ps...)
+	t.checkpoint()
+	w.produce(10, ps[0])
+	w.add(ps[1], filtered)
+	t.finish()
+	want := make(map[connect.Partition]int32)
+	for _, p := range ps {
+		want[p] = w.logs[p][len(w.logs[p])-1].lineage
+	}
+	w.wantLineage("after writes", sink, want)
+
+	w.start(sink, 1, ps...).finish()
+	w.wantLineage("after a takeover", sink, want)
+
+	want[ps[0]], want[ps[1]] = 77, 0
+	for _, p := range ps[:2] {
+		w.storeCursors(sink, w.identity(0), connect.Cursor{Partition: p, ClusterID: clusterID, Next: w.end(p), Lineage: want[p]})
+	}
+	w.wantLineage("after SetCursors", sink, want)
+}
+
+func (w *world) wantLineage(when string, sink connect.Sink, want map[connect.Partition]int32) {
+	w.Helper()
+	got := make(map[connect.Partition]int32)
+	for _, c := range w.readCursors(sink, w.identity(0)) {
+		got[c.Partition] = c.Lineage
+	}
+	if !maps.Equal(got, want) {
+		w.Fatalf("%s, the cursors' Lineage is %v, want %v", when, got, want)
+	}
+}
+
+// staleTopicID gives a partition to a worker that has not yet heard that the
+// topic was re-created, and takes it away before that worker writes.
+func staleTopicID(w *world) {
+	w.needFullCursors()
+	p := partitions(1)[0]
+	w.produce(10, p)
+	sink, _ := w.newSink()
+	w.start(sink, 0, p).finish()
+
+	stale := p
+	stale.TopicID = connect.TopicID{2}
+	w.start(sink, 1, stale).finish()
+	w.wantOffsets("Cursors, after a takeover with a stale topic ID,", w.cursors(sink, w.identity(0)), w.ends(p))
+	w.wantResume(sink, p)
+}
+
+// guaranteeOff resets offsets while a connector runs at least once, so that
+// old cursors can't undo the reset when the guarantee is back.
+func guaranteeOff(w *world) {
+	w.needFullCursors()
+	ps := partitions(2)
+	kept, reset := ps[0], ps[1]
+	off, _ := w.newSinkWith(w.dest.props(false))
+	w.wantOffsets("Cursors, with the guarantee never on,", w.cursors(off, w.identity(0)), nil)
+
+	on, stop := w.newSink()
+	w.produce(5, ps...)
+	w.start(on, 0, ps...).finish()
+	stop()
+
+	off, stop = w.newSinkWith(w.dest.props(false))
+	w.wantOffsets("Cursors, with the guarantee off,", w.cursors(off, w.identity(0)), w.ends(ps...))
+	t := w.start(off, 0, ps...)
+	w.wantOffsets("Assign, with the guarantee off,", t.resumed, nil)
+	t.finish()
+	w.storeCursors(off, w.identity(0), connect.Cursor{Partition: reset, ClusterID: clusterID, Next: connect.NoOffset})
+	stop()
+
+	on, _ = w.newSink()
+	w.wantOffsets("Assign, with the guarantee on again,", w.start(on, 0, ps...).resumed, w.ends(kept))
+}
+
+func (w *world) readCursors(sink connect.Sink, identity connect.Task) []connect.Cursor {
 	w.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	cursors, err := sink.(connect.CursorStore).Cursors(ctx, identity)
 	w.must("reading the cursors", err)
+	return cursors
+}
+
+func (w *world) cursors(sink connect.Sink, identity connect.Task) connect.Offsets {
+	w.Helper()
 	offsets := make(connect.Offsets)
-	for _, c := range cursors {
+	for _, c := range w.readCursors(sink, identity) {
 		if c.ClusterID != clusterID {
 			w.Fatalf("the cursor of %s is from cluster %q, want %q", c.Partition, c.ClusterID, clusterID)
 		}

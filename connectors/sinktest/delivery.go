@@ -2,6 +2,7 @@ package sinktest
 
 import (
 	"errors"
+	"maps"
 
 	"github.com/sinkworker/sinkworker/connect"
 )
@@ -209,4 +210,79 @@ func routedTopic(w *world) {
 	sink, _ := w.newSink()
 	w.start(sink, 0, p).finish()
 	w.wantResume(sink, p)
+}
+
+// revoke takes partitions from a Writer that has unflushed records of them and
+// of others, and later gives them back.
+func revoke(w *world) {
+	ps := partitions(6)
+	leaving, idle, staying := ps[:3], ps[2], ps[3:]
+	here, _ := w.newSink()
+	t := w.start(here, 0, ps...)
+	if _, ok := t.writer.(connect.Revoker); !ok {
+		w.Skip("the Writer is no Revoker")
+	}
+	w.produce(10, ps[:2]...)
+	w.produce(10, staying...)
+	w.must("writing", t.drain())
+	t.revoke(leaving...)
+
+	there, _ := w.newSink()
+	successor := w.start(there, 1, leaving...)
+	w.produce(5, ps...)
+	successor.finish()
+	t.checkpoint()
+
+	w.must("adding partitions", t.assign(leaving...))
+	w.produce(5, ps...)
+	t.checkpoint()
+	t.revoke(idle)
+	t.finish()
+	w.wantResume(here, ps...)
+}
+
+// hurry lets a sink write all of a hurried batch, or cut it anywhere.
+func hurry(w *world) {
+	ps := partitions(4)
+	sink, _ := w.newSink()
+	t := w.start(sink, 0, ps...)
+	w.produce(3, ps...)
+	t.checkpoint()
+
+	w.produce(30, ps...)
+	close(t.hurry)
+	entries := t.poll()
+	offered := maps.Clone(t.position)
+	w.must("writing in a hurry", t.write(entries))
+	if w.dest.Hurries && maps.Equal(t.position, offered) {
+		w.Fatal("Write cut nothing from a batch that was hurried from its start")
+	}
+	w.must("flushing", t.flush(false))
+	w.audit()
+	t.wantNothingAhead()
+
+	t.hurry = make(chan struct{})
+	t.finish()
+	w.wantResume(sink, ps...)
+}
+
+func drops(w *world) {
+	if w.dest.Drop == nil {
+		w.Skip("the destination has no Drop")
+	}
+	ps := partitions(2)
+	for _, k := range []kind{dropped, plain, dropped, dropped, plain, dropped} {
+		w.add(ps[0], k)
+		w.add(ps[1], plain)
+	}
+	props := w.dest.props(w.exactlyOnce)
+	maps.Copy(props, w.dest.DropProps)
+	sink, _ := w.newSinkWith(props)
+	t := w.start(sink, 0, ps...)
+	t.intolerant = true
+	t.finish()
+	if got := t.drops.Load(); got != 4 {
+		w.Fatalf("the sink dropped 4 records, and its warnings count %d", got)
+	}
+	w.wantResume(sink, ps...)
 }

@@ -5,6 +5,9 @@
 // the required fields "id" (INT64) and "text" (STRING), a STRING key that holds
 // the id in decimal, a timestamp and one header. The memory that a batch
 // borrows is overwritten as soon as Write returns.
+//
+// A case that needs something which the [Destination] does not give is skipped
+// with the reason, which go test -v shows.
 package sinktest
 
 import (
@@ -52,9 +55,27 @@ type Destination struct {
 	// until Mend. Without them the outage case is skipped.
 	Break, Mend func()
 
+	// BreakTopic does the same to one topic's table, file, index or path, until
+	// MendTopic. Read is not called in between. Without them the broken-topic
+	// cases are skipped.
+	BreakTopic, MendTopic func(topic string)
+
 	// Spoil turns a record into one that the sink must reject. Without it the
 	// bad-record cases are skipped.
 	Spoil func(*connect.Record)
+
+	// Drop turns a record into one that the sink must drop and count, once
+	// DropProps are added to Props. Without it that case is skipped.
+	Drop      func(*connect.Record)
+	DropProps map[string]string
+
+	// Hurries says that the sink cuts a batch that is hurried from its start.
+	Hurries bool
+
+	// FullCursors says that the sink's cursors keep their Lineage, survive a
+	// takeover with a stale topic ID, and can be read and set while the guarantee
+	// is off. Without it those cases are skipped.
+	FullCursors bool
 }
 
 // Run checks that a sink delivers at least once. It runs each case as a subtest
@@ -95,6 +116,12 @@ func cases(exactlyOnce bool) []testCase {
 		{"tombstones", tombstones},
 		{"filtered batches", filteredBatches},
 		{"routed topic", routedTopic},
+		{"topic breaks", topicBreaks},
+		{"topic broken from the start", topicBrokenFromTheStart},
+		{"stop at a bad record", stopAtBadRecord},
+		{"revoke", revoke},
+		{"hurry", hurry},
+		{"drops", drops},
 	}
 	if !exactlyOnce {
 		return all
@@ -106,6 +133,9 @@ func cases(exactlyOnce bool) []testCase {
 		testCase{"foreign cluster", foreignCluster},
 		testCase{"set cursors", setCursors},
 		testCase{"two connectors", twoConnectors},
+		testCase{"lineage", lineage},
+		testCase{"stale topic ID", staleTopicID},
+		testCase{"guarantee off", guaranteeOff},
 	)
 }
 

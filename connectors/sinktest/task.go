@@ -1,10 +1,12 @@
 package sinktest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
-	"strconv"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -13,19 +15,26 @@ import (
 // callTimeout turns a sink that hangs into a failure that names the call.
 const callTimeout = time.Minute
 
-var errNotTolerated = errors.New("errors are not tolerated")
-
 // task drives one Writer by the contract, and checks its answers.
 type task struct {
 	*world
+	sink       connect.Sink
+	self       connect.Task
+	tuning     connect.Tuning
 	writer     connect.Writer
 	batchSize  int
 	intolerant bool
+	hurry      chan struct{}
 
-	assigned []connect.Partition
-	resumed  connect.Offsets // what Assign returned
-	position connect.Offsets // the next offset to read
-	written  connect.Offsets // not yet reported durable
+	assigned []connect.Partition         // those that the Writer has
+	held     map[connect.Partition]error // assigned or not
+	resumed  connect.Offsets             // what Assign returned
+	position connect.Offsets             // the next offset to read
+	written  connect.Offsets             // not yet reported durable
+
+	calling atomic.Value   // the name of the Writer's method in progress
+	batch   *connect.Batch // during Write
+	drops   atomic.Int64
 
 	borrowed [][]byte
 	arena    connect.Arena
@@ -33,21 +42,10 @@ type task struct {
 
 // open opens a Writer and assigns it the partitions.
 func (w *world) open(sink connect.Sink, identity connect.Task, ps ...connect.Partition) (*task, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-	defer cancel()
-	writer, err := sink.Open(ctx, identity)
-	if err != nil {
+	t := w.newTask(sink, identity)
+	if err := t.openWriter(); err != nil {
 		return nil, err
 	}
-	cancel() // the context covers only the call
-	t := &task{
-		world: w, writer: writer, batchSize: 40,
-		resumed: make(connect.Offsets), position: make(connect.Offsets), written: make(connect.Offsets),
-	}
-	if tuner, ok := sink.(connect.Tuner); ok && tuner.Tuning().BatchRecords > 0 {
-		t.batchSize = min(t.batchSize, tuner.Tuning().BatchRecords)
-	}
-	w.Cleanup(t.close)
 	if err := t.assign(ps...); err != nil {
 		t.close()
 		return nil, err
@@ -63,170 +61,204 @@ func (w *world) start(sink connect.Sink, id int, ps ...connect.Partition) *task 
 	return t
 }
 
-func (t *task) assign(ps ...connect.Partition) error {
+func (w *world) newTask(sink connect.Sink, identity connect.Task) *task {
+	t := &task{
+		world: w, sink: sink, self: identity, tuning: tuningOf(sink), batchSize: 40,
+		hurry: make(chan struct{}), held: make(map[connect.Partition]error),
+	}
+	t.self.Hold, t.self.Warn = t.hold, t.warn
+	if t.tuning.BatchRecords > 0 {
+		t.batchSize = min(t.batchSize, t.tuning.BatchRecords)
+	}
+	w.Cleanup(t.close)
+	return t
+}
+
+func tuningOf(sink connect.Sink) connect.Tuning {
+	if tuner, ok := sink.(connect.Tuner); ok {
+		return tuner.Tuning()
+	}
+	return connect.Tuning{}
+}
+
+// call runs one of the sink's methods, with a context that covers only that.
+func (t *task) call(name string, method func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	resume, err := t.writer.Assign(ctx, append([]connect.Partition(nil), ps...))
-	if err != nil {
+	t.calling.Store(name)
+	defer t.calling.Store("")
+	return method(ctx)
+}
+
+func (t *task) openWriter() error {
+	t.assigned = nil
+	t.resumed, t.position, t.written = make(connect.Offsets), make(connect.Offsets), make(connect.Offsets)
+	return t.call("Open", func(ctx context.Context) error {
+		writer, err := t.sink.Open(ctx, t.self)
+		if err == nil {
+			t.writer = writer
+		}
 		return err
-	}
+	})
+}
+
+func (t *task) assign(ps ...connect.Partition) error {
 	for _, p := range ps {
 		t.assigned, t.position[p] = append(t.assigned, p), t.committed[p]
 	}
-	for p, offset := range resume {
-		if _, ok := t.position[p]; !ok || offset < 0 || offset > t.end(p) {
-			t.Fatalf("Assign resumes %s at %d, which is not assigned or outside its log", p, offset)
-		}
-		t.resumed[p], t.position[p], t.committed[p] = offset, offset, offset
-	}
-	return nil
-}
-
-// drain writes all that the assigned partitions hold.
-func (t *task) drain() error {
-	for {
-		entries := t.poll()
-		if len(entries) == 0 {
-			return nil
-		}
-		if err := t.write(entries); err != nil {
-			return err
-		}
-	}
-}
-
-// poll takes a few records from each partition in turn, as fetches do.
-func (t *task) poll() []*entry {
-	var entries []*entry
-	for progress := true; progress; {
-		progress = false
-		for _, p := range t.assigned {
-			rest := t.from(p, t.position[p])
-			for _, e := range rest[:min(len(rest), 3, t.batchSize-len(entries))] {
-				entries, t.position[p], progress = append(entries, e), e.offset+1, true
-			}
-		}
-	}
-	return entries
-}
-
-func (t *task) write(entries []*entry) error {
-	batch := &connect.Batch{Next: make(connect.Offsets)}
-	var sent []*entry
-	for _, e := range entries {
-		batch.Next[e.partition] = e.offset + 1
-		if e.kind != filtered {
-			batch.Records, sent = append(batch.Records, t.record(e)), append(sent, e)
-		}
-	}
-	next := maps.Clone(batch.Next)
-	var refusal error
-	batch.Reject = func(_ context.Context, rejections ...connect.Rejection) error {
-		err := t.reject(sent, rejections)
-		refusal = errors.Join(refusal, err)
+	var resume connect.Offsets
+	err := t.call("Assign", func(ctx context.Context) (err error) {
+		resume, err = t.writer.Assign(ctx, slices.Clone(ps))
+		return err
+	})
+	if err != nil {
 		return err
 	}
-
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-	defer cancel()
-	err := t.writer.Write(ctx, batch)
-	t.scribble(batch)
-	if refusal != nil && !errors.Is(err, errNotTolerated) {
-		t.Fatalf("Reject failed, so Write must return its error; it returned %v", err)
-	}
-	if err == nil {
-		maps.Copy(t.written, next)
-	}
-	return err
-}
-
-// reject may run on a goroutine of the sink's, so it never stops the test.
-func (t *task) reject(sent []*entry, rejections []connect.Rejection) error {
-	for _, r := range rejections {
-		switch {
-		case r.Index < 0 || r.Index >= len(sent):
-			t.Errorf("Reject names record %d of a batch of %d", r.Index, len(sent))
-		case r.Err == nil:
-			t.Errorf("%s was rejected without a cause", sent[r.Index])
-		case sent[r.Index].kind == plain:
-			t.Errorf("the good record at %s was rejected: %v", sent[r.Index], r.Err)
-		case !t.intolerant:
-			sent[r.Index].deadLetter = true
+	for p, offset := range resume {
+		if !slices.Contains(ps, p) || offset < 0 || offset > t.end(p) {
+			t.Fatalf("Assign resumes %s at %d, which is not assigned or outside its log", p, offset)
+		}
+		if t.held[p] == nil {
+			t.resumed[p], t.position[p], t.committed[p] = offset, offset, offset
 		}
 	}
-	if t.intolerant && len(rejections) > 0 {
-		return errNotTolerated
-	}
-	return nil
+	return t.trouble()
 }
 
-func (t *task) record(e *entry) connect.Record {
-	text := connect.Intern(connect.Schema{Type: connect.String})
-	row := connect.Intern(connect.Schema{Type: connect.Struct, Name: "sinktest.Row", Fields: []connect.Field{
-		{Name: "id", Schema: connect.Intern(connect.Schema{Type: connect.Int64})},
-		{Name: "text", Schema: text},
-	}})
-	fields := t.arena.Values(2)
-	fields[0], fields[1] = connect.Int64Value(e.ID), t.lend(e.Text)
-	r := connect.Record{
-		Origin: e.partition, Offset: e.offset, Topic: t.lend(e.routedTo).Text(),
-		Timestamp: 1_700_000_000_000 + e.offset,
-		Key:       connect.Data{Schema: text, Value: t.lend(strconv.FormatInt(e.ID, 10))},
-		Value:     connect.Data{Schema: row, Value: connect.StructValue(fields)},
-		Headers:   []connect.Header{{Key: t.lend("source").Text(), Data: connect.Data{Schema: text, Value: t.lend("sinktest")}}},
-	}
-	switch e.kind {
-	case tombstone:
-		r.Value = connect.Data{}
-	case bad:
-		t.dest.Spoil(&r)
-	}
-	return r
+// forget notes that the Writer no longer has p.
+func (t *task) forget(p connect.Partition) {
+	t.assigned = slices.DeleteFunc(t.assigned, func(other connect.Partition) bool { return other == p })
+	delete(t.position, p)
+	delete(t.written, p)
 }
 
-func (t *task) lend(s string) connect.Value {
-	b := []byte(s)
-	t.borrowed = append(t.borrowed, b)
-	return connect.BorrowedString(b)
+// hold may run on a goroutine of the sink's, so it never stops the test.
+func (t *task) hold(p connect.Partition, next int64, cause error) {
+	call, _ := t.calling.Load().(string)
+	if call == "" || call == "Open" {
+		t.Errorf("%s was held outside Assign, Write and Flush", p)
+		return
+	}
+	position, assigned := t.position[p]
+	if cause == nil {
+		t.Errorf("%s was held without a cause", p)
+		return
+	}
+	if !assigned {
+		if t.held[p] == nil {
+			t.Errorf("%s was held, and is not assigned", p)
+		}
+		return
+	}
+	t.held[p] = cause
+	if t.batch != nil {
+		t.batch.Cut(p, next)
+	}
+	switch {
+	case next == connect.NoOffset || call == "Assign":
+		t.forget(p)
+	case next < t.committed[p]:
+		t.Errorf("%s was held at %d, though it is durable up to %d", p, next, t.committed[p])
+	case next > t.end(p):
+		t.Errorf("%s was held at %d, which it was never given", p, next)
+	default:
+		t.position[p] = min(position, next)
+		t.noteWritten(p, min(t.written[p], next))
+	}
 }
 
-// scribble overwrites all that the batch lent to the sink.
-func (t *task) scribble(batch *connect.Batch) {
-	for _, b := range t.borrowed {
-		for i := range b {
-			b[i] = '~'
+func (t *task) noteWritten(p connect.Partition, next int64) {
+	t.written[p] = next
+	if next <= t.committed[p] {
+		delete(t.written, p)
+	}
+}
+
+// trouble returns why partitions are held, apart from the broken topic's.
+func (t *task) trouble() error {
+	var causes []error
+	for p, cause := range t.held {
+		if p.Topic != t.brokenTopic {
+			causes = append(causes, heldError{p, cause})
 		}
 	}
-	t.borrowed = nil
-	t.arena.Reset()
-	for i := range batch.Records {
-		clear(batch.Records[i].Headers)
+	return errors.Join(causes...)
+}
+
+type heldError struct {
+	partition connect.Partition
+	cause     error
+}
+
+func (e heldError) Error() string { return e.partition.String() + " is held: " + e.cause.Error() }
+func (e heldError) Unwrap() error { return e.cause }
+
+func (t *task) warn(warning connect.Warning) {
+	t.checkWarning(warning)
+	if !warning.Dropped {
+		return
 	}
-	clear(batch.Records)
-	clear(batch.Next)
+	if t.calling.Load() != "Write" {
+		t.Errorf("a drop was counted outside Write: %s", warning.Message)
+	}
+	t.drops.Add(int64(warning.Count))
 }
 
 // flush commits what the Writer reports durable.
 func (t *task) flush(final bool) error {
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-	defer cancel()
-	durable, err := t.writer.Flush(ctx, connect.Checkpoint{Written: maps.Clone(t.written), Final: final})
+	var durable connect.Offsets
+	err := t.call("Flush", func(ctx context.Context) (err error) {
+		durable, err = t.writer.Flush(ctx, connect.Checkpoint{Written: maps.Clone(t.written), Final: final})
+		return err
+	})
 	if err != nil {
 		return err
 	}
+	t.commit("Flush", durable)
+	if final && len(t.written) > 0 && t.trouble() == nil {
+		t.Fatalf("the final Flush left these offsets not durable: %v", t.written)
+	}
+	return t.trouble()
+}
+
+func (t *task) commit(call string, durable connect.Offsets) {
 	for p, offset := range durable {
 		if position, ok := t.position[p]; !ok || offset > position {
-			t.Fatalf("Flush reports %s durable up to %d, which it was never given", p, offset)
+			t.Fatalf("%s reports %s durable up to %d, which it was never given or has held", call, p, offset)
 		}
 		t.committed[p] = max(t.committed[p], offset)
 		if offset >= t.written[p] {
 			delete(t.written, p)
 		}
 	}
-	if final && len(t.written) > 0 {
-		t.Fatalf("the final Flush left these offsets not durable: %v", t.written)
+}
+
+// revoke takes partitions from a Writer that is a Revoker, and audits.
+func (t *task) revoke(ps ...connect.Partition) {
+	t.Helper()
+	written := make(connect.Offsets)
+	for _, p := range ps {
+		written[p] = cmp.Or(t.written[p], connect.NoOffset)
 	}
-	return nil
+	var durable connect.Offsets
+	err := t.call("Revoke", func(ctx context.Context) (err error) {
+		durable, err = t.writer.(connect.Revoker).Revoke(ctx, written)
+		return err
+	})
+	t.must("revoking", cmp.Or(err, t.trouble()))
+	for p := range durable {
+		if !slices.Contains(ps, p) {
+			t.Fatalf("Revoke reports on %s, which stays", p)
+		}
+	}
+	t.commit("Revoke", durable)
+	for _, p := range ps {
+		if next, left := t.written[p]; left {
+			t.Fatalf("Revoke left %s not durable up to %d", p, next)
+		}
+		t.forget(p)
+	}
+	t.audit()
 }
 
 // deliver writes everything, and flushes.
@@ -248,9 +280,14 @@ func (t *task) checkpoint() {
 func (t *task) finish() {
 	t.Helper()
 	t.must("delivering", t.deliver(true))
+	t.closeCleanly()
+	t.audit()
+}
+
+func (t *task) closeCleanly() {
+	t.Helper()
 	t.must("closing the writer", t.writer.Close())
 	t.writer = nil
-	t.audit()
 }
 
 // close drops the Writer with no final Flush, as after an error.

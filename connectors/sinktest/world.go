@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 const (
 	connectorName = "sinktest"
 	clusterID     = "sinktest-cluster"
+	textEnd       = "世界" // of every record's text
 )
 
 // world stands in for Kafka: the partitions' logs and the group's offsets.
@@ -29,6 +31,8 @@ type world struct {
 	// mayRepeat is set once records were read again, so that a sink without
 	// cursors can't help repeating them.
 	mayRepeat bool
+
+	brokenTopic string // the only one whose partitions may be held
 }
 
 type kind int
@@ -38,6 +42,7 @@ const (
 	bad
 	tombstone
 	filtered
+	dropped
 )
 
 // entry is one record in a partition's log.
@@ -46,6 +51,7 @@ type entry struct {
 	kind       kind
 	partition  connect.Partition
 	offset     int64
+	lineage    int32
 	routedTo   string
 	deadLetter bool
 }
@@ -81,11 +87,11 @@ func (w *world) produce(n int, ps ...connect.Partition) {
 
 func (w *world) add(p connect.Partition, k kind) *entry {
 	w.lastID++
-	e := &entry{kind: k, partition: p, offset: w.end(p), routedTo: p.Topic}
+	e := &entry{kind: k, partition: p, offset: w.end(p), lineage: 1 + int32(len(w.logs[p])/8), routedTo: p.Topic}
 	if len(w.logs[p])%7 == 5 {
 		e.offset += 2 // compaction and transaction markers leave gaps
 	}
-	e.Row = Row{ID: w.lastID, Text: fmt.Sprintf("#%d at %s: \"é\\\t'\n世界", w.lastID, e)}
+	e.Row = Row{ID: w.lastID, Text: fmt.Sprintf("#%d at %s: \"é\\\t'\n%s", w.lastID, e, textEnd)}
 	w.logs[p] = append(w.logs[p], e)
 	return e
 }
@@ -116,7 +122,12 @@ func (w *world) from(p connect.Partition, offset int64) []*entry {
 // function that stops it.
 func (w *world) newSink() (sink connect.Sink, stop func()) {
 	w.Helper()
-	sink, problems := w.dest.Class.Build(w.dest.props(w.exactlyOnce))
+	return w.newSinkWith(w.dest.props(w.exactlyOnce))
+}
+
+func (w *world) newSinkWith(props map[string]string) (sink connect.Sink, stop func()) {
+	w.Helper()
+	sink, problems := w.dest.Class.Build(props)
 	w.must("making the sink", problems.Err())
 	if _, ok := sink.(connect.CursorStore); w.exactlyOnce && !ok {
 		w.Fatalf("%T is no CursorStore, so it can't deliver exactly once", sink)
@@ -134,7 +145,16 @@ func (w *world) newSink() (sink connect.Sink, stop func()) {
 
 func (w *world) identity(id int) connect.Task {
 	log := slog.New(slog.NewTextHandler(w.Output(), nil))
-	return connect.Task{Connector: connectorName, ID: id, ClusterID: clusterID, Log: log}
+	return connect.Task{Connector: connectorName, ID: id, ClusterID: clusterID, Log: log, Warn: w.checkWarning}
+}
+
+func (w *world) checkWarning(warning connect.Warning) {
+	if warning.Kind == "" || warning.Message == "" || warning.Count < 0 {
+		w.Errorf("a warning needs a kind, a message and a count: %+v", warning)
+	}
+	if strings.Contains(warning.Message, textEnd) {
+		w.Errorf("a warning holds a record's value: %s", warning.Message)
+	}
 }
 
 func (w *world) must(doing string, err error) {
