@@ -34,7 +34,7 @@ func LoadConnectors(paths ...string) ([]*File, error) {
 }
 
 func readConnectors(path string) ([]*File, error) {
-	files, err := readFile(path)
+	files, err := load(path, readByExtension)
 	if err == nil && len(files) == 0 {
 		return nil, errorAt(path, 0, "the file holds no connector")
 	}
@@ -58,7 +58,7 @@ func expandFolder(path string) ([]string, error) {
 	var paths []string
 	for _, entry := range entries {
 		child := filepath.Join(path, entry.Name())
-		if strings.HasPrefix(entry.Name(), ".") || formatByName(child) == unknownFormat {
+		if strings.HasPrefix(entry.Name(), ".") || formats[extension(child)] == nil {
 			continue
 		}
 		if info, err := os.Stat(child); err != nil || info.Mode().IsRegular() {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,7 +50,8 @@ func TestEveryFormatGivesTheSameConfig(t *testing.T) {
 		"sink.properties": "# note\nconnector.class=file\ntasks.max 2\ntopics : a,\\\n   b\ntopics.pattern.type=1.10\nfile=é/${topic}\n",
 		"sink.yaml":       "connector: {class: file}\ntasks:\n  max: 2\ntopics:\n  - a\n  - b\ntopics.pattern:\n  type: 1.10\nfile: é/${topic}\ngone:\n---\n",
 		"sink.YML":        "<<: [{connector.class: file, tasks.max: 9}, {connector.class: sql}]\ntasks.max: 2\ntopics: [a, b]\ntopics.pattern.type: 1.10\nfile: é/${topic}",
-		"sink.conf":       "# YAML\nconfig:\n  {" + strings.ReplaceAll(flatJSON, `\/`, "/") + "}\n",
+		"sink.conf":       "connector.class: file\ntasks.max: 2\ntopics: a,b\ntopics.pattern.type: 1.10\nfile: é/${topic}\n",
+		"wrapped.yaml":    "name: sink\nconfig:\n  {" + strings.ReplaceAll(flatJSON, `\/`, "/") + "}\n",
 		"sink.json":       "{\n" + flatJSON + "}",
 		"rest.properties": `{"name": "sink", "config": {` + flatJSON + `}, "tasks": [{"task": 0}], "type": "sink"}`,
 		"strimzi.yaml": "apiVersion: v1\nkind: Secret\n---\napiVersion: kafka.strimzi.io/v1\nkind: KafkaConnector\nmetadata: {name: sink}\n" +
@@ -83,6 +85,15 @@ func TestValuesKeepTheirText(t *testing.T) {
 	}
 }
 
+func reread(t *testing.T, text string) props {
+	t.Helper()
+	got, err := ReadProperties(write(t, filepath.Join(t.TempDir(), "p"), text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return got
+}
+
 func TestPropertiesAsJavaReadsThem(t *testing.T) {
 	for text, want := range map[string]props{
 		"a\\\n  b = c\\\r\n\t#d  ": {"ab": "c#d  "},
@@ -92,11 +103,7 @@ func TestPropertiesAsJavaReadsThem(t *testing.T) {
 		`=\ud83d\ude00\u0041\é`:    {"": "😀Aé"},
 		"\\\n#comment\na = = b":    {"a": "= b"},
 	} {
-		f, err := parseProperties("p", text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		wantProps(t, f.Props, want)
+		wantProps(t, reread(t, text), want)
 	}
 }
 
@@ -111,13 +118,13 @@ func TestEscapedPropertiesReadBack(t *testing.T) {
 		}
 		return out
 	}
-	rapid.Check(t, func(t *rapid.T) {
-		want, text := rapid.MapOf(rapid.String(), rapid.String()).Draw(t, "props"), ""
+	rapid.Check(t, func(rt *rapid.T) {
+		want, text := rapid.MapOf(rapid.String(), rapid.String()).Draw(rt, "props"), ""
 		for key, value := range want {
 			text += escape(key) + "=\\\r\n  " + escape(value) + "\n"
 		}
-		if f, err := parseProperties("p", text); err != nil || !cmp.Equal(f.Props, want) {
-			t.Fatalf("%q reads as %v, %v", text, f, err)
+		if got := reread(t, text); !maps.Equal(got, want) {
+			rt.Fatalf("%q reads as %v", text, got)
 		}
 	})
 }
@@ -166,6 +173,7 @@ func TestBadFiles(t *testing.T) {
 		{"a.properties", "# nothing", "a.properties: the file holds no connector"},
 		{"a.properties", "PK\x03\x04\x00", "not a text file"},
 		{"a.properties", strings.Repeat("a", maxFileSize+1), "limit of 1 MiB"},
+		{"a.conf", "topics: a\r\nconnector:\r\n  class: file", "a.conf:2: this line looks like YAML"},
 		{"a.json", "{\n\"a\": 1,\n}", "a.json:3: invalid JSON: invalid character '}' looking for beginning of object key string; remove the comma"},
 		{"a.json", "{\n\"topics.regex\": \"a\\.b\"}", "write each backslash twice"},
 		{"a.json", `{"a": 1} {"b": 2}`, "a.json:1: invalid JSON"},
@@ -221,8 +229,8 @@ func FuzzParse(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, path := range []string{"f.properties", "f.yaml", "f.json"} {
-			files, err := parse(path, text)
+		for _, path := range []string{"f.properties", "f.yaml", "f.json", "f"} {
+			files, err := readByExtension(path, text)
 			if err != nil && !strings.HasPrefix(err.Error(), path+":") {
 				t.Errorf("the error does not name the file: %v", err)
 			}

@@ -7,6 +7,17 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+func readDocuments(path string, documents ...*yaml.Node) ([]*File, error) {
+	r := treeReader{path: path}
+	for _, document := range documents {
+		r.document(document, 0)
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	return r.files, nil
+}
+
 // lookup returns the last field of that name, unless it is null.
 func lookup(fields []field, name string) (field, bool) {
 	for _, f := range slices.Backward(fields) {

@@ -82,3 +82,18 @@ func (e *fileError) Error() string {
 }
 
 func (e *fileError) Unwrap() error { return e.cause }
+
+// lineCounter finds the lines of rising offsets in one pass. CR, LF and CRLF each end a line.
+type lineCounter struct {
+	text           string
+	offset, breaks int
+}
+
+func (c *lineCounter) at(offset int) int {
+	for ; c.offset < min(offset, len(c.text)); c.offset++ {
+		if rest := c.text[c.offset:]; rest[0] == '\n' || rest[0] == '\r' && !strings.HasPrefix(rest, "\r\n") {
+			c.breaks++
+		}
+	}
+	return c.breaks + 1
+}

@@ -9,9 +9,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parseJSON returns the same tree as parseYAML, so that one reader serves both.
+// readJSON builds the same tree as readYAML, so that one reader serves both.
 // The YAML parser itself rejects some JSON, such as \/ and surrogate pairs.
-func parseJSON(path, text string) ([]*yaml.Node, error) {
+func readJSON(path, text string) ([]*File, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}
@@ -25,7 +25,7 @@ func parseJSON(path, text string) ([]*yaml.Node, error) {
 	if err != nil {
 		return nil, errorAt(path, p.line(), "%w", err)
 	}
-	return []*yaml.Node{root}, nil
+	return readDocuments(path, root)
 }
 
 func jsonHint(before string, culprit byte) string {

@@ -9,9 +9,9 @@ import (
 
 const propertySpace = " \t\f"
 
-// parseProperties follows java.util.Properties.load. The Go libraries for it
+// readProperties follows java.util.Properties.load. The Go libraries for it
 // differ from Java on continued lines and surrogates, and know no line numbers.
-func parseProperties(path, text string) (*File, error) {
+func readProperties(path, text string) ([]*File, error) {
 	f := newFile(path)
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 	var entry strings.Builder
@@ -36,7 +36,10 @@ func parseProperties(path, text string) (*File, error) {
 		}
 		entry.Reset()
 	}
-	return f, nil
+	if len(f.Props) == 0 {
+		return nil, nil
+	}
+	return []*File{f}, nil
 }
 
 func (f *File) addProperty(entry string, line int) error {

@@ -22,16 +22,17 @@ func newFileProvider(allowedPaths string) (provider, error) {
 		if err != nil {
 			return nil, err
 		}
-		f, err := parseProperties(path, text)
+		files, err := readProperties(path, text)
 		if bad, ok := errors.AsType[*fileError](err); ok { // its cause quotes a key, which here may be a stray secret
 			return nil, errorAt(path, bad.line, `a \u escape is malformed; write a backslash as \\`)
 		}
 		return func(key string) (string, error) {
-			value, ok := f.Props[key]
-			if !ok {
-				return "", errors.New("the file has no such key")
+			for _, f := range files {
+				if value, ok := f.Props[key]; ok {
+					return value, nil
+				}
 			}
-			return value, nil
+			return "", errors.New("the file has no such key")
 		}, nil
 	}, err
 }
@@ -117,7 +118,8 @@ func (roots allowedPaths) read(path string) (string, error) {
 	if info, err := os.Stat(target); err == nil && !info.Mode().IsRegular() {
 		return "", errorAt(path, 0, "it is not a regular file") // a pipe would block for ever
 	}
-	return readText(target)
+	text, err := textFile(target).ReadBytes()
+	return string(text), err
 }
 
 func within(root, path string) bool {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/placeholder"
 )
 
 const (
@@ -84,7 +85,7 @@ func providerKind(class string) string {
 }
 
 // Resolve returns a copy of props with the placeholders of declared providers replaced;
-// any other ${...} is text. secrets holds what was put in, longest first, for the caller
+// any other ${...} is text. secrets holds what was put in, for the caller
 // to keep out of messages. The error is a [connect.Problems], and resolved then still
 // holds every key, with the placeholders that failed left as they were.
 func (p *Providers) Resolve(props map[string]string) (resolved map[string]string, secrets []string, err error) {
@@ -100,9 +101,7 @@ func (p *Providers) Resolve(props map[string]string) (resolved map[string]string
 			problems = append(problems, connect.Problem{Key: key, Message: err.Error()})
 		}
 	}
-	secrets = slices.Sorted(maps.Keys(r.secrets))
-	slices.SortStableFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	return resolved, secrets, problems.Err()
+	return resolved, slices.Sorted(maps.Keys(r.secrets)), problems.Err()
 }
 
 // Undeclared warns about placeholders that stay as text only because the worker lacks their provider.
@@ -134,23 +133,19 @@ type opened struct {
 
 // expand makes one pass: what a provider returns is never searched for placeholders.
 func (r *resolver) expand(text string) (string, error) {
-	var out strings.Builder
-	for {
-		before, rest, _ := strings.Cut(text, "${")
-		placeholder, after, closed := strings.Cut(rest, "}")
-		if !closed {
-			return out.String() + text, nil
+	var failure error
+	expanded := placeholder.Parse(text).Expand(func(name string) string {
+		alias, reference, hasAlias := strings.Cut(name, ":")
+		if !hasAlias || r.providers[alias] == nil || failure != nil {
+			return placeholder.Literal(name)
 		}
-		value := "${" + placeholder + "}"
-		if alias, reference, ok := strings.Cut(placeholder, ":"); ok && r.providers[alias] != nil {
-			var err error
-			if value, err = r.lookup(alias, reference); err != nil {
-				return "", fmt.Errorf("cannot resolve ${%.300s}: %w", placeholder, err)
-			}
+		value, err := r.lookup(alias, reference)
+		if err != nil {
+			failure = fmt.Errorf("cannot resolve ${%.300s}: %w", name, err)
 		}
-		out.WriteString(before + value)
-		text = after
-	}
+		return value
+	})
+	return expanded, failure
 }
 
 func (r *resolver) lookup(alias, reference string) (string, error) {

@@ -48,7 +48,7 @@ func TestResolve(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantProps(t, got, props{"url": "alice:hunter2${e:APP_TOKEN}@db", "key": "line\n", "token": "t0k", "text": literal})
-	if want := []string{"hunter2${e:APP_TOKEN}", "alice", "line", "t0k"}; !slices.Equal(secrets, want) {
+	if want := []string{"alice", "hunter2${e:APP_TOKEN}", "line", "t0k"}; !slices.Equal(secrets, want) {
 		t.Errorf("secrets = %q, want %q", secrets, want)
 	}
 	if warnings := p.Undeclared(in); len(warnings) != 1 || warnings[0].Key != "text" {

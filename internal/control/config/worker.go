@@ -17,7 +17,7 @@ import (
 func LoadWorker(path string, environ []string) (*File, error) {
 	f := newFile(path)
 	if path != "" {
-		files, err := readFile(path)
+		files, err := load(path, readByExtension)
 		switch {
 		case err != nil:
 			return nil, err
@@ -47,17 +47,14 @@ type source struct {
 
 // merge replaces the properties with those of the sources, weakest first.
 func (f *File) merge(sources ...source) error {
-	// A dot can't be koanf's delimiter, since a key such as topics is also a prefix of others.
-	merged := koanf.New("\x00")
+	merged := koanf.New(delimiter)
 	f.origins = map[string]string{}
 	for _, s := range sources {
-		layer := make(map[string]any, len(s.props))
-		for key, value := range s.props {
-			layer[key] = value
+		for key := range s.props {
 			delete(f.origins, key)
 		}
 		maps.Copy(f.origins, s.variables)
-		if err := merged.Load(confmap.Provider(layer, ""), nil); err != nil {
+		if err := merged.Load(confmap.Provider(layer(s.props), ""), nil); err != nil {
 			return fmt.Errorf("merging the worker's config: %w", err)
 		}
 	}

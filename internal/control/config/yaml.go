@@ -16,14 +16,14 @@ const (
 	quoteHint = "put the value in single quotes"
 )
 
-// parseYAML returns each document's nodes. Decoding to Go values would retype 0123 and 1.10.
-func parseYAML(path, text string) ([]*yaml.Node, error) {
+// readYAML works on nodes, since decoding to Go values would retype 0123 and 1.10.
+func readYAML(path, text string) ([]*File, error) {
 	var documents []*yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
-			return documents, nil
+			return readDocuments(path, documents...)
 		case err != nil:
 			return nil, yamlError(path, text, err)
 		}
