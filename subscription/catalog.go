@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/bits"
 	"sync"
 	"time"
+
+	"github.com/sinkworker/sinkworker/internal/base/backoff"
+	"github.com/sinkworker/sinkworker/internal/base/throttle"
 )
 
 const (
@@ -31,10 +33,11 @@ type Topic struct {
 // Catalog is the listing of a cluster's topics that all connectors share.
 // Its methods are safe for concurrent use.
 type Catalog struct {
-	list     func(context.Context) ([]Topic, error)
-	interval time.Duration
-	log      *slog.Logger
-	refresh  chan struct{}
+	list       func(context.Context) ([]Topic, error)
+	interval   time.Duration
+	log        *slog.Logger
+	refresh    chan struct{}
+	failureLog throttle.Throttle
 
 	mu      sync.Mutex
 	topics  []Topic // sorted by name, and replaced rather than changed
@@ -55,6 +58,7 @@ func NewCatalog(list func(context.Context) ([]Topic, error), interval time.Durat
 // Run keeps the listing fresh until ctx ends. Call it once.
 func (c *Catalog) Run(ctx context.Context) {
 	known, failures := ledger{entries: map[string]*entry{}}, 0
+	retry := backoff.Policy{First: min(c.interval, recheck), Longest: maxBackoff}
 	for {
 		start := time.Now()
 		listing, err := c.listOnce(ctx)
@@ -65,11 +69,12 @@ func (c *Catalog) Run(ctx context.Context) {
 		gap, pause := min(minGap, c.interval), c.interval
 		if err != nil {
 			failures++
-			pause = min(min(c.interval, recheck)<<min(failures-1, 10), maxBackoff)
+			pause = retry.After(failures)
 			c.fail(err, failures)
 		} else {
 			if failures > 0 {
 				c.log.Info("topics can be listed again", "failed_attempts", failures)
+				c.failureLog.Reset()
 			}
 			failures = 0
 			changed, unconfirmed := known.merge(listing)
@@ -110,7 +115,7 @@ func (c *Catalog) fail(err error, failures int) {
 	c.mu.Lock()
 	c.err = err
 	c.mu.Unlock()
-	if bits.OnesCount(uint(failures)) == 1 || failures%16 == 0 {
+	if c.failureLog.Allow("") {
 		c.log.Warn("cannot list topics; retrying", "attempts", failures, "error", err)
 	}
 }

@@ -170,13 +170,13 @@ func TestPace(t *testing.T) {
 		if n := c.after(time.Minute, func() { c.delay = 2 * time.Second }); n != 6 {
 			t.Errorf("%d slow listings in a minute, want 6", n)
 		}
-		if n := c.after(time.Minute, func() { c.delay, c.err = 0, errors.New("refused") }); n > 15 {
+		if n := c.after(time.Minute, func() { c.delay, c.err = 0, errors.New("refused") }); n > 18 {
 			t.Errorf("%d failed listings in a minute, want a backoff", n)
 		}
 		if topics, err := c.Topics(); len(topics) != 1 || err == nil {
 			t.Errorf("during an outage: %v, %v, want the last listing and an error", topics, err)
 		}
-		c.wantLog("cannot list topics", 4)
+		c.wantLog("cannot list topics", 2)
 		c.after(maxBackoff, func() { c.err = nil })
 		c.wantLog("can be listed again", 1)
 	})

@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -241,13 +239,13 @@ func TestOnlyValidTopicConfigsCanBeAltered(t *testing.T) {
 func TestClientsCannotFloodTheLog(t *testing.T) {
 	t.Parallel()
 	var out strings.Builder
-	log := limitedLog{log: slog.New(slog.NewTextHandler(&out, nil)), since: time.Now().Add(time.Hour)}
-	for range 3 * linesPerWindow {
-		log.warn("denied")
+	log := limitedLog{log: slog.New(slog.NewTextHandler(&out, nil))}
+	for port := range 3000 {
+		log.warn("denied", "client", port)
 	}
-	log.since = time.Time{}
+	log.throttle.Reset()
 	log.warn("later")
-	if text := out.String(); strings.Count(text, "\n") != linesPerWindow+1 || !strings.HasSuffix(text, fmt.Sprintf("dropped=%d\n", 2*linesPerWindow)) {
+	if text := out.String(); strings.Count(text, "\n") != 1001 || !strings.HasSuffix(text, "dropped=2000\n") {
 		t.Errorf("got %d lines, ending in %q", strings.Count(text, "\n"), text[len(text)-60:])
 	}
 }

@@ -2,25 +2,19 @@ package broker
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
-	"sync"
-	"time"
-)
+	"sync/atomic"
 
-const (
-	logWindow      = 10 * time.Second
-	linesPerWindow = 200
+	"github.com/sinkworker/sinkworker/internal/base/throttle"
 )
 
 // limitedLog is for lines that clients cause, so that none can fill the disk
 // with them. The next line that gets through says how many were dropped.
 type limitedLog struct {
-	log *slog.Logger
-
-	mu      sync.Mutex
-	since   time.Time
-	lines   int
-	dropped int
+	log      *slog.Logger
+	throttle throttle.Throttle
+	dropped  atomic.Int64
 }
 
 func (l *limitedLog) error(message string, attrs ...any) { l.write(slog.LevelError, message, attrs) }
@@ -28,18 +22,12 @@ func (l *limitedLog) warn(message string, attrs ...any)  { l.write(slog.LevelWar
 func (l *limitedLog) info(message string, attrs ...any)  { l.write(slog.LevelInfo, message, attrs) }
 
 func (l *limitedLog) write(level slog.Level, message string, attrs []any) {
-	l.mu.Lock()
-	if time.Since(l.since) > logWindow {
-		l.since, l.lines = time.Now(), 0
-	}
-	if l.lines++; l.lines > linesPerWindow {
-		l.dropped++
-		l.mu.Unlock()
+	if !l.throttle.Allow(fmt.Sprint(message, attrs)) {
+		l.dropped.Add(1)
 		return
 	}
-	if l.dropped > 0 {
-		attrs, l.dropped = append(attrs, "earlier_lines_dropped", l.dropped), 0
+	if dropped := l.dropped.Swap(0); dropped > 0 {
+		attrs = append(attrs, "earlier_lines_dropped", dropped)
 	}
-	l.mu.Unlock()
 	l.log.Log(context.Background(), level, message, attrs...)
 }

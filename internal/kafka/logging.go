@@ -6,10 +6,11 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sinkworker/sinkworker/internal/base/throttle"
 )
 
 // clientLogger shows the client's own account of things at debug level. What an
@@ -30,24 +31,17 @@ func (l clientLogger) Log(_ kgo.LogLevel, message string, keyvals ...any) {
 // connectionLogger reports brokers that can't be reached, which the client
 // retries in silence.
 type connectionLogger struct {
-	log     *slog.Logger
-	explain func(error) error
-
-	mu   sync.Mutex
-	last time.Time
+	log      *slog.Logger
+	explain  func(error) error
+	throttle throttle.Throttle
 }
-
-const connectionLogInterval = 30 * time.Second
 
 // OnBrokerConnect implements [kgo.HookBrokerConnect].
 func (l *connectionLogger) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed) {
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if time.Since(l.last) >= connectionLogInterval {
-		l.last = time.Now()
+	if l.throttle.Allow("") {
 		address := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
 		l.log.Warn("cannot connect to broker; retrying", "broker", address, "error", l.explain(err))
 	}

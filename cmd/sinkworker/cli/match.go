@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/sinkworker/sinkworker/internal/kafka"
 	"github.com/sinkworker/sinkworker/subscription"
@@ -39,7 +41,7 @@ another failure, not when nothing matches.`,
 					return err
 				}
 			default:
-				lines := bufio.NewScanner(a.stdin)
+				lines := bufio.NewScanner(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)))
 				if err := a.printMatches(selector, namesIn(lines)); err != nil || lines.Err() == nil {
 					return err
 				}
@@ -68,7 +70,7 @@ func (a *app) printMatches(selector *subscription.Selector, names iter.Seq[strin
 func namesIn(lines *bufio.Scanner) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for lines.Scan() {
-			name := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff"))
+			name := strings.TrimSpace(lines.Text())
 			if name != "" && !yield(name) {
 				return
 			}

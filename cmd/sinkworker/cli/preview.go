@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/redact"
 	"github.com/sinkworker/sinkworker/internal/control/config"
 	"github.com/sinkworker/sinkworker/internal/kafka"
 	"github.com/sinkworker/sinkworker/internal/records/pipeline"
@@ -80,7 +81,7 @@ func (a *app) preview(ctx context.Context, workerPath, connectorPath string, las
 		}
 	}
 	secrets = slices.Concat(secrets, s.secrets, chain.Secrets())
-	if printProblems(a.stderr, file, hideSecrets(problems, secrets)); problems.Err() != nil {
+	if printProblems(a.stderr, file, redact.New(secrets...).Problems(problems)); problems.Err() != nil {
 		return errReported
 	}
 

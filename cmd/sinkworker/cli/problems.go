@@ -5,7 +5,6 @@ import (
 	"io"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/control/config"
@@ -39,16 +38,4 @@ func logProblems(log *slog.Logger, file *config.File, problems connect.Problems)
 			log.Error(text)
 		}
 	}
-}
-
-// hideSecrets takes what config providers supplied out of messages that quote a value.
-func hideSecrets(problems connect.Problems, secrets []string) connect.Problems {
-	for i := range problems {
-		for _, secret := range secrets {
-			if secret = strings.TrimSpace(secret); len(secret) > 3 {
-				problems[i].Message = strings.ReplaceAll(problems[i].Message, secret, "[hidden]")
-			}
-		}
-	}
-	return problems
 }

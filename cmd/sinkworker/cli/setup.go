@@ -12,6 +12,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/loglevel"
+	"github.com/sinkworker/sinkworker/internal/base/redact"
 	"github.com/sinkworker/sinkworker/internal/broker"
 	"github.com/sinkworker/sinkworker/internal/control/cluster"
 	"github.com/sinkworker/sinkworker/internal/control/config"
@@ -83,7 +84,7 @@ func (a *app) newSetup(ctx context.Context, file *config.File) *setup {
 		cfg.Warnf(kafka.BootstrapKey, "it is set, so no embedded broker starts and the broker.* keys have no effect")
 	}
 
-	s.problems = hideSecrets(cfg.Problems(), s.secrets)
+	s.problems = redact.New(s.secrets...).Problems(cfg.Problems())
 	return s
 }
 

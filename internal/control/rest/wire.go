@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +8,9 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/control/cluster"
@@ -70,13 +72,13 @@ func writeJSON(w http.ResponseWriter, status int, body any) {
 }
 
 func readJSON(r *http.Request, into any) error {
-	body, err := io.ReadAll(r.Body)
+	body, err := io.ReadAll(transform.NewReader(r.Body, unicode.BOMOverride(transform.Nop)))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return errTooLarge
 	} else if err != nil {
 		return errorf(http.StatusBadRequest, "cannot read the body: %v", err)
 	}
-	err = json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), into)
+	err = json.Unmarshal(body, into)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return errorf(http.StatusBadRequest, "the body is not JSON: %v, at byte %d", err, syntax.Offset)
 	}

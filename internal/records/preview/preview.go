@@ -9,9 +9,9 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/redact"
 	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 )
 
@@ -19,7 +19,7 @@ import (
 type Printer struct {
 	pipeline *pipeline.Pipeline
 	out      io.Writer
-	secrets  []string
+	redactor redact.Redactor
 	arena    connect.Arena
 	line     []byte
 }
@@ -27,10 +27,7 @@ type Printer struct {
 // NewPrinter returns a Printer that writes each line to out as soon as it has it.
 // It keeps the pipeline's secrets and the given ones out of error messages.
 func NewPrinter(p *pipeline.Pipeline, out io.Writer, secrets ...string) *Printer {
-	// A shorter secret would be found inside ordinary words, and one may start another.
-	secrets = slices.DeleteFunc(slices.Concat(secrets, p.Secrets()), func(s string) bool { return len(s) < 4 })
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	return &Printer{pipeline: p, out: out, secrets: secrets}
+	return &Printer{pipeline: p, out: out, redactor: redact.New(slices.Concat(secrets, p.Secrets())...)}
 }
 
 // Print writes the record that the sink would get, or that it would be dropped,
@@ -47,10 +44,10 @@ func (p *Printer) Print(ctx context.Context, s Sample) error {
 	switch failure, _ := errors.AsType[*pipeline.Error](err); {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case err != nil && !isRecordsFault(err):
-		return fmt.Errorf("%s at offset %d: %s", r.Origin, r.Offset, p.redact(err))
+	case connect.ScopeOf(err) != connect.Unscoped:
+		return fmt.Errorf("%s at offset %d: %s", r.Origin, r.Offset, p.redactor.Text(err.Error()))
 	case err != nil:
-		line = connect.AppendJSONString(append(line, `{"error":`...), p.redact(failure.Err))
+		line = connect.AppendJSONString(append(line, `{"error":`...), p.redactor.Text(failure.Err.Error()))
 		line = connect.AppendJSONString(append(line, `,"stage":`...), failure.Stage)
 	case !keep:
 		line = append(line, `{"dropped":true`...)
@@ -62,20 +59,6 @@ func (p *Printer) Print(ctx context.Context, s Sample) error {
 	p.line = append(line, "}\n"...)
 	_, err = p.out.Write(p.line)
 	return err
-}
-
-func isRecordsFault(err error) bool {
-	_, isOutage := errors.AsType[*connect.OutageError](err)
-	_, isConfig := errors.AsType[connect.Problem](err)
-	return !isOutage && !isConfig
-}
-
-func (p *Printer) redact(err error) string {
-	message := err.Error()
-	for _, secret := range p.secrets {
-		message = strings.ReplaceAll(message, secret, "[hidden]")
-	}
-	return message
 }
 
 // appendRecord leaves the object open.

@@ -49,20 +49,14 @@ func (t *headerFrom) apply(arena *connect.Arena, r *connect.Record, d *connect.D
 		return err
 	}
 	for i, name := range t.fields {
-		header := connect.Header{Key: t.headers[i]}
-		if d.Schema == nil {
-			header.Value, _ = d.Value.Lookup(name)
-		} else {
-			index := d.Schema.FieldIndex(name)
-			if index < 0 {
-				return noSuchField(name)
-			}
-			header.Schema, header.Value = d.Schema.Fields[index].Schema, d.Value.Items()[index]
-			if t.withDefaults {
-				header.Value = header.Schema.OrDefault(header.Value)
-			}
+		field, found := d.Field(name)
+		if !found && d.Schema != nil {
+			return noSuchField(name)
 		}
-		r.Headers = append(r.Headers, header)
+		if t.withDefaults {
+			field.Value = field.Schema.OrDefault(field.Value)
+		}
+		r.Headers = append(r.Headers, connect.Header{Key: t.headers[i], Data: field})
 	}
 	if t.remove == nil {
 		return nil

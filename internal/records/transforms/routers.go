@@ -2,9 +2,9 @@ package transforms
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/placeholder"
 	"github.com/sinkworker/sinkworker/internal/java/regex"
 	"github.com/sinkworker/sinkworker/internal/java/simpledate"
 )
@@ -69,17 +69,14 @@ func timestampRouterClass() connect.Class[connect.Transform] {
 			},
 		},
 		New: func(cfg *connect.Config) (connect.Transform, error) {
-			t := &timestampRouter{format: dateFormat(cfg, "timestamp.format")}
-			for part := range strings.SplitSeq(text(cfg, "topic.format"), "${timestamp}") {
-				t.template = append(t.template, strings.Split(part, "${topic}"))
-			}
-			return t, nil
+			template := placeholder.Parse(text(cfg, "topic.format"))
+			return &timestampRouter{template: template, format: dateFormat(cfg, "timestamp.format")}, nil
 		},
 	}
 }
 
 type timestampRouter struct {
-	template [][]string // timestamps go between the lists, and topics between their items
+	template placeholder.Template
 	format   *simpledate.Format
 	scratch  []byte
 	names    topicCache[string]
@@ -90,13 +87,16 @@ func (t *timestampRouter) Apply(_ *connect.Arena, r *connect.Record) (_ bool, er
 		return false, errors.New("the record has no timestamp")
 	}
 	name := t.scratch[:0]
-	for i, literals := range t.template {
-		if i > 0 {
+	for _, part := range t.template {
+		name = append(name, part.Text...)
+		switch part.Name {
+		case "":
+		case "topic":
+			name = append(name, r.Topic...)
+		case "timestamp":
 			name = t.format.Append(name, r.Timestamp)
-		}
-		name = append(name, literals[0]...)
-		for _, literal := range literals[1:] {
-			name = append(append(name, r.Topic...), literal...)
+		default:
+			name = append(name, placeholder.Literal(part.Name)...)
 		}
 	}
 	t.scratch = name

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/records/converters/decode"
@@ -65,31 +66,14 @@ func ParseDocument(text string) (connect.Value, error) {
 }
 
 func (d *Decoder) start(arena *connect.Arena, data []byte) (byte, int) {
-	if len(data) >= 2 && (data[0] == 0 || data[0] >= 0xEF || data[1] == 0) {
-		data = toUTF8(data)
+	if len(data) > 0 && data[0] >= 0xEF { // no JSON starts so, and every byte order mark does
+		if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+			data = text
+		}
 	}
 	d.Start(arena, len(data))
 	d.data = data
 	return token(data, 0)
-}
-
-// toUTF8 drops a byte order mark, and detects UTF-16 as Jackson does.
-func toUTF8(data []byte) []byte {
-	order := unicode.LittleEndian
-	switch {
-	case hasPrefixAt(data, 0, "\uFEFF"):
-		return data[3:]
-	case data[0] == 0 && data[1] == 0: // more likely a Schema Registry prefix than UTF-32
-		return data
-	case data[0] == 0:
-		order = unicode.BigEndian
-	case data[1] != 0 && !hasPrefixAt(data, 0, "\xFE\xFF") && !hasPrefixAt(data, 0, "\xFF\xFE"):
-		return data
-	}
-	if out, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err == nil {
-		return out
-	}
-	return data
 }
 
 // endOfWord refuses a number or literal that runs into what follows it.
