@@ -30,6 +30,7 @@ var errOverBudget = &kerr.Error{Message: "OVER_BUDGET", Retriable: true, Descrip
 type fetchBudget struct {
 	memory                     func() int64
 	fetchLimit, partitionLimit int64
+	decompressor               decompressor
 
 	share    atomic.Int64 // of the memory, for one reply
 	inflated atomic.Int64 // since the last reply arrived
@@ -110,7 +111,7 @@ func (b *fetchBudget) Decompress(src []byte, codec kgo.CompressionCodecType) ([]
 	if b.inflated.Load() > b.share.Load()*3/2 {
 		return nil, errOverBudget
 	}
-	out, err := decompress(src, codec)
+	out, err := b.decompressor.decompress(src, codec)
 	b.inflated.Add(int64(len(out)))
 	return out, err
 }

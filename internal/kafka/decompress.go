@@ -21,13 +21,17 @@ const MaxBatchBytes = 256 << 20
 
 var errTruncatedFrame = errors.New("the compressed data is cut short")
 
-// lastExpansion is how far the last batch grew, in sixteenths. It sizes the
-// next one's buffer, since most codecs don't say beforehand.
-var lastExpansion atomic.Int64
+// decompressor serves one consumer. The client's own takes over twice the CPU
+// time for LZ4, and once wrapped in a budget it can't be held to MaxBatchBytes.
+type decompressor struct {
+	// lastExpansion is how far the last batch grew, in sixteenths. It sizes the
+	// next one's buffer, since most codecs don't say beforehand.
+	lastExpansion atomic.Int64
+}
 
 // decompress returns a batch's records in a pooled buffer.
-func decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	guess := min(int64(len(src))*max(lastExpansion.Load(), 16)/16, int64(len(src))+1<<20)
+func (d *decompressor) decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	guess := min(int64(len(src))*max(d.lastExpansion.Load(), 16)/16, int64(len(src))+1<<20)
 	out := &inflated{bytes: bytePool.get(int(guess))}
 	var err error
 	switch codec {
@@ -47,7 +51,7 @@ func decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	lastExpansion.Store(int64(len(out.bytes))*17/int64(len(src)+1) + 1)
+	d.lastExpansion.Store(int64(len(out.bytes))*17/int64(len(src)+1) + 1)
 	return out.bytes, nil
 }
 

@@ -52,10 +52,11 @@ func encoders() map[string]encoder {
 
 func TestDecompressRoundTrip(t *testing.T) {
 	for name, e := range encoders() {
+		var d decompressor
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			unit := rapid.SliceOfN(rapid.Byte(), 1, 300).Draw(t, "unit")
 			want := bytes.Repeat(unit, rapid.IntRange(1, 2000).Draw(t, "repeats"))
-			got, err := decompress(e.encode(want), e.codec)
+			got, err := d.decompress(e.encode(want), e.codec)
 			if err != nil || !bytes.Equal(got, want) {
 				t.Fatalf("got %d bytes and %v, want %d bytes", len(got), err, len(want))
 			}
@@ -65,7 +66,7 @@ func TestDecompressRoundTrip(t *testing.T) {
 }
 
 func TestDecompressRefusesAHugeBatch(t *testing.T) {
-	if _, err := decompress(binary.AppendUvarint(nil, MaxBatchBytes+1), kgo.CodecSnappy); !errors.Is(err, kgo.ErrMaxDecompress) {
+	if _, err := new(decompressor).decompress(binary.AppendUvarint(nil, MaxBatchBytes+1), kgo.CodecSnappy); !errors.Is(err, kgo.ErrMaxDecompress) {
 		t.Errorf("got %v, want the limit's error", err)
 	}
 }
@@ -74,9 +75,10 @@ func FuzzDecompress(f *testing.F) {
 	for _, e := range encoders() {
 		f.Add(e.encode(bytes.Repeat([]byte("record "), 50)), uint8(e.codec))
 	}
+	var d decompressor
 	oracle := kgo.DefaultDecompressor()
 	f.Fuzz(func(t *testing.T, src []byte, codec uint8) {
-		got, err := decompress(src, kgo.CompressionCodecType(codec%5))
+		got, err := d.decompress(src, kgo.CompressionCodecType(codec%5))
 		if err != nil {
 			return
 		}
