@@ -34,7 +34,7 @@ func LoadConnectors(paths ...string) ([]*File, error) {
 }
 
 func readConnectors(path string) ([]*File, error) {
-	files, err := load(path, readByExtension)
+	files, err := load(path, readAnyFormat)
 	if err == nil && len(files) == 0 {
 		return nil, errorAt(path, 0, "the file holds no connector")
 	}

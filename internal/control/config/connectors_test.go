@@ -51,7 +51,7 @@ func TestEveryFormatGivesTheSameConfig(t *testing.T) {
 		"sink.yaml":       "connector: {class: file}\ntasks:\n  max: 2\ntopics:\n  - a\n  - b\ntopics.pattern:\n  type: 1.10\nfile: é/${topic}\ngone:\n---\n",
 		"sink.YML":        "<<: [{connector.class: file, tasks.max: 9}, {connector.class: sql}]\ntasks.max: 2\ntopics: [a, b]\ntopics.pattern.type: 1.10\nfile: é/${topic}",
 		"sink.conf":       "connector.class: file\ntasks.max: 2\ntopics: a,b\ntopics.pattern.type: 1.10\nfile: é/${topic}\n",
-		"wrapped.yaml":    "name: sink\nconfig:\n  {" + strings.ReplaceAll(flatJSON, `\/`, "/") + "}\n",
+		"wrapped":         "# YAML\nname: sink\nconfig:\n  {" + strings.ReplaceAll(flatJSON, `\/`, "/") + "}\n",
 		"sink.json":       "{\n" + flatJSON + "}",
 		"rest.properties": `{"name": "sink", "config": {` + flatJSON + `}, "tasks": [{"task": 0}], "type": "sink"}`,
 		"strimzi.yaml": "apiVersion: v1\nkind: Secret\n---\napiVersion: kafka.strimzi.io/v1\nkind: KafkaConnector\nmetadata: {name: sink}\n" +
@@ -173,7 +173,7 @@ func TestBadFiles(t *testing.T) {
 		{"a.properties", "# nothing", "a.properties: the file holds no connector"},
 		{"a.properties", "PK\x03\x04\x00", "not a text file"},
 		{"a.properties", strings.Repeat("a", maxFileSize+1), "limit of 1 MiB"},
-		{"a.conf", "topics: a\r\nconnector:\r\n  class: file", "a.conf:2: this line looks like YAML"},
+		{"a.yaml", "```yaml\ntopics: a\n```", "a.yaml:1: it starts with a Markdown code fence"},
 		{"a.json", "{\n\"a\": 1,\n}", "a.json:3: invalid JSON: invalid character '}' looking for beginning of object key string; remove the comma"},
 		{"a.json", "{\n\"topics.regex\": \"a\\.b\"}", "write each backslash twice"},
 		{"a.json", `{"a": 1} {"b": 2}`, "a.json:1: invalid JSON"},
@@ -230,7 +230,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, path := range []string{"f.properties", "f.yaml", "f.json", "f"} {
-			files, err := readByExtension(path, text)
+			files, err := readAnyFormat(path, text)
 			if err != nil && !strings.HasPrefix(err.Error(), path+":") {
 				t.Errorf("the error does not name the file: %v", err)
 			}

@@ -60,14 +60,18 @@ var formats = map[string]format{".properties": readConnectFile, ".json": readJSO
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
-func readByExtension(path, text string) ([]*File, error) {
+// startsAsYAML decides for a name with no known extension, such as a pipe's.
+var startsAsYAML = regexp.MustCompile(`\A(?:\s|#.*[\r\n])*(?:---|[\w."'-]+:(?:\s|\z))`)
+
+func readAnyFormat(path, text string) ([]*File, error) {
+	if strings.HasPrefix(text, "```") {
+		return nil, errorAt(path, 1, "it starts with a Markdown code fence; remove the lines of backticks")
+	}
 	if read, known := formats[extension(path)]; known {
 		return read(path, text)
 	}
-	// Nested YAML would read as properties with the wrong keys.
-	if at := regexp.MustCompile(`(?m)^(---|[\w.-]+:)[ \t\r]*$`).FindStringIndex(text); at != nil {
-		lines := lineCounter{text: text}
-		return nil, errorAt(path, lines.at(at[0]), "this line looks like YAML; end the file's name in .yaml, or in .properties if it is not")
+	if startsAsYAML.MatchString(text) {
+		return readYAML(path, text)
 	}
 	return readConnectFile(path, text)
 }

@@ -17,7 +17,7 @@ import (
 func LoadWorker(path string, environ []string) (*File, error) {
 	f := newFile(path)
 	if path != "" {
-		files, err := load(path, readByExtension)
+		files, err := load(path, readAnyFormat)
 		switch {
 		case err != nil:
 			return nil, err

@@ -1,7 +1,6 @@
 package converters
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -42,7 +41,7 @@ func stringClass() class {
 		New: func(cfg *connect.Config) (connect.Converter, error) {
 			switch charset := findCharset(cfg.String(encodingKey)); charset {
 			case nil:
-				return nil, connect.ConfigError(encodingKey, "%.80q is not a known character set; use its IANA name, such as windows-1252", cfg.String(encodingKey))
+				return nil, connect.ConfigError(encodingKey, "%.80q is not a known character set", cfg.String(encodingKey))
 			case unicode.UTF8:
 				return newPlain(connect.String, func(arena *connect.Arena, b []byte) (connect.Value, error) {
 					return decode.String(arena, b), nil
@@ -60,18 +59,18 @@ func stringClass() class {
 	}
 }
 
-// javaCharsets are the commoner of Java's own names, with IANA's for them.
-var javaCharsets = map[string]string{
-	"utf8": "utf-8", "utf16": "utf-16", "utf_16": "utf-16", "utf_16be": "utf-16be", "utf_16le": "utf-16le", "ascii": "us-ascii",
-	"8859_1": "latin1", "iso8859_1": "latin1", "iso8859-1": "latin1", "iso_8859_1": "latin1", "iso8859_2": "latin2", "iso8859_15": "iso-8859-15",
-	"cp1250": "windows-1250", "cp1251": "windows-1251", "cp1252": "windows-1252", "koi8_r": "koi8-r",
-	"sjis": "shift_jis", "euc_jp": "euc-jp", "euc_kr": "euc-kr",
-}
-
-// findCharset returns nil for a name that is unknown or not supported.
+// findCharset takes IANA's names, and the commoner of Java's own.
 func findCharset(name string) encoding.Encoding {
-	charset, _ := ianaindex.IANA.Encoding(cmp.Or(javaCharsets[strings.ToLower(name)], name))
-	return charset
+	name = strings.ToLower(name)
+	javaNames := strings.NewReplacer("utf8", "utf-8", "utf16", "utf-16", "utf_", "utf-", "iso8859_", "iso-8859-",
+		"iso8859-", "iso-8859-", "iso_8859_", "iso-8859-", "8859_", "iso-8859-", "cp125", "windows-125",
+		"sjis", "shift_jis", "ascii", "us-ascii", "euc_", "euc-", "koi8_", "koi8-")
+	for _, candidate := range []string{name, javaNames.Replace(name)} {
+		if charset, err := ianaindex.IANA.Encoding(candidate); err == nil && charset != nil {
+			return charset
+		}
+	}
+	return nil
 }
 
 func bytesClass() class {

@@ -22,14 +22,6 @@ func TestCharacterSets(t *testing.T) {
 	}
 }
 
-func TestEveryJavaCharsetNameIsKnown(t *testing.T) {
-	for name := range javaCharsets {
-		if findCharset(name) == nil {
-			t.Errorf("%s names no character set", name)
-		}
-	}
-}
-
 // Connect keeps a part of most of these, and drops the rest.
 func TestHeadersLoseNothing(t *testing.T) {
 	deep := strings.Repeat("[", 100_000)
