@@ -85,7 +85,7 @@ func (w *writer) fillRow(value connect.Data) error {
 	}
 	w.text = w.text[:0]
 	for i, column := range w.columns {
-		cell := field(value, column)
+		cell, _ := value.Field(column)
 		if t := cell.Value.Type(); t == connect.String || t == connect.Null {
 			w.row[i] = cell.Value.Text() // borrowed, but written before Write returns
 			continue
@@ -98,22 +98,6 @@ func (w *writer) fillRow(value connect.Data) error {
 		w.row[i] = connect.BorrowedString(w.text[from:]).Text()
 	}
 	return nil
-}
-
-// field returns a field of a struct, or of a map such as a JSON object.
-func field(d connect.Data, name string) connect.Data {
-	switch s := d.Schema; {
-	case s == nil:
-		v, _ := d.Value.Lookup(name)
-		return connect.Data{Value: v}
-	case s.Type == connect.Map:
-		v, _ := d.Value.Lookup(name)
-		return connect.Data{Schema: s.Item, Value: v}
-	case s.FieldIndex(name) >= 0:
-		i := s.FieldIndex(name)
-		return connect.Data{Schema: s.Fields[i].Schema, Value: d.Value.Items()[i]}
-	}
-	return connect.Data{}
 }
 
 func (w *writer) writeRow() error {
