@@ -9,7 +9,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -47,6 +49,8 @@ type logWriter struct {
 	logs  *logs
 	level slog.Level // of any other line
 	line  []byte
+
+	panicked atomic.Pointer[string] // the first line of the latest report of a panic
 }
 
 func (w *logWriter) Write(output []byte) (int, error) {
@@ -70,6 +74,9 @@ func (w *logWriter) emit(line []byte) {
 	message, structured := fields[slog.MessageKey].(string)
 	if !structured {
 		message, fields = string(line), nil
+		if strings.HasPrefix(message, "panic: ") {
+			w.panicked.Store(&message)
+		}
 	}
 	if name, ok := fields[slog.LevelKey].(string); ok && level.UnmarshalText([]byte(name)) != nil {
 		level = w.level

@@ -56,47 +56,66 @@ func puppetClass() connect.Class[connect.Sink] {
 			case "panic":
 				panic("as told")
 			}
-			return puppet{}, nil
+			return new(puppet), nil
 		},
 	}
 }
 
 // puppet takes its orders from the topic of the first record, or partition.
-type puppet struct{ log *slog.Logger }
-
-func (puppet) Open(_ context.Context, task connect.Task) (connect.Writer, error) {
-	return puppet{task.Log}, nil
+type puppet struct {
+	task   connect.Task
+	warned bool
 }
 
-func (puppet) Tuning() connect.Tuning {
-	return connect.Tuning{BatchRecords: 7, FlushInterval: time.Second}
+var puppetPartition = connect.Partition{Topic: "orders"}
+
+func (*puppet) Open(_ context.Context, task connect.Task) (connect.Writer, error) {
+	return &puppet{task: task}, nil
 }
 
-func (puppet) Close() error { return nil }
+func (*puppet) Tuning() connect.Tuning {
+	return connect.Tuning{BatchRecords: 7, FlushInterval: connect.EveryWrite, RollsBack: true}
+}
 
-func (puppet) Assign(_ context.Context, ps []connect.Partition) (connect.Offsets, error) {
+func (p *puppet) Close() error {
+	if p.warned {
+		p.task.Warn(connect.Warning{Kind: "closed", Message: "at last", Count: 1})
+	}
+	return nil
+}
+
+func (*puppet) Revoke(_ context.Context, written connect.Offsets) (connect.Offsets, error) {
+	return written, nil
+}
+
+func (*puppet) Assign(_ context.Context, ps []connect.Partition) (connect.Offsets, error) {
 	if ps[0].Topic == "negative" {
 		return connect.Offsets{ps[0]: -5}, nil
 	}
 	return connect.Offsets{{Topic: "stranger"}: 1}, nil
 }
 
-func (puppet) Flush(_ context.Context, c connect.Checkpoint) (connect.Offsets, error) {
+func (*puppet) Flush(_ context.Context, c connect.Checkpoint) (connect.Offsets, error) {
 	for p := range c.Written {
 		c.Written[p]++
 	}
 	return c.Written, nil
 }
 
-func (p puppet) Write(ctx context.Context, batch *connect.Batch) error {
+func (p *puppet) Write(ctx context.Context, batch *connect.Batch) error {
 	switch batch.Records[0].Topic {
 	case "panic":
 		panic("as told")
+	case "panic elsewhere":
+		go panic("as told")
+		time.Sleep(time.Hour)
+	case "exit":
+		os.Exit(2)
 	case "hang":
-		p.log.Info("hanging")
+		p.task.Log.Info("hanging")
 		time.Sleep(time.Hour)
 	case "wait":
-		p.log.Info("waiting")
+		p.task.Log.Info("waiting")
 		<-ctx.Done()
 		return ctx.Err()
 	case "pid":
@@ -113,9 +132,41 @@ func (p puppet) Write(ctx context.Context, batch *connect.Batch) error {
 		return &connect.OutageError{Err: errors.New("busy \xff"), RetryAfter: 3 * time.Second}
 	case "config":
 		return fmt.Errorf("table t: %w", connect.ConfigError("size", "too small"))
+	case "blame":
+		return &connect.PartitionError{Partitions: []connect.Partition{puppetPartition}, Err: connect.ConfigError("size", "too small")}
+	case "hold":
+		p.task.Hold(puppetPartition, 4, errors.New("the table is locked"))
+	case "hold a stranger":
+		p.task.Hold(connect.Partition{Topic: "stranger"}, 4, io.EOF)
+	case "hold too far":
+		p.task.Hold(puppetPartition, 6, io.EOF)
+	case "cut":
+		batch.Cut(puppetPartition, 4)
+	case "wait for a hurry":
+		p.task.Log.Info("waiting")
+		<-batch.Hurry
+		batch.Cut(puppetPartition, 4)
+	case "fail if hurried":
+		select {
+		case <-batch.Hurry:
+			return errors.New("hurried")
+		default:
+		}
+	case "warn":
+		p.task.Warn(connect.Warning{Kind: "rounded", Message: "first", Count: 2})
+		p.task.Warn(connect.Warning{Kind: "dropped", Message: "as told", Count: 1, Dropped: true})
+		p.task.Warn(connect.Warning{Kind: "rounded", Message: "second", Count: 3})
+		p.warned = true
+	case "drop too many":
+		p.task.Warn(connect.Warning{Kind: "dropped", Message: "as told", Count: 2, Dropped: true})
+	case "roll back":
+		return fmt.Errorf("table t: %w", batch.Reject(ctx, connect.Rejection{Err: io.EOF}))
+	case "fail to roll back":
+		_ = batch.Reject(ctx, connect.Rejection{Err: io.EOF})
+		return errors.New("the connection broke")
 	case "log":
-		p.log.Debug("not shown")
-		p.log.Warn("shown", "rows", 12345678901234567)
+		p.task.Log.Debug("not shown")
+		p.task.Log.Warn("shown", "rows", 12345678901234567)
 		fmt.Println("printed")
 	case "reject a stranger":
 		return batch.Reject(ctx, connect.Rejection{Index: 1, Err: io.EOF})
@@ -198,15 +249,25 @@ func build(t testing.TB, class *connect.Class[connect.Sink], props map[string]st
 
 func open(t testing.TB, sink connect.Sink, log *logBuffer) connect.Writer {
 	t.Helper()
-	w, err := sink.Open(t.Context(), connect.Task{Connector: "c", ID: 3, Log: log.logger()})
+	w, err := sink.Open(t.Context(), connect.Task{
+		Connector: "c", ID: 3, Log: log.logger(),
+		Hold: func(connect.Partition, int64, error) {}, Warn: func(connect.Warning) {},
+	})
 	must(t, err)
 	return w
 }
 
-// order gives the puppet an order.
+var errNotTolerated = errors.New("not tolerated")
+
+// batchOf returns a batch that gives the puppet an order.
+func batchOf(what string) *connect.Batch {
+	return &connect.Batch{
+		Records: []connect.Record{{Origin: puppetPartition, Offset: 4, Topic: what}},
+		Next:    connect.Offsets{puppetPartition: 5},
+		Reject:  func(context.Context, ...connect.Rejection) error { return errNotTolerated },
+	}
+}
+
 func order(ctx context.Context, w connect.Writer, what string) error {
-	return w.Write(ctx, &connect.Batch{
-		Records: []connect.Record{{Topic: what}},
-		Reject:  func(context.Context, ...connect.Rejection) error { return errors.New("not tolerated") },
-	})
+	return w.Write(ctx, batchOf(what))
 }

@@ -3,8 +3,8 @@
 // A plugin is an executable named sinkworker-plugin-* whose main function calls
 // [Serve]. The worker finds it with [Discover], and starts one process for each
 // connector that uses it. Converters and transforms stay in the worker, and
-// whole batches cross over. A process that crashes or hangs is an outage: it is
-// replaced, and the records are read again.
+// whole batches cross over. A process that dies or hangs is an outage: it is
+// replaced, and the records are read again. A panic fails the task.
 package plugin
 
 import (

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,8 +23,7 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/sinktest"
 )
 
-// TestSuite runs the file sink out of process, which carries everything across:
-// rejections, outages, cursors and fencing.
+// TestSuite runs a built-in sink out of process.
 func TestSuite(t *testing.T) {
 	t.Parallel()
 	class, _ := discover(t, "file")
@@ -96,7 +96,7 @@ func TestValidation(t *testing.T) {
 		"dance":  {Key: "old", Message: `"dance" is not one of work, refuse, panic`},
 		"panic": {
 			Key: classKey, Warning: true,
-			Message: "the config could not be checked: plugin sinkworker-plugin-test: it exited (exit status 2)",
+			Message: "the config could not be checked: plugin sinkworker-plugin-test panicked",
 		},
 	} {
 		if _, problems := class.Build(map[string]string{"old": value}); len(problems) != 1 || problems[0] != want {
@@ -107,7 +107,7 @@ func TestValidation(t *testing.T) {
 	if _, ok := sink.(connect.CursorStore); ok {
 		t.Error("a sink without cursors passes for a CursorStore")
 	}
-	if got := sink.(connect.Tuner).Tuning(); got != (puppet{}).Tuning() {
+	if got := sink.(connect.Tuner).Tuning(); got != new(puppet).Tuning() {
 		t.Errorf("the tuning is %+v", got)
 	}
 }
@@ -125,6 +125,34 @@ func TestErrorsKeepTheirKind(t *testing.T) {
 	if problem, _ := errors.AsType[connect.Problem](err); problem.Key != "size" || err.Error() != "table t: size: too small" {
 		t.Errorf("got %v, want a config error", err)
 	}
+	err = order(t.Context(), w, "blame")
+	blame, ok := errors.AsType[*connect.PartitionError](err)
+	if !ok || !slices.Equal(blame.Partitions, []connect.Partition{puppetPartition}) || connect.ScopeOf(blame.Err) != connect.ConfigScope {
+		t.Errorf("got %#v, want a partition's config error", err)
+	}
+}
+
+func TestAPanicFailsTheTaskWithItsCause(t *testing.T) {
+	t.Parallel()
+	class, log := discover(t, "puppet")
+	wantPanic := func(err error) {
+		t.Helper()
+		if connect.ScopeOf(err) != connect.TaskScope || !strings.Contains(err.Error(), "panic: as told") {
+			t.Errorf("got %v, want the panic", err)
+		}
+	}
+	sink := build(t, class, nil)
+	w, bystander := open(t, sink, log), open(t, sink, log)
+	wantPanic(order(t.Context(), w, "panic"))
+	must(t, errors.Join(w.Close(), order(t.Context(), bystander, "work")))
+
+	wantPanic(order(t.Context(), bystander, "panic elsewhere"))
+	must(t, bystander.Close())
+	w = open(t, sink, log)
+	must(t, errors.Join(order(t.Context(), w, "work"), w.Close()))
+
+	_, err := build(t, class, map[string]string{"new": "panic"}).Open(t.Context(), connect.Task{Log: log.logger()})
+	wantPanic(err)
 }
 
 func TestImpossibleAnswersAreThePluginsBug(t *testing.T) {
@@ -132,10 +160,13 @@ func TestImpossibleAnswersAreThePluginsBug(t *testing.T) {
 	class, log := discover(t, "puppet")
 	sink, ctx := build(t, class, nil), t.Context()
 	for want, provoke := range map[string]func(connect.Writer) (any, error){
-		"not assigned":           func(w connect.Writer) (any, error) { return w.Assign(ctx, []connect.Partition{{Topic: "t"}}) },
-		"at offset -5":           func(w connect.Writer) (any, error) { return w.Assign(ctx, []connect.Partition{{Topic: "negative"}}) },
-		"record 1 of a batch of": func(w connect.Writer) (any, error) { return nil, order(ctx, w, "reject a stranger") },
-		"its Reject had failed":  func(w connect.Writer) (any, error) { return nil, order(ctx, w, "ignore the verdict") },
+		"not assigned":              func(w connect.Writer) (any, error) { return w.Assign(ctx, []connect.Partition{{Topic: "t"}}) },
+		"at offset -5":              func(w connect.Writer) (any, error) { return w.Assign(ctx, []connect.Partition{{Topic: "negative"}}) },
+		"record 1 of a batch of":    func(w connect.Writer) (any, error) { return nil, order(ctx, w, "reject a stranger") },
+		"its Reject had failed":     func(w connect.Writer) (any, error) { return nil, order(ctx, w, "ignore the verdict") },
+		`held "stranger-0"`:         func(w connect.Writer) (any, error) { return nil, order(ctx, w, "hold a stranger") },
+		"held orders-0 at offset 6": func(w connect.Writer) (any, error) { return nil, order(ctx, w, "hold too far") },
+		"counts 2 in a call with 1": func(w connect.Writer) (any, error) { return nil, order(ctx, w, "drop too many") },
 		"never given": func(w connect.Writer) (any, error) {
 			return w.Flush(ctx, connect.Checkpoint{Written: connect.Offsets{{Topic: "t"}: 5}})
 		},
@@ -171,7 +202,7 @@ func TestCrashesAndHangsAreOutages(t *testing.T) {
 		name, order, want string
 		signal            syscall.Signal
 	}{
-		{"panic", "panic", "it exited (exit status 2)", 0},
+		{"exit", "exit", "it exited (exit status 2)", 0},
 		{"killed", "work", "it exited (signal: killed)", syscall.SIGKILL},
 		{"hang", "hang", "did not answer in time", 0},
 		{"frozen", "hang", "did not answer in time", syscall.SIGSTOP},
@@ -196,9 +227,6 @@ func TestCrashesAndHangsAreOutages(t *testing.T) {
 				must(t, w.Close())
 			}
 			awaitDeath(t, pid)
-			if test.order == "panic" {
-				log.await(t, "panic: as told")
-			}
 
 			s.timeout = time.Minute
 			w = open(t, s, log)

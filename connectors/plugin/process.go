@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
+	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/plugin/internal/wire"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -27,6 +28,8 @@ const (
 
 	// grace is how long a plugin has to abandon a call, close or exit.
 	grace = 5 * time.Second
+
+	panicExitCode = 2 // of a Go program
 )
 
 var (
@@ -39,6 +42,7 @@ var (
 type process struct {
 	rpc         wire.SinkClient
 	description *wire.Description
+	agreed      capabilities // once it is configured
 
 	// life ends, with the cause, when the process is killed. So does every call.
 	life context.Context
@@ -46,6 +50,7 @@ type process struct {
 
 	cmd    *exec.Cmd
 	client *goplugin.Client
+	stderr *logWriter
 	gone   chan struct{} // closed once it has been waited for
 }
 
@@ -64,7 +69,7 @@ func startProcess(ctx context.Context, path string, logs *logs) (*process, error
 	}
 	defer lifeline.Close()
 
-	p := &process{gone: make(chan struct{})}
+	p := &process{stderr: &logWriter{logs: logs, level: slog.LevelWarn}, gone: make(chan struct{})}
 	p.life, p.kill = context.WithCancelCause(context.Background())
 	p.cmd = exec.CommandContext(p.life, path)
 	p.cmd.Env = append(environment(),
@@ -108,7 +113,7 @@ func (p *process) clientConfig(logs *logs) *goplugin.ClientConfig {
 		Cmd:              p.cmd,
 		SkipHostEnv:      true,
 		Logger:           hclog.New(&hclog.LoggerOptions{Level: hclog.Off}),
-		Stderr:           &logWriter{logs: logs, level: slog.LevelWarn},
+		Stderr:           p.stderr,
 		SyncStderr:       &logWriter{logs: logs, level: slog.LevelWarn},
 		SyncStdout:       &logWriter{logs: logs, level: slog.LevelInfo},
 		GRPCDialOptions: []grpc.DialOption{
@@ -158,10 +163,14 @@ func (p *process) failed(err error) error {
 		err = errors.New(s.Message())
 	}
 	p.kill(err)
-	if err = context.Cause(p.life); p.wait() && p.cmd.ProcessState != nil {
-		return fmt.Errorf("%w (%v)", err, p.cmd.ProcessState)
+	err = context.Cause(p.life)
+	if !p.wait() || p.cmd.ProcessState == nil {
+		return err
 	}
-	return err
+	if cause := p.stderr.panicked.Load(); cause != nil && p.cmd.ProcessState.ExitCode() == panicExitCode {
+		return connect.Bug("%s", *cause)
+	}
+	return fmt.Errorf("%w (%v)", err, p.cmd.ProcessState)
 }
 
 // wait waits for a killed process. It gives up on one that has handed its

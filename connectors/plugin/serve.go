@@ -11,11 +11,13 @@ import (
 	"strconv"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/plugin/internal/wire"
+	"github.com/sinkworker/sinkworker/internal/base/throttle"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -72,7 +74,13 @@ type server struct {
 	wire.UnimplementedSinkServer
 	classes []connect.Class[connect.Sink]
 	log     *slog.Logger
-	sink    atomic.Pointer[connect.Sink]
+	sink    atomic.Pointer[configuredSink]
+	logged  throttle.Throttle // warnings that can't be sent
+}
+
+type configuredSink struct {
+	connect.Sink
+	agreed capabilities
 }
 
 func (s *server) Describe(context.Context, *wire.Empty) (*wire.Description, error) {
@@ -92,12 +100,15 @@ func (s *server) Configure(_ context.Context, config *wire.Config) (*wire.Config
 		if problems.Err() != nil {
 			return reply, nil
 		}
-		s.sink.Store(&sink)
+		var tuning connect.Tuning
 		if tuner, ok := sink.(connect.Tuner); ok {
-			tuning := tuner.Tuning()
-			reply.BatchRecords = int32(min(tuning.BatchRecords, math.MaxInt32))
-			reply.FlushIntervalMs = tuning.FlushInterval.Milliseconds()
+			tuning = tuner.Tuning()
 		}
+		reply.BatchRecords = int32(min(tuning.BatchRecords, math.MaxInt32))
+		reply.FlushIntervalMs = (tuning.FlushInterval + time.Millisecond - 1).Milliseconds()
+		reply.FlushEveryWrite = tuning.FlushInterval == connect.EveryWrite
+		reply.Capabilities = agree(config.Understood, tuning)
+		s.sink.Store(&configuredSink{sink, reply.Capabilities})
 		return reply, nil
 	}
 	return nil, status.Errorf(codes.NotFound, "it has no class %q", config.ClassName)
@@ -107,7 +118,7 @@ func (s *server) Configure(_ context.Context, config *wire.Config) (*wire.Config
 func sinkAs[T any](s *server) (as T, err error) {
 	ok := false
 	if sink := s.sink.Load(); sink != nil {
-		as, ok = (*sink).(T)
+		as, ok = sink.Sink.(T)
 	}
 	if !ok {
 		return as, status.Error(codes.FailedPrecondition, "no sink that can do this is configured")
@@ -115,18 +126,25 @@ func sinkAs[T any](s *server) (as T, err error) {
 	return as, nil
 }
 
-func (s *server) task(t *wire.Task) connect.Task {
+// task returns a task without Hold, and the place where its warnings wait.
+func (s *server) task(t *wire.Task) (connect.Task, *warnings) {
 	log := s.log.With(taskField, t.GetId())
-	return connect.Task{Connector: t.GetConnector(), ID: int(t.GetId()), ClusterID: t.GetClusterId(), Log: log}
+	waiting := &warnings{log: log, logged: &s.logged, agreed: s.sink.Load().agreed}
+	return connect.Task{Connector: t.GetConnector(), ID: int(t.GetId()), ClusterID: t.GetClusterId(), Log: log, Warn: waiting.add}, waiting
 }
 
-func (s *server) GetCursors(ctx context.Context, task *wire.Task) (*wire.Cursors, error) {
+func (s *server) GetCursors(ctx context.Context, t *wire.Task) (*wire.Cursors, error) {
 	store, err := sinkAs[connect.CursorStore](s)
 	if err != nil {
 		return nil, err
 	}
-	cursors, err := store.Cursors(ctx, s.task(task))
-	return &wire.Cursors{Error: wire.NewError(err), Cursors: wire.Each(cursors, wire.NewCursor)}, nil
+	task, waiting := s.task(t)
+	var cursors []connect.Cursor
+	err = connect.Safely(func() (err error) {
+		cursors, err = store.Cursors(ctx, task)
+		return err
+	})
+	return &wire.Cursors{Error: wire.NewError(err), Cursors: wire.Each(cursors, wire.NewCursor), Warnings: waiting.takeLast()}, nil
 }
 
 func (s *server) SetCursors(ctx context.Context, update *wire.CursorUpdate) (*wire.Result, error) {
@@ -134,14 +152,15 @@ func (s *server) SetCursors(ctx context.Context, update *wire.CursorUpdate) (*wi
 	if err != nil {
 		return nil, err
 	}
-	err = store.SetCursors(ctx, s.task(update.Task), wire.Each(update.Cursors, (*wire.Cursor).Native))
-	return &wire.Result{Error: wire.NewError(err)}, nil
+	task, waiting := s.task(update.Task)
+	err = connect.Safely(func() error { return store.SetCursors(ctx, task, wire.Each(update.Cursors, (*wire.Cursor).Native)) })
+	return &wire.Result{Error: wire.NewError(err), Warnings: waiting.takeLast()}, nil
 }
 
 func (s *server) Close(context.Context, *wire.Empty) (*wire.Result, error) {
 	result := new(wire.Result)
 	if closer, err := sinkAs[io.Closer](s); err == nil {
-		result.Error = wire.NewError(closer.Close())
+		result.Error = wire.NewError(connect.Safely(closer.Close))
 	}
 	return result, nil
 }

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ type sink struct {
 	config      *wire.Config
 	timeout     time.Duration
 	exactlyOnce bool
-	configured  atomic.Pointer[wire.Configured]
+	configured  atomic.Pointer[wire.Configured] // the first answer, on which the tasks rely
 	logs        logs
 
 	turn    chan struct{} // guards all below
@@ -39,13 +40,16 @@ type cursorSink struct{ *sink }
 // is made for validation may never be closed.
 func newSink(e executable, class string, cfg *connect.Config) connect.Sink {
 	s := &sink{
-		executable: e, config: &wire.Config{ClassName: class, Properties: cfg.WithPrefix("")},
+		executable: e, config: &wire.Config{ClassName: class, Properties: cfg.WithPrefix(""), Understood: allCapabilities()},
 		timeout: cfg.Millis(timeoutKey), exactlyOnce: cfg.ExactlyOnce(), turn: make(chan struct{}, 1),
 	}
 	s.logs.latest = slog.New(slog.DiscardHandler) // there is no log yet that hides secrets
 	p, reply, err := s.start(context.Background())
+	if connect.ScopeOf(err) == connect.TaskScope {
+		err = fmt.Errorf("plugin %s panicked", s.name()) // its words may hold a secret
+	}
 	if err != nil {
-		// A crash is an outage even now. The config is checked again at Open.
+		// The config is checked again at Open.
 		cfg.Warnf(classKey, "the config could not be checked: %v", err)
 		return cursorSink{s}
 	}
@@ -66,7 +70,8 @@ func (s *sink) start(ctx context.Context) (*process, *wire.Configured, error) {
 	if err != nil {
 		return nil, nil, s.outage(p.failed(err))
 	}
-	s.configured.Store(reply)
+	p.agreed = reply.Capabilities
+	s.configured.CompareAndSwap(nil, reply)
 	return p, reply, nil
 }
 
@@ -96,17 +101,29 @@ func (s *sink) running(ctx context.Context, task connect.Task) (*process, error)
 	if err != nil {
 		return nil, err
 	}
-	err = connect.Problems(wire.Each(reply.Problems, (*wire.Problem).Native)).Err()
-	if err == nil && s.exactlyOnce && !reply.KeepsCursors {
-		err = connect.ConfigError(connect.DeliveryGuaranteeKey, "class %s can't deliver exactly once", s.config.ClassName)
-	}
-	if err != nil {
+	if err := s.check(reply); err != nil {
 		return nil, errors.Join(err, p.stop())
 	}
 	s.process = p
 	return p, nil
 }
 
+// check says why a process that gave this reply can't serve the connector.
+func (s *sink) check(reply *wire.Configured) error {
+	if err := connect.Problems(wire.Each(reply.Problems, (*wire.Problem).Native)).Err(); err != nil {
+		return err
+	}
+	if s.exactlyOnce && !reply.KeepsCursors {
+		return connect.ConfigError(connect.DeliveryGuaranteeKey, "class %s can't deliver exactly once", s.config.ClassName)
+	}
+	if relied, has := s.Tuning(), tuningOf(reply); relied.Cuts && !has.Cuts || relied.RollsBack && !has.RollsBack {
+		return connect.ConfigError(classKey,
+			"plugin %s was replaced by one that can't stop exactly at a bad record: restart the connector to use it", s.name())
+	}
+	return nil
+}
+
+// outage reports the failure of a process. If that is a panic, its scope prevails.
 func (s *sink) outage(err error) error {
 	return connect.Outage(fmt.Errorf("plugin %s: %w", s.name(), err))
 }
@@ -117,9 +134,35 @@ func (s *sink) bug(format string, args ...any) error {
 	return connect.ConfigError(classKey, "plugin %s has a bug: %s", s.name(), fmt.Sprintf(format, args...))
 }
 
-func (s *sink) Tuning() connect.Tuning {
-	reply := s.configured.Load()
-	return connect.Tuning{BatchRecords: max(0, int(reply.GetBatchRecords())), FlushInterval: wire.Duration(reply.GetFlushIntervalMs())}
+func (s *sink) Tuning() connect.Tuning { return tuningOf(s.configured.Load()) }
+
+func tuningOf(reply *wire.Configured) connect.Tuning {
+	announced := capabilities(reply.GetCapabilities())
+	tuning := connect.Tuning{
+		BatchRecords: max(0, int(reply.GetBatchRecords())), FlushInterval: wire.Duration(reply.GetFlushIntervalMs()),
+		Cuts: announced.has(wire.Capability_CUTS), RollsBack: announced.has(wire.Capability_ROLLS_BACK),
+	}
+	if reply.GetFlushEveryWrite() {
+		tuning.FlushInterval = connect.EveryWrite
+	}
+	return tuning
+}
+
+// warn passes on the warnings of a call that was given so many records.
+func (s *sink) warn(p *process, task connect.Task, warnings []*wire.Warning, records int) error {
+	left := int64(records)
+	for _, warning := range warnings {
+		switch {
+		case !p.agreed.has(wire.Capability_WARN) || warning.Dropped && !p.agreed.has(wire.Capability_DROP):
+			return s.bug("it sent a warning without having announced the capability")
+		case warning.Count < 0 || warning.Dropped && warning.Count > left:
+			return s.bug("its warning %.80q counts %d in a call with %d records", warning.Kind, warning.Count, records)
+		case warning.Dropped:
+			left -= warning.Count
+		}
+		task.Warn(warning.Native())
+	}
+	return nil
 }
 
 func (s *sink) Close() error {
@@ -141,8 +184,8 @@ func (s cursorSink) Cursors(ctx context.Context, task connect.Task) ([]connect.C
 	if err != nil {
 		return nil, s.outage(err)
 	}
-	if reply.Error != nil {
-		return nil, reply.Error.Native()
+	if err := cmp.Or(s.warn(p, task, reply.Warnings, 0), reply.Error.Native()); err != nil {
+		return nil, err
 	}
 	cursors := wire.Each(reply.Cursors, (*wire.Cursor).Native)
 	for _, c := range cursors {
@@ -163,5 +206,5 @@ func (s cursorSink) SetCursors(ctx context.Context, task connect.Task, cursors [
 	if err != nil {
 		return s.outage(err)
 	}
-	return reply.Error.Native()
+	return cmp.Or(s.warn(p, task, reply.Warnings, 0), reply.Error.Native())
 }

@@ -37,7 +37,7 @@ func (c codec) Marshal(message any) (mem.BufferSlice, error) {
 	if write == nil {
 		return c.CodecV2.Marshal(message)
 	}
-	rest, err := proto.Marshal(&Call_Write{Next: write.Next})
+	rest, err := proto.Marshal(&Call_Write{Next: write.Next, Hurried: write.Hurried})
 	if err != nil {
 		return nil, err
 	}

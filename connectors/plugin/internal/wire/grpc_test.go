@@ -14,7 +14,7 @@ func FuzzCodec(f *testing.F) {
 	next := NewOffsets(connect.Offsets{{Topic: "t", Index: 1}: 9})
 	for _, call := range []*Call{
 		{Call: &Call_Write_{Write: &Call_Write{Records: bytes.Repeat([]byte{1}, 200), Next: next}}},
-		{Call: &Call_Write_{Write: &Call_Write{Next: next}}},
+		{Call: &Call_Write_{Write: &Call_Write{Next: next, Hurried: true}}},
 		{Call: &Call_Flush_{Flush: &Call_Flush{Written: next}}},
 	} {
 		b, err := proto.Marshal(call)
@@ -35,7 +35,7 @@ func FuzzCodec(f *testing.F) {
 		}
 		sent, err := Codec().Marshal(want)
 		got := new(Call)
-		if err != nil || proto.Unmarshal(sent.Materialize(), got) != nil ||
+		if err != nil || proto.Unmarshal(sent.Materialize(), got) != nil || got.GetWrite().Hurried != want.GetWrite().Hurried ||
 			!bytes.Equal(got.GetWrite().Records, want.GetWrite().Records) || len(got.GetWrite().Next) != len(want.GetWrite().Next) {
 			t.Fatalf("sent %v and %v, want %v", got, err, want)
 		}

@@ -26,6 +26,78 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Capability is an optional part of the protocol. Either side may use one only
+// if the worker understands it and the plugin has announced it.
+type Capability int32
+
+const (
+	Capability_NONE         Capability = 0
+	Capability_HOLD         Capability = 1 // Answer.holds
+	Capability_REVOKE       Capability = 2 // Result.revokes and Call.revoke
+	Capability_WARN         Capability = 3 // the warnings of Result and Cursors
+	Capability_DROP         Capability = 4 // Warning.dropped
+	Capability_CUTS         Capability = 5 // the writer leaves out what Verdict.cuts names
+	Capability_ROLLS_BACK   Capability = 6 // a write that fails with Error.refused wrote nothing, and the writer still works
+	Capability_HURRY        Capability = 7 // Call.hurry, Write.hurried and Answer.cuts
+	Capability_LINEAGE      Capability = 8 // the lineage of Offset and Cursor
+	Capability_ERROR_SCOPES Capability = 9 // Error.partitions and Error.bug
+)
+
+// Enum value maps for Capability.
+var (
+	Capability_name = map[int32]string{
+		0: "NONE",
+		1: "HOLD",
+		2: "REVOKE",
+		3: "WARN",
+		4: "DROP",
+		5: "CUTS",
+		6: "ROLLS_BACK",
+		7: "HURRY",
+		8: "LINEAGE",
+		9: "ERROR_SCOPES",
+	}
+	Capability_value = map[string]int32{
+		"NONE":         0,
+		"HOLD":         1,
+		"REVOKE":       2,
+		"WARN":         3,
+		"DROP":         4,
+		"CUTS":         5,
+		"ROLLS_BACK":   6,
+		"HURRY":        7,
+		"LINEAGE":      8,
+		"ERROR_SCOPES": 9,
+	}
+)
+
+func (x Capability) Enum() *Capability {
+	p := new(Capability)
+	*p = x
+	return p
+}
+
+func (x Capability) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Capability) Descriptor() protoreflect.EnumDescriptor {
+	return file_plugin_proto_enumTypes[0].Descriptor()
+}
+
+func (Capability) Type() protoreflect.EnumType {
+	return &file_plugin_proto_enumTypes[0]
+}
+
+func (x Capability) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Capability.Descriptor instead.
+func (Capability) EnumDescriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{0}
+}
+
 type Key_Effect int32
 
 const (
@@ -59,11 +131,11 @@ func (x Key_Effect) String() string {
 }
 
 func (Key_Effect) Descriptor() protoreflect.EnumDescriptor {
-	return file_plugin_proto_enumTypes[0].Descriptor()
+	return file_plugin_proto_enumTypes[1].Descriptor()
 }
 
 func (Key_Effect) Type() protoreflect.EnumType {
-	return &file_plugin_proto_enumTypes[0]
+	return &file_plugin_proto_enumTypes[1]
 }
 
 func (x Key_Effect) Number() protoreflect.EnumNumber {
@@ -335,6 +407,7 @@ type Config struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ClassName     string                 `protobuf:"bytes,1,opt,name=class_name,json=className,proto3" json:"class_name,omitempty"`
 	Properties    map[string]string      `protobuf:"bytes,2,rep,name=properties,proto3" json:"properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // all of the connector's, with no defaults filled in
+	Understood    []Capability           `protobuf:"varint,3,rep,packed,name=understood,proto3,enum=sinkworker.plugin.v1.Capability" json:"understood,omitempty"`                              // by the worker
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -383,12 +456,21 @@ func (x *Config) GetProperties() map[string]string {
 	return nil
 }
 
+func (x *Config) GetUnderstood() []Capability {
+	if x != nil {
+		return x.Understood
+	}
+	return nil
+}
+
 type Configured struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Problems        []*Problem             `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
 	KeepsCursors    bool                   `protobuf:"varint,2,opt,name=keeps_cursors,json=keepsCursors,proto3" json:"keeps_cursors,omitempty"`            // the sink can deliver exactly once
 	BatchRecords    int32                  `protobuf:"varint,3,opt,name=batch_records,json=batchRecords,proto3" json:"batch_records,omitempty"`            // 0 for the worker's default
 	FlushIntervalMs int64                  `protobuf:"varint,4,opt,name=flush_interval_ms,json=flushIntervalMs,proto3" json:"flush_interval_ms,omitempty"` // 0 for the worker's default
+	FlushEveryWrite bool                   `protobuf:"varint,5,opt,name=flush_every_write,json=flushEveryWrite,proto3" json:"flush_every_write,omitempty"` // overrides the interval
+	Capabilities    []Capability           `protobuf:"varint,6,rep,packed,name=capabilities,proto3,enum=sinkworker.plugin.v1.Capability" json:"capabilities,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -449,6 +531,20 @@ func (x *Configured) GetFlushIntervalMs() int64 {
 		return x.FlushIntervalMs
 	}
 	return 0
+}
+
+func (x *Configured) GetFlushEveryWrite() bool {
+	if x != nil {
+		return x.FlushEveryWrite
+	}
+	return false
+}
+
+func (x *Configured) GetCapabilities() []Capability {
+	if x != nil {
+		return x.Capabilities
+	}
+	return nil
 }
 
 type Problem struct {
@@ -634,7 +730,8 @@ func (x *Partition) GetIndex() int32 {
 type Offset struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Partition     *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
-	Next          int64                  `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"` // the offset after the last record covered
+	Next          int64                  `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`       // the offset after the last record covered
+	Lineage       int32                  `protobuf:"varint,3,opt,name=lineage,proto3" json:"lineage,omitempty"` // only in Write.next and Verdict.cuts: store it in the cursor
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -683,6 +780,13 @@ func (x *Offset) GetNext() int64 {
 	return 0
 }
 
+func (x *Offset) GetLineage() int32 {
+	if x != nil {
+		return x.Lineage
+	}
+	return 0
+}
+
 type Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Call:
@@ -692,6 +796,8 @@ type Call struct {
 	//	*Call_Write_
 	//	*Call_Flush_
 	//	*Call_Verdict_
+	//	*Call_Revoke_
+	//	*Call_Hurry
 	Call          isCall_Call `protobuf_oneof:"call"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -779,6 +885,24 @@ func (x *Call) GetVerdict() *Call_Verdict {
 	return nil
 }
 
+func (x *Call) GetRevoke() *Call_Revoke {
+	if x != nil {
+		if x, ok := x.Call.(*Call_Revoke_); ok {
+			return x.Revoke
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetHurry() *Empty {
+	if x != nil {
+		if x, ok := x.Call.(*Call_Hurry); ok {
+			return x.Hurry
+		}
+	}
+	return nil
+}
+
 type isCall_Call interface {
 	isCall_Call()
 }
@@ -803,6 +927,16 @@ type Call_Verdict_ struct {
 	Verdict *Call_Verdict `protobuf:"bytes,5,opt,name=verdict,proto3,oneof"`
 }
 
+type Call_Revoke_ struct {
+	Revoke *Call_Revoke `protobuf:"bytes,6,opt,name=revoke,proto3,oneof"`
+}
+
+type Call_Hurry struct {
+	// Hurry asks the latest write to finish what is in flight and cut the rest.
+	// It gets no result, and may come when that write is over.
+	Hurry *Empty `protobuf:"bytes,7,opt,name=hurry,proto3,oneof"`
+}
+
 func (*Call_Open) isCall_Call() {}
 
 func (*Call_Assign_) isCall_Call() {}
@@ -813,13 +947,20 @@ func (*Call_Flush_) isCall_Call() {}
 
 func (*Call_Verdict_) isCall_Call() {}
 
+func (*Call_Revoke_) isCall_Call() {}
+
+func (*Call_Hurry) isCall_Call() {}
+
 type Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Answer:
 	//
 	//	*Answer_Result
 	//	*Answer_Reject_
-	Answer        isAnswer_Answer `protobuf_oneof:"answer"`
+	Answer isAnswer_Answer `protobuf_oneof:"answer"`
+	// These are what is new since the last answer, and take effect before this one.
+	Holds         []*Hold   `protobuf:"bytes,3,rep,name=holds,proto3" json:"holds,omitempty"`
+	Cuts          []*Offset `protobuf:"bytes,4,rep,name=cuts,proto3" json:"cuts,omitempty"` // of a write: the records from here on are left for later, or all for -1
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -879,6 +1020,20 @@ func (x *Answer) GetReject() *Answer_Reject {
 	return nil
 }
 
+func (x *Answer) GetHolds() []*Hold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+func (x *Answer) GetCuts() []*Offset {
+	if x != nil {
+		return x.Cuts
+	}
+	return nil
+}
+
 type isAnswer_Answer interface {
 	isAnswer_Answer()
 }
@@ -895,6 +1050,129 @@ func (*Answer_Result) isAnswer_Answer() {}
 
 func (*Answer_Reject_) isAnswer_Answer() {}
 
+// Hold says that the writer can't go on with a partition for now.
+type Hold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The writer has kept the records before next, and none from there on. With -1,
+	// and always in an assign, it has let go of the partition and what is not durable.
+	At            *Offset `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	Cause         *Error  `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_plugin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Hold) GetAt() *Offset {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Hold) GetCause() *Error {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+type Warning struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`       // one of a few fixed words
+	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"` // holds none of a record's values
+	Count         int64                  `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Dropped       bool                   `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"` // this many of the write's records are left out, as the config asks
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Warning) Reset() {
+	*x = Warning{}
+	mi := &file_plugin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Warning) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Warning) ProtoMessage() {}
+
+func (x *Warning) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Warning.ProtoReflect.Descriptor instead.
+func (*Warning) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Warning) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Warning) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Warning) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Warning) GetDropped() bool {
+	if x != nil {
+		return x.Dropped
+	}
+	return false
+}
+
 type Rejection struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Index         int32                  `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"` // of the record in its batch
@@ -905,7 +1183,7 @@ type Rejection struct {
 
 func (x *Rejection) Reset() {
 	*x = Rejection{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1195,7 @@ func (x *Rejection) String() string {
 func (*Rejection) ProtoMessage() {}
 
 func (x *Rejection) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1208,7 @@ func (x *Rejection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
 func (*Rejection) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Rejection) GetIndex() int32 {
@@ -950,14 +1228,16 @@ func (x *Rejection) GetReason() string {
 type Result struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	Offsets       []*Offset              `protobuf:"bytes,2,rep,name=offsets,proto3" json:"offsets,omitempty"` // for assign, where to resume; for flush, what is durable
+	Offsets       []*Offset              `protobuf:"bytes,2,rep,name=offsets,proto3" json:"offsets,omitempty"` // for assign, where to resume; for flush and revoke, what is durable
+	Warnings      []*Warning             `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Revokes       bool                   `protobuf:"varint,4,opt,name=revokes,proto3" json:"revokes,omitempty"` // for open: this writer takes revoke calls
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1249,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1262,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Result) GetError() *Error {
@@ -999,20 +1279,37 @@ func (x *Result) GetOffsets() []*Offset {
 	return nil
 }
 
-// Error is an outage, unless it has problems: then the config is at fault.
+func (x *Result) GetWarnings() []*Warning {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Result) GetRevokes() bool {
+	if x != nil {
+		return x.Revokes
+	}
+	return false
+}
+
+// Error is an outage, unless it has problems, which blame the config, or is a bug.
 type Error struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Message       string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
 	Problems      []*Problem             `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	Fenced        bool                   `protobuf:"varint,3,opt,name=fenced,proto3" json:"fenced,omitempty"` // another task has taken over a cursor
 	RetryAfterMs  int64                  `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
+	Partitions    []*Partition           `protobuf:"bytes,5,rep,name=partitions,proto3" json:"partitions,omitempty"` // the worker holds these, and opens a new writer for the rest
+	Bug           bool                   `protobuf:"varint,6,opt,name=bug,proto3" json:"bug,omitempty"`              // such as a panic: the task fails, and restarts by itself
+	Refused       bool                   `protobuf:"varint,7,opt,name=refused,proto3" json:"refused,omitempty"`      // the write failed because a verdict was not accepted
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1024,7 +1321,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1037,7 +1334,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Error) GetMessage() string {
@@ -1068,18 +1365,40 @@ func (x *Error) GetRetryAfterMs() int64 {
 	return 0
 }
 
+func (x *Error) GetPartitions() []*Partition {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+func (x *Error) GetBug() bool {
+	if x != nil {
+		return x.Bug
+	}
+	return false
+}
+
+func (x *Error) GetRefused() bool {
+	if x != nil {
+		return x.Refused
+	}
+	return false
+}
+
 type Cursor struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Partition     *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
 	ClusterId     string                 `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	Next          int64                  `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"` // in an update, -1 forgets the cursor
+	Next          int64                  `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`       // in an update, -1 forgets the cursor
+	Lineage       int32                  `protobuf:"varint,4,opt,name=lineage,proto3" json:"lineage,omitempty"` // Kafka's leader epoch plus one; 0 if unknown
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cursor) Reset() {
 	*x = Cursor{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1091,7 +1410,7 @@ func (x *Cursor) String() string {
 func (*Cursor) ProtoMessage() {}
 
 func (x *Cursor) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1104,7 +1423,7 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
 func (*Cursor) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Cursor) GetPartition() *Partition {
@@ -1128,17 +1447,25 @@ func (x *Cursor) GetNext() int64 {
 	return 0
 }
 
+func (x *Cursor) GetLineage() int32 {
+	if x != nil {
+		return x.Lineage
+	}
+	return 0
+}
+
 type Cursors struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	Cursors       []*Cursor              `protobuf:"bytes,2,rep,name=cursors,proto3" json:"cursors,omitempty"`
+	Warnings      []*Warning             `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cursors) Reset() {
 	*x = Cursors{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1477,7 @@ func (x *Cursors) String() string {
 func (*Cursors) ProtoMessage() {}
 
 func (x *Cursors) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1490,7 @@ func (x *Cursors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursors.ProtoReflect.Descriptor instead.
 func (*Cursors) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Cursors) GetError() *Error {
@@ -1180,6 +1507,13 @@ func (x *Cursors) GetCursors() []*Cursor {
 	return nil
 }
 
+func (x *Cursors) GetWarnings() []*Warning {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 type CursorUpdate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
@@ -1190,7 +1524,7 @@ type CursorUpdate struct {
 
 func (x *CursorUpdate) Reset() {
 	*x = CursorUpdate{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1202,7 +1536,7 @@ func (x *CursorUpdate) String() string {
 func (*CursorUpdate) ProtoMessage() {}
 
 func (x *CursorUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1215,7 +1549,7 @@ func (x *CursorUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CursorUpdate.ProtoReflect.Descriptor instead.
 func (*CursorUpdate) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CursorUpdate) GetTask() *Task {
@@ -1242,7 +1576,7 @@ type Key_Range struct {
 
 func (x *Key_Range) Reset() {
 	*x = Key_Range{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1588,7 @@ func (x *Key_Range) String() string {
 func (*Key_Range) ProtoMessage() {}
 
 func (x *Key_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1627,7 @@ type Call_Assign struct {
 
 func (x *Call_Assign) Reset() {
 	*x = Call_Assign{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1305,7 +1639,7 @@ func (x *Call_Assign) String() string {
 func (*Call_Assign) ProtoMessage() {}
 
 func (x *Call_Assign) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1330,15 +1664,16 @@ func (x *Call_Assign) GetPartitions() []*Partition {
 
 type Call_Write struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Records       []byte                 `protobuf:"bytes,1,opt,name=records,proto3" json:"records,omitempty"` // in the batch encoding
-	Next          []*Offset              `protobuf:"bytes,2,rep,name=next,proto3" json:"next,omitempty"`       // filtered records included
+	Records       []byte                 `protobuf:"bytes,1,opt,name=records,proto3" json:"records,omitempty"`  // in the batch encoding
+	Next          []*Offset              `protobuf:"bytes,2,rep,name=next,proto3" json:"next,omitempty"`        // filtered records included
+	Hurried       bool                   `protobuf:"varint,3,opt,name=hurried,proto3" json:"hurried,omitempty"` // from its start
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Call_Write) Reset() {
 	*x = Call_Write{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1685,7 @@ func (x *Call_Write) String() string {
 func (*Call_Write) ProtoMessage() {}
 
 func (x *Call_Write) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1380,6 +1715,13 @@ func (x *Call_Write) GetNext() []*Offset {
 	return nil
 }
 
+func (x *Call_Write) GetHurried() bool {
+	if x != nil {
+		return x.Hurried
+	}
+	return false
+}
+
 type Call_Flush struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Written       []*Offset              `protobuf:"bytes,1,rep,name=written,proto3" json:"written,omitempty"`
@@ -1390,7 +1732,7 @@ type Call_Flush struct {
 
 func (x *Call_Flush) Reset() {
 	*x = Call_Flush{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1744,7 @@ func (x *Call_Flush) String() string {
 func (*Call_Flush) ProtoMessage() {}
 
 func (x *Call_Flush) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,18 +1774,64 @@ func (x *Call_Flush) GetFinal() bool {
 	return false
 }
 
+// Revoke is a final flush of these partitions alone, which the writer then forgets.
+type Call_Revoke struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Written       []*Offset              `protobuf:"bytes,1,rep,name=written,proto3" json:"written,omitempty"` // -1 for one with nothing to flush
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Call_Revoke) Reset() {
+	*x = Call_Revoke{}
+	mi := &file_plugin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Call_Revoke) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Call_Revoke) ProtoMessage() {}
+
+func (x *Call_Revoke) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Call_Revoke.ProtoReflect.Descriptor instead.
+func (*Call_Revoke) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{10, 3}
+}
+
+func (x *Call_Revoke) GetWritten() []*Offset {
+	if x != nil {
+		return x.Written
+	}
+	return nil
+}
+
 // Verdict replies to Answer.Reject, and gets no result of its own.
 type Call_Verdict struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Accepted      bool                   `protobuf:"varint,1,opt,name=accepted,proto3" json:"accepted,omitempty"` // if not, the write must fail
 	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Cuts          []*Offset              `protobuf:"bytes,3,rep,name=cuts,proto3" json:"cuts,omitempty"` // write nothing from these offsets on, and lower Write.next to them
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Call_Verdict) Reset() {
 	*x = Call_Verdict{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1843,7 @@ func (x *Call_Verdict) String() string {
 func (*Call_Verdict) ProtoMessage() {}
 
 func (x *Call_Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1856,7 @@ func (x *Call_Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call_Verdict.ProtoReflect.Descriptor instead.
 func (*Call_Verdict) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{10, 3}
+	return file_plugin_proto_rawDescGZIP(), []int{10, 4}
 }
 
 func (x *Call_Verdict) GetAccepted() bool {
@@ -1485,6 +1873,13 @@ func (x *Call_Verdict) GetReason() string {
 	return ""
 }
 
+func (x *Call_Verdict) GetCuts() []*Offset {
+	if x != nil {
+		return x.Cuts
+	}
+	return nil
+}
+
 // Reject may be sent during a write, any number of times. Wait for the verdict.
 type Answer_Reject struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1495,7 +1890,7 @@ type Answer_Reject struct {
 
 func (x *Answer_Reject) Reset() {
 	*x = Answer_Reject{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +1902,7 @@ func (x *Answer_Reject) String() string {
 func (*Answer_Reject) ProtoMessage() {}
 
 func (x *Answer_Reject) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,22 +1954,27 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06Effect\x12\f\n" +
 	"\bHONOURED\x10\x00\x12\v\n" +
 	"\aIGNORED\x10\x01\x12\v\n" +
-	"\aREFUSED\x10\x02\"\xb4\x01\n" +
+	"\aREFUSED\x10\x02\"\xf6\x01\n" +
 	"\x06Config\x12\x1d\n" +
 	"\n" +
 	"class_name\x18\x01 \x01(\tR\tclassName\x12L\n" +
 	"\n" +
 	"properties\x18\x02 \x03(\v2,.sinkworker.plugin.v1.Config.PropertiesEntryR\n" +
-	"properties\x1a=\n" +
+	"properties\x12@\n" +
+	"\n" +
+	"understood\x18\x03 \x03(\x0e2 .sinkworker.plugin.v1.CapabilityR\n" +
+	"understood\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbd\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaf\x02\n" +
 	"\n" +
 	"Configured\x129\n" +
 	"\bproblems\x18\x01 \x03(\v2\x1d.sinkworker.plugin.v1.ProblemR\bproblems\x12#\n" +
 	"\rkeeps_cursors\x18\x02 \x01(\bR\fkeepsCursors\x12#\n" +
 	"\rbatch_records\x18\x03 \x01(\x05R\fbatchRecords\x12*\n" +
-	"\x11flush_interval_ms\x18\x04 \x01(\x03R\x0fflushIntervalMs\"O\n" +
+	"\x11flush_interval_ms\x18\x04 \x01(\x03R\x0fflushIntervalMs\x12*\n" +
+	"\x11flush_every_write\x18\x05 \x01(\bR\x0fflushEveryWrite\x12D\n" +
+	"\fcapabilities\x18\x06 \x03(\x0e2 .sinkworker.plugin.v1.CapabilityR\fcapabilities\"O\n" +
 	"\aProblem\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
@@ -1587,60 +1987,100 @@ const file_plugin_proto_rawDesc = "" +
 	"\tPartition\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x14\n" +
-	"\x05index\x18\x03 \x01(\x05R\x05index\"[\n" +
+	"\x05index\x18\x03 \x01(\x05R\x05index\"u\n" +
 	"\x06Offset\x12=\n" +
 	"\tpartition\x18\x01 \x01(\v2\x1f.sinkworker.plugin.v1.PartitionR\tpartition\x12\x12\n" +
-	"\x04next\x18\x02 \x01(\x03R\x04next\"\xe7\x04\n" +
+	"\x04next\x18\x02 \x01(\x03R\x04next\x12\x18\n" +
+	"\alineage\x18\x03 \x01(\x05R\alineage\"\xe7\x06\n" +
 	"\x04Call\x120\n" +
 	"\x04open\x18\x01 \x01(\v2\x1a.sinkworker.plugin.v1.TaskH\x00R\x04open\x12;\n" +
 	"\x06assign\x18\x02 \x01(\v2!.sinkworker.plugin.v1.Call.AssignH\x00R\x06assign\x128\n" +
 	"\x05write\x18\x03 \x01(\v2 .sinkworker.plugin.v1.Call.WriteH\x00R\x05write\x128\n" +
 	"\x05flush\x18\x04 \x01(\v2 .sinkworker.plugin.v1.Call.FlushH\x00R\x05flush\x12>\n" +
-	"\averdict\x18\x05 \x01(\v2\".sinkworker.plugin.v1.Call.VerdictH\x00R\averdict\x1aI\n" +
+	"\averdict\x18\x05 \x01(\v2\".sinkworker.plugin.v1.Call.VerdictH\x00R\averdict\x12;\n" +
+	"\x06revoke\x18\x06 \x01(\v2!.sinkworker.plugin.v1.Call.RevokeH\x00R\x06revoke\x123\n" +
+	"\x05hurry\x18\a \x01(\v2\x1b.sinkworker.plugin.v1.EmptyH\x00R\x05hurry\x1aI\n" +
 	"\x06Assign\x12?\n" +
 	"\n" +
 	"partitions\x18\x01 \x03(\v2\x1f.sinkworker.plugin.v1.PartitionR\n" +
-	"partitions\x1aS\n" +
+	"partitions\x1am\n" +
 	"\x05Write\x12\x18\n" +
 	"\arecords\x18\x01 \x01(\fR\arecords\x120\n" +
-	"\x04next\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.OffsetR\x04next\x1aU\n" +
+	"\x04next\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.OffsetR\x04next\x12\x18\n" +
+	"\ahurried\x18\x03 \x01(\bR\ahurried\x1aU\n" +
 	"\x05Flush\x126\n" +
 	"\awritten\x18\x01 \x03(\v2\x1c.sinkworker.plugin.v1.OffsetR\awritten\x12\x14\n" +
-	"\x05final\x18\x02 \x01(\bR\x05final\x1a=\n" +
+	"\x05final\x18\x02 \x01(\bR\x05final\x1a@\n" +
+	"\x06Revoke\x126\n" +
+	"\awritten\x18\x01 \x03(\v2\x1c.sinkworker.plugin.v1.OffsetR\awritten\x1ao\n" +
 	"\aVerdict\x12\x1a\n" +
 	"\baccepted\x18\x01 \x01(\bR\baccepted\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reasonB\x06\n" +
-	"\x04call\"\xd4\x01\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x120\n" +
+	"\x04cuts\x18\x03 \x03(\v2\x1c.sinkworker.plugin.v1.OffsetR\x04cutsB\x06\n" +
+	"\x04call\"\xb8\x02\n" +
 	"\x06Answer\x126\n" +
 	"\x06result\x18\x01 \x01(\v2\x1c.sinkworker.plugin.v1.ResultH\x00R\x06result\x12=\n" +
-	"\x06reject\x18\x02 \x01(\v2#.sinkworker.plugin.v1.Answer.RejectH\x00R\x06reject\x1aI\n" +
+	"\x06reject\x18\x02 \x01(\v2#.sinkworker.plugin.v1.Answer.RejectH\x00R\x06reject\x120\n" +
+	"\x05holds\x18\x03 \x03(\v2\x1a.sinkworker.plugin.v1.HoldR\x05holds\x120\n" +
+	"\x04cuts\x18\x04 \x03(\v2\x1c.sinkworker.plugin.v1.OffsetR\x04cuts\x1aI\n" +
 	"\x06Reject\x12?\n" +
 	"\n" +
 	"rejections\x18\x01 \x03(\v2\x1f.sinkworker.plugin.v1.RejectionR\n" +
 	"rejectionsB\b\n" +
-	"\x06answer\"9\n" +
+	"\x06answer\"g\n" +
+	"\x04Hold\x12,\n" +
+	"\x02at\x18\x01 \x01(\v2\x1c.sinkworker.plugin.v1.OffsetR\x02at\x121\n" +
+	"\x05cause\x18\x02 \x01(\v2\x1b.sinkworker.plugin.v1.ErrorR\x05cause\"g\n" +
+	"\aWarning\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x03R\x05count\x12\x18\n" +
+	"\adropped\x18\x04 \x01(\bR\adropped\"9\n" +
 	"\tRejection\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"s\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xc8\x01\n" +
 	"\x06Result\x121\n" +
 	"\x05error\x18\x01 \x01(\v2\x1b.sinkworker.plugin.v1.ErrorR\x05error\x126\n" +
-	"\aoffsets\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.OffsetR\aoffsets\"\x9a\x01\n" +
+	"\aoffsets\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.OffsetR\aoffsets\x129\n" +
+	"\bwarnings\x18\x03 \x03(\v2\x1d.sinkworker.plugin.v1.WarningR\bwarnings\x12\x18\n" +
+	"\arevokes\x18\x04 \x01(\bR\arevokes\"\x87\x02\n" +
 	"\x05Error\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x129\n" +
 	"\bproblems\x18\x02 \x03(\v2\x1d.sinkworker.plugin.v1.ProblemR\bproblems\x12\x16\n" +
 	"\x06fenced\x18\x03 \x01(\bR\x06fenced\x12$\n" +
-	"\x0eretry_after_ms\x18\x04 \x01(\x03R\fretryAfterMs\"z\n" +
+	"\x0eretry_after_ms\x18\x04 \x01(\x03R\fretryAfterMs\x12?\n" +
+	"\n" +
+	"partitions\x18\x05 \x03(\v2\x1f.sinkworker.plugin.v1.PartitionR\n" +
+	"partitions\x12\x10\n" +
+	"\x03bug\x18\x06 \x01(\bR\x03bug\x12\x18\n" +
+	"\arefused\x18\a \x01(\bR\arefused\"\x94\x01\n" +
 	"\x06Cursor\x12=\n" +
 	"\tpartition\x18\x01 \x01(\v2\x1f.sinkworker.plugin.v1.PartitionR\tpartition\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12\x12\n" +
-	"\x04next\x18\x03 \x01(\x03R\x04next\"t\n" +
+	"\x04next\x18\x03 \x01(\x03R\x04next\x12\x18\n" +
+	"\alineage\x18\x04 \x01(\x05R\alineage\"\xaf\x01\n" +
 	"\aCursors\x121\n" +
 	"\x05error\x18\x01 \x01(\v2\x1b.sinkworker.plugin.v1.ErrorR\x05error\x126\n" +
-	"\acursors\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.CursorR\acursors\"v\n" +
+	"\acursors\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.CursorR\acursors\x129\n" +
+	"\bwarnings\x18\x03 \x03(\v2\x1d.sinkworker.plugin.v1.WarningR\bwarnings\"v\n" +
 	"\fCursorUpdate\x12.\n" +
 	"\x04task\x18\x01 \x01(\v2\x1a.sinkworker.plugin.v1.TaskR\x04task\x126\n" +
-	"\acursors\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.CursorR\acursors2\xc1\x03\n" +
+	"\acursors\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.CursorR\acursors*\x84\x01\n" +
+	"\n" +
+	"Capability\x12\b\n" +
+	"\x04NONE\x10\x00\x12\b\n" +
+	"\x04HOLD\x10\x01\x12\n" +
+	"\n" +
+	"\x06REVOKE\x10\x02\x12\b\n" +
+	"\x04WARN\x10\x03\x12\b\n" +
+	"\x04DROP\x10\x04\x12\b\n" +
+	"\x04CUTS\x10\x05\x12\x0e\n" +
+	"\n" +
+	"ROLLS_BACK\x10\x06\x12\t\n" +
+	"\x05HURRY\x10\a\x12\v\n" +
+	"\aLINEAGE\x10\b\x12\x10\n" +
+	"\fERROR_SCOPES\x10\t2\xc1\x03\n" +
 	"\x04Sink\x12J\n" +
 	"\bDescribe\x12\x1b.sinkworker.plugin.v1.Empty\x1a!.sinkworker.plugin.v1.Description\x12K\n" +
 	"\tConfigure\x12\x1c.sinkworker.plugin.v1.Config\x1a .sinkworker.plugin.v1.Configured\x12C\n" +
@@ -1663,80 +2103,97 @@ func file_plugin_proto_rawDescGZIP() []byte {
 	return file_plugin_proto_rawDescData
 }
 
-var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_plugin_proto_goTypes = []any{
-	(Key_Effect)(0),       // 0: sinkworker.plugin.v1.Key.Effect
-	(*Empty)(nil),         // 1: sinkworker.plugin.v1.Empty
-	(*Description)(nil),   // 2: sinkworker.plugin.v1.Description
-	(*Class)(nil),         // 3: sinkworker.plugin.v1.Class
-	(*Key)(nil),           // 4: sinkworker.plugin.v1.Key
-	(*Config)(nil),        // 5: sinkworker.plugin.v1.Config
-	(*Configured)(nil),    // 6: sinkworker.plugin.v1.Configured
-	(*Problem)(nil),       // 7: sinkworker.plugin.v1.Problem
-	(*Task)(nil),          // 8: sinkworker.plugin.v1.Task
-	(*Partition)(nil),     // 9: sinkworker.plugin.v1.Partition
-	(*Offset)(nil),        // 10: sinkworker.plugin.v1.Offset
-	(*Call)(nil),          // 11: sinkworker.plugin.v1.Call
-	(*Answer)(nil),        // 12: sinkworker.plugin.v1.Answer
-	(*Rejection)(nil),     // 13: sinkworker.plugin.v1.Rejection
-	(*Result)(nil),        // 14: sinkworker.plugin.v1.Result
-	(*Error)(nil),         // 15: sinkworker.plugin.v1.Error
-	(*Cursor)(nil),        // 16: sinkworker.plugin.v1.Cursor
-	(*Cursors)(nil),       // 17: sinkworker.plugin.v1.Cursors
-	(*CursorUpdate)(nil),  // 18: sinkworker.plugin.v1.CursorUpdate
-	(*Key_Range)(nil),     // 19: sinkworker.plugin.v1.Key.Range
-	nil,                   // 20: sinkworker.plugin.v1.Config.PropertiesEntry
-	(*Call_Assign)(nil),   // 21: sinkworker.plugin.v1.Call.Assign
-	(*Call_Write)(nil),    // 22: sinkworker.plugin.v1.Call.Write
-	(*Call_Flush)(nil),    // 23: sinkworker.plugin.v1.Call.Flush
-	(*Call_Verdict)(nil),  // 24: sinkworker.plugin.v1.Call.Verdict
-	(*Answer_Reject)(nil), // 25: sinkworker.plugin.v1.Answer.Reject
+	(Capability)(0),       // 0: sinkworker.plugin.v1.Capability
+	(Key_Effect)(0),       // 1: sinkworker.plugin.v1.Key.Effect
+	(*Empty)(nil),         // 2: sinkworker.plugin.v1.Empty
+	(*Description)(nil),   // 3: sinkworker.plugin.v1.Description
+	(*Class)(nil),         // 4: sinkworker.plugin.v1.Class
+	(*Key)(nil),           // 5: sinkworker.plugin.v1.Key
+	(*Config)(nil),        // 6: sinkworker.plugin.v1.Config
+	(*Configured)(nil),    // 7: sinkworker.plugin.v1.Configured
+	(*Problem)(nil),       // 8: sinkworker.plugin.v1.Problem
+	(*Task)(nil),          // 9: sinkworker.plugin.v1.Task
+	(*Partition)(nil),     // 10: sinkworker.plugin.v1.Partition
+	(*Offset)(nil),        // 11: sinkworker.plugin.v1.Offset
+	(*Call)(nil),          // 12: sinkworker.plugin.v1.Call
+	(*Answer)(nil),        // 13: sinkworker.plugin.v1.Answer
+	(*Hold)(nil),          // 14: sinkworker.plugin.v1.Hold
+	(*Warning)(nil),       // 15: sinkworker.plugin.v1.Warning
+	(*Rejection)(nil),     // 16: sinkworker.plugin.v1.Rejection
+	(*Result)(nil),        // 17: sinkworker.plugin.v1.Result
+	(*Error)(nil),         // 18: sinkworker.plugin.v1.Error
+	(*Cursor)(nil),        // 19: sinkworker.plugin.v1.Cursor
+	(*Cursors)(nil),       // 20: sinkworker.plugin.v1.Cursors
+	(*CursorUpdate)(nil),  // 21: sinkworker.plugin.v1.CursorUpdate
+	(*Key_Range)(nil),     // 22: sinkworker.plugin.v1.Key.Range
+	nil,                   // 23: sinkworker.plugin.v1.Config.PropertiesEntry
+	(*Call_Assign)(nil),   // 24: sinkworker.plugin.v1.Call.Assign
+	(*Call_Write)(nil),    // 25: sinkworker.plugin.v1.Call.Write
+	(*Call_Flush)(nil),    // 26: sinkworker.plugin.v1.Call.Flush
+	(*Call_Revoke)(nil),   // 27: sinkworker.plugin.v1.Call.Revoke
+	(*Call_Verdict)(nil),  // 28: sinkworker.plugin.v1.Call.Verdict
+	(*Answer_Reject)(nil), // 29: sinkworker.plugin.v1.Answer.Reject
 }
 var file_plugin_proto_depIdxs = []int32{
-	3,  // 0: sinkworker.plugin.v1.Description.classes:type_name -> sinkworker.plugin.v1.Class
-	4,  // 1: sinkworker.plugin.v1.Class.keys:type_name -> sinkworker.plugin.v1.Key
-	19, // 2: sinkworker.plugin.v1.Key.range:type_name -> sinkworker.plugin.v1.Key.Range
-	0,  // 3: sinkworker.plugin.v1.Key.effect:type_name -> sinkworker.plugin.v1.Key.Effect
-	20, // 4: sinkworker.plugin.v1.Config.properties:type_name -> sinkworker.plugin.v1.Config.PropertiesEntry
-	7,  // 5: sinkworker.plugin.v1.Configured.problems:type_name -> sinkworker.plugin.v1.Problem
-	9,  // 6: sinkworker.plugin.v1.Offset.partition:type_name -> sinkworker.plugin.v1.Partition
-	8,  // 7: sinkworker.plugin.v1.Call.open:type_name -> sinkworker.plugin.v1.Task
-	21, // 8: sinkworker.plugin.v1.Call.assign:type_name -> sinkworker.plugin.v1.Call.Assign
-	22, // 9: sinkworker.plugin.v1.Call.write:type_name -> sinkworker.plugin.v1.Call.Write
-	23, // 10: sinkworker.plugin.v1.Call.flush:type_name -> sinkworker.plugin.v1.Call.Flush
-	24, // 11: sinkworker.plugin.v1.Call.verdict:type_name -> sinkworker.plugin.v1.Call.Verdict
-	14, // 12: sinkworker.plugin.v1.Answer.result:type_name -> sinkworker.plugin.v1.Result
-	25, // 13: sinkworker.plugin.v1.Answer.reject:type_name -> sinkworker.plugin.v1.Answer.Reject
-	15, // 14: sinkworker.plugin.v1.Result.error:type_name -> sinkworker.plugin.v1.Error
-	10, // 15: sinkworker.plugin.v1.Result.offsets:type_name -> sinkworker.plugin.v1.Offset
-	7,  // 16: sinkworker.plugin.v1.Error.problems:type_name -> sinkworker.plugin.v1.Problem
-	9,  // 17: sinkworker.plugin.v1.Cursor.partition:type_name -> sinkworker.plugin.v1.Partition
-	15, // 18: sinkworker.plugin.v1.Cursors.error:type_name -> sinkworker.plugin.v1.Error
-	16, // 19: sinkworker.plugin.v1.Cursors.cursors:type_name -> sinkworker.plugin.v1.Cursor
-	8,  // 20: sinkworker.plugin.v1.CursorUpdate.task:type_name -> sinkworker.plugin.v1.Task
-	16, // 21: sinkworker.plugin.v1.CursorUpdate.cursors:type_name -> sinkworker.plugin.v1.Cursor
-	9,  // 22: sinkworker.plugin.v1.Call.Assign.partitions:type_name -> sinkworker.plugin.v1.Partition
-	10, // 23: sinkworker.plugin.v1.Call.Write.next:type_name -> sinkworker.plugin.v1.Offset
-	10, // 24: sinkworker.plugin.v1.Call.Flush.written:type_name -> sinkworker.plugin.v1.Offset
-	13, // 25: sinkworker.plugin.v1.Answer.Reject.rejections:type_name -> sinkworker.plugin.v1.Rejection
-	1,  // 26: sinkworker.plugin.v1.Sink.Describe:input_type -> sinkworker.plugin.v1.Empty
-	5,  // 27: sinkworker.plugin.v1.Sink.Configure:input_type -> sinkworker.plugin.v1.Config
-	11, // 28: sinkworker.plugin.v1.Sink.Run:input_type -> sinkworker.plugin.v1.Call
-	8,  // 29: sinkworker.plugin.v1.Sink.GetCursors:input_type -> sinkworker.plugin.v1.Task
-	18, // 30: sinkworker.plugin.v1.Sink.SetCursors:input_type -> sinkworker.plugin.v1.CursorUpdate
-	1,  // 31: sinkworker.plugin.v1.Sink.Close:input_type -> sinkworker.plugin.v1.Empty
-	2,  // 32: sinkworker.plugin.v1.Sink.Describe:output_type -> sinkworker.plugin.v1.Description
-	6,  // 33: sinkworker.plugin.v1.Sink.Configure:output_type -> sinkworker.plugin.v1.Configured
-	12, // 34: sinkworker.plugin.v1.Sink.Run:output_type -> sinkworker.plugin.v1.Answer
-	17, // 35: sinkworker.plugin.v1.Sink.GetCursors:output_type -> sinkworker.plugin.v1.Cursors
-	14, // 36: sinkworker.plugin.v1.Sink.SetCursors:output_type -> sinkworker.plugin.v1.Result
-	14, // 37: sinkworker.plugin.v1.Sink.Close:output_type -> sinkworker.plugin.v1.Result
-	32, // [32:38] is the sub-list for method output_type
-	26, // [26:32] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	4,  // 0: sinkworker.plugin.v1.Description.classes:type_name -> sinkworker.plugin.v1.Class
+	5,  // 1: sinkworker.plugin.v1.Class.keys:type_name -> sinkworker.plugin.v1.Key
+	22, // 2: sinkworker.plugin.v1.Key.range:type_name -> sinkworker.plugin.v1.Key.Range
+	1,  // 3: sinkworker.plugin.v1.Key.effect:type_name -> sinkworker.plugin.v1.Key.Effect
+	23, // 4: sinkworker.plugin.v1.Config.properties:type_name -> sinkworker.plugin.v1.Config.PropertiesEntry
+	0,  // 5: sinkworker.plugin.v1.Config.understood:type_name -> sinkworker.plugin.v1.Capability
+	8,  // 6: sinkworker.plugin.v1.Configured.problems:type_name -> sinkworker.plugin.v1.Problem
+	0,  // 7: sinkworker.plugin.v1.Configured.capabilities:type_name -> sinkworker.plugin.v1.Capability
+	10, // 8: sinkworker.plugin.v1.Offset.partition:type_name -> sinkworker.plugin.v1.Partition
+	9,  // 9: sinkworker.plugin.v1.Call.open:type_name -> sinkworker.plugin.v1.Task
+	24, // 10: sinkworker.plugin.v1.Call.assign:type_name -> sinkworker.plugin.v1.Call.Assign
+	25, // 11: sinkworker.plugin.v1.Call.write:type_name -> sinkworker.plugin.v1.Call.Write
+	26, // 12: sinkworker.plugin.v1.Call.flush:type_name -> sinkworker.plugin.v1.Call.Flush
+	28, // 13: sinkworker.plugin.v1.Call.verdict:type_name -> sinkworker.plugin.v1.Call.Verdict
+	27, // 14: sinkworker.plugin.v1.Call.revoke:type_name -> sinkworker.plugin.v1.Call.Revoke
+	2,  // 15: sinkworker.plugin.v1.Call.hurry:type_name -> sinkworker.plugin.v1.Empty
+	17, // 16: sinkworker.plugin.v1.Answer.result:type_name -> sinkworker.plugin.v1.Result
+	29, // 17: sinkworker.plugin.v1.Answer.reject:type_name -> sinkworker.plugin.v1.Answer.Reject
+	14, // 18: sinkworker.plugin.v1.Answer.holds:type_name -> sinkworker.plugin.v1.Hold
+	11, // 19: sinkworker.plugin.v1.Answer.cuts:type_name -> sinkworker.plugin.v1.Offset
+	11, // 20: sinkworker.plugin.v1.Hold.at:type_name -> sinkworker.plugin.v1.Offset
+	18, // 21: sinkworker.plugin.v1.Hold.cause:type_name -> sinkworker.plugin.v1.Error
+	18, // 22: sinkworker.plugin.v1.Result.error:type_name -> sinkworker.plugin.v1.Error
+	11, // 23: sinkworker.plugin.v1.Result.offsets:type_name -> sinkworker.plugin.v1.Offset
+	15, // 24: sinkworker.plugin.v1.Result.warnings:type_name -> sinkworker.plugin.v1.Warning
+	8,  // 25: sinkworker.plugin.v1.Error.problems:type_name -> sinkworker.plugin.v1.Problem
+	10, // 26: sinkworker.plugin.v1.Error.partitions:type_name -> sinkworker.plugin.v1.Partition
+	10, // 27: sinkworker.plugin.v1.Cursor.partition:type_name -> sinkworker.plugin.v1.Partition
+	18, // 28: sinkworker.plugin.v1.Cursors.error:type_name -> sinkworker.plugin.v1.Error
+	19, // 29: sinkworker.plugin.v1.Cursors.cursors:type_name -> sinkworker.plugin.v1.Cursor
+	15, // 30: sinkworker.plugin.v1.Cursors.warnings:type_name -> sinkworker.plugin.v1.Warning
+	9,  // 31: sinkworker.plugin.v1.CursorUpdate.task:type_name -> sinkworker.plugin.v1.Task
+	19, // 32: sinkworker.plugin.v1.CursorUpdate.cursors:type_name -> sinkworker.plugin.v1.Cursor
+	10, // 33: sinkworker.plugin.v1.Call.Assign.partitions:type_name -> sinkworker.plugin.v1.Partition
+	11, // 34: sinkworker.plugin.v1.Call.Write.next:type_name -> sinkworker.plugin.v1.Offset
+	11, // 35: sinkworker.plugin.v1.Call.Flush.written:type_name -> sinkworker.plugin.v1.Offset
+	11, // 36: sinkworker.plugin.v1.Call.Revoke.written:type_name -> sinkworker.plugin.v1.Offset
+	11, // 37: sinkworker.plugin.v1.Call.Verdict.cuts:type_name -> sinkworker.plugin.v1.Offset
+	16, // 38: sinkworker.plugin.v1.Answer.Reject.rejections:type_name -> sinkworker.plugin.v1.Rejection
+	2,  // 39: sinkworker.plugin.v1.Sink.Describe:input_type -> sinkworker.plugin.v1.Empty
+	6,  // 40: sinkworker.plugin.v1.Sink.Configure:input_type -> sinkworker.plugin.v1.Config
+	12, // 41: sinkworker.plugin.v1.Sink.Run:input_type -> sinkworker.plugin.v1.Call
+	9,  // 42: sinkworker.plugin.v1.Sink.GetCursors:input_type -> sinkworker.plugin.v1.Task
+	21, // 43: sinkworker.plugin.v1.Sink.SetCursors:input_type -> sinkworker.plugin.v1.CursorUpdate
+	2,  // 44: sinkworker.plugin.v1.Sink.Close:input_type -> sinkworker.plugin.v1.Empty
+	3,  // 45: sinkworker.plugin.v1.Sink.Describe:output_type -> sinkworker.plugin.v1.Description
+	7,  // 46: sinkworker.plugin.v1.Sink.Configure:output_type -> sinkworker.plugin.v1.Configured
+	13, // 47: sinkworker.plugin.v1.Sink.Run:output_type -> sinkworker.plugin.v1.Answer
+	20, // 48: sinkworker.plugin.v1.Sink.GetCursors:output_type -> sinkworker.plugin.v1.Cursors
+	17, // 49: sinkworker.plugin.v1.Sink.SetCursors:output_type -> sinkworker.plugin.v1.Result
+	17, // 50: sinkworker.plugin.v1.Sink.Close:output_type -> sinkworker.plugin.v1.Result
+	45, // [45:51] is the sub-list for method output_type
+	39, // [39:45] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -1750,6 +2207,8 @@ func file_plugin_proto_init() {
 		(*Call_Write_)(nil),
 		(*Call_Flush_)(nil),
 		(*Call_Verdict_)(nil),
+		(*Call_Revoke_)(nil),
+		(*Call_Hurry)(nil),
 	}
 	file_plugin_proto_msgTypes[11].OneofWrappers = []any{
 		(*Answer_Result)(nil),
@@ -1760,8 +2219,8 @@ func file_plugin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   25,
+			NumEnums:      2,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -78,7 +78,7 @@ func (p *Problem) Native() connect.Problem {
 	return connect.Problem{Key: p.Key, Message: p.Message, Warning: p.Warning}
 }
 
-// NewTask converts a task, without its log.
+// NewTask converts a task, without its log and its functions.
 func NewTask(t connect.Task) *Task {
 	return &Task{Connector: t.Connector, Id: int32(t.ID), ClusterId: t.ClusterID}
 }
@@ -113,22 +113,46 @@ func NativeOffsets(offsets []*Offset) connect.Offsets {
 	return out
 }
 
+// WithLineage adds each partition's lineage to its offset.
+func WithLineage(offsets []*Offset, lineage map[connect.Partition]int32) []*Offset {
+	for _, o := range offsets {
+		o.Lineage = lineage[o.Partition.Native()]
+	}
+	return offsets
+}
+
+// CopyLineage stores each offset's lineage.
+func CopyLineage(lineage map[connect.Partition]int32, offsets []*Offset) {
+	for _, o := range offsets {
+		lineage[o.Partition.Native()] = o.Lineage
+	}
+}
+
+// Native converts the warning back.
+func (w *Warning) Native() connect.Warning {
+	return connect.Warning{Kind: w.Kind, Message: w.Message, Count: int(w.Count), Dropped: w.Dropped}
+}
+
 // NewCursor converts a cursor.
 func NewCursor(c connect.Cursor) *Cursor {
-	return &Cursor{Partition: NewPartition(c.Partition), ClusterId: c.ClusterID, Next: c.Next}
+	return &Cursor{Partition: NewPartition(c.Partition), ClusterId: c.ClusterID, Next: c.Next, Lineage: c.Lineage}
 }
 
 // Native converts the cursor back.
 func (c *Cursor) Native() connect.Cursor {
-	return connect.Cursor{Partition: c.Partition.Native(), ClusterID: c.ClusterId, Next: c.Next}
+	return connect.Cursor{Partition: c.Partition.Native(), ClusterID: c.ClusterId, Next: c.Next, Lineage: c.Lineage}
 }
 
-// NewError converts an error, or nil, with its kind.
+// NewError converts an error, or nil, with its scope.
 func NewError(err error) *Error {
 	if err == nil {
 		return nil
 	}
 	e := &Error{Message: Text(err.Error()), Fenced: errors.Is(err, connect.ErrFenced)}
+	if blame, ok := errors.AsType[*connect.PartitionError](err); ok {
+		e.Partitions, err = Each(blame.Partitions, NewPartition), blame.Err
+	}
+	e.Bug = connect.ScopeOf(err) == connect.TaskScope
 	if _, ok := errors.AsType[connect.Problem](err); ok {
 		e.Problems = Each(connect.ProblemsOf(err), NewProblem)
 	}
@@ -140,18 +164,27 @@ func NewError(err error) *Error {
 
 // Native converts the error, or nil, back.
 func (e *Error) Native() error {
-	if e == nil {
+	switch {
+	case e == nil:
 		return nil
+	case len(e.Partitions) > 0:
+		return &connect.PartitionError{Partitions: Each(e.Partitions, (*Partition).Native), Err: e.cause()}
 	}
+	return e.cause()
+}
+
+func (e *Error) cause() error {
 	err := &remoteError{message: e.Message}
-	if len(e.Problems) > 0 {
+	switch {
+	case len(e.Problems) > 0:
 		err.kind = connect.Problems(Each(e.Problems, (*Problem).Native))
 		if e.Message == "" {
 			return err.kind
 		}
 		return err
-	}
-	if e.Fenced {
+	case e.Bug:
+		return connect.Bug("%s", e.Message)
+	case e.Fenced:
 		err.kind = connect.ErrFenced
 	}
 	return &connect.OutageError{Err: err, RetryAfter: Duration(e.RetryAfterMs)}
