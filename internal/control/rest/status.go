@@ -58,6 +58,7 @@ type taskStatus struct {
 	ID int `json:"id"`
 	state
 	Partitions  int       `json:"partitions"`
+	Interrupted bool      `json:"interrupted,omitempty"`
 	LastError   string    `json:"last_error,omitempty"`
 	LastErrorAt time.Time `json:"last_error_at,omitzero"`
 }
@@ -84,7 +85,7 @@ func (a *api) statusOf(c cluster.Connector, lags map[string]int64) connectorStat
 func (a *api) taskStatusOf(t cluster.Task) taskStatus {
 	status := taskStatus{
 		ID: t.ID, state: state{State: t.State, WorkerID: t.WorkerID, Version: a.Version, NextRetry: t.NextRetry},
-		Partitions: t.Partitions, LastError: t.LastError, LastErrorAt: t.LastErrorAt,
+		Partitions: t.Partitions, Interrupted: t.Interrupted, LastError: t.LastError, LastErrorAt: t.LastErrorAt,
 	}
 	if t.State == failed {
 		status.Trace = t.LastError

@@ -1,7 +1,8 @@
 // Names, patterns and errors are users' text: they reach the page only through textContent.
 
 /** @typedef {{state: string, worker_id: string, trace?: string, next_retry?: string}} State */
-/** @typedef {State & {id: number, partitions: number, last_error?: string, last_error_at?: string}} Task */
+/** @typedef {State & {id: number, partitions: number, interrupted?: boolean, last_error?: string, last_error_at?: string}} Task */
+/** @typedef {{topic: string, partition: number, offset: number, cause: string, since: string, next_retry: string}} Hold */
 /**
  * @typedef {object} Connector
  * @property {string} name
@@ -9,6 +10,10 @@
  * @property {string} selects
  * @property {State} connector
  * @property {Task[]} tasks
+ * @property {boolean} healthy
+ * @property {Hold[]} held
+ * @property {number} held_count
+ * @property {{kind: string, message: string, count: number}[]} warnings
  * @property {number | null} lag
  * @property {number} records_per_second
  * @property {string[]} matched_topics
@@ -18,6 +23,7 @@
 
 const refreshMillis = 1000;
 const samples = 120;
+const partitionsPerCause = 12;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** @type {Map<string, Card>} */
@@ -28,6 +34,9 @@ const find = (selector, within = document) => within.querySelector(selector);
 
 /** @type {(count: number, noun: string) => string} */
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @type {(time: string) => string} */
+const clock = (time) => new Date(time).toLocaleTimeString();
 
 /** @type {(method: string, path: string) => Promise<any>} */
 async function call(method, path) {
@@ -74,19 +83,32 @@ function plot(figure, history, value) {
  */
 function conditionOf(c) {
   if (c.tasks.some((task) => task.state === "FAILED")) return "FAILED";
-  if (c.connector.state === "RUNNING" && c.tasks.some((task) => task.next_retry)) return "RETRYING";
-  return c.connector.state;
+  if (c.healthy || c.connector.state !== "RUNNING") return c.connector.state;
+  if (c.tasks.some((task) => task.interrupted || task.next_retry)) return "RETRYING";
+  return c.held_count > 0 ? "HELD" : "UNASSIGNED";
+}
+
+/**
+ * Returns a text for each cause: the partitions that it holds, and the cause.
+ * @type {(c: Connector) => string[]}
+ */
+function holdsOf(c) {
+  const texts = [...Map.groupBy(c.held, (hold) => hold.cause)].map(([cause, holds]) => {
+    const places = holds.slice(0, partitionsPerCause).map((h) => `${h.topic}-${h.partition}${h.offset < 0 ? "" : ` at offset ${h.offset}`}`);
+    const since = new Date(Math.min(...holds.map((h) => Date.parse(h.since))));
+    return `${withRest(places, holds.length).join(", ")}; since ${since.toLocaleString()}\n${cause}`;
+  });
+  return c.held_count > c.held.length ? [...texts, `and ${counted(c.held_count - c.held.length, "more partition")}`] : texts;
 }
 
 /** @type {(c: Connector) => string} */
 function problemOf(c) {
-  const clock = (time) => new Date(time).toLocaleTimeString();
   const retry = (state) => (state.next_retry ? `\nNext try at ${clock(state.next_retry)}.` : "");
   if (c.connector.trace) return c.connector.trace + retry(c.connector);
 
   const latestFirst = c.tasks.filter((task) => task.last_error).sort((a, b) => (a.last_error_at < b.last_error_at ? 1 : -1));
   const task = latestFirst.find((t) => t.state === "FAILED") ?? latestFirst[0];
-  if (!task) return "";
+  if (!task || (task.state !== "FAILED" && c.held.some((hold) => hold.cause === task.last_error))) return "";
   return `Task ${task.id}${task.last_error_at ? ` at ${clock(task.last_error_at)}` : ""}: ${task.last_error}${retry(task)}`;
 }
 
@@ -132,6 +154,11 @@ function fillCard({ element, rates, lags }, c) {
   setItems(part(".topics"), withRest(c.matched_topics, c.matched_topic_count));
   setText(part(".problem"), problem);
   part(".problem").hidden = !problem;
+  setText(part(".held summary"), `${counted(c.held_count, "partition")} held`);
+  setItems(part(".held ul"), holdsOf(c));
+  part(".held").hidden = c.held_count === 0;
+  setItems(part(".warnings ul"), c.warnings.map((w) => `${w.count.toLocaleString("en")} ${w.kind}: ${w.message}`));
+  part(".warnings").hidden = c.warnings.length === 0;
 }
 
 /** @type {(listed: string[], total: number) => string[]} */
@@ -148,6 +175,7 @@ async function refresh() {
   }
   const list = find("#connectors");
   const conditions = new Map();
+  connectors.sort((a, b) => a.healthy - b.healthy);
   connectors.forEach((c, i) => {
     if (!cards.has(c.name)) cards.set(c.name, newCard(c.name));
     const card = cards.get(c.name);
