@@ -95,10 +95,14 @@ func (c *Connector) RestartTasks(ids ...int) {
 // SetPaused pauses or resumes every task, present and future, and returns at
 // once. A paused task flushes, commits and keeps its partitions.
 func (c *Connector) SetPaused(paused bool) {
-	if c.paused.Swap(paused) != paused {
-		for _, r := range c.snapshot() {
-			r.wake()
-		}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.runners {
+		r.hurryForPause(paused)
+	}
+	c.paused.Store(paused)
+	for _, r := range c.runners {
+		r.wake()
 	}
 }
 
@@ -127,7 +131,13 @@ func (c *Connector) snapshot() map[int]*runner {
 	return maps.Clone(c.runners)
 }
 
-// sinkTask describes a task to the sink. The cluster must have answered.
+// clusterID may be asked once the cluster has answered.
+func (c *Connector) clusterID() string { return *c.listing.clusterID.Load() }
+
+// sinkTask describes a task to the sink, for a call that has no partition to hold.
 func (c *Connector) sinkTask(id int, log *slog.Logger) connect.Task {
-	return connect.Task{Connector: c.plan.name, ID: id, ClusterID: *c.listing.clusterID.Load(), Log: log}
+	return connect.Task{
+		Connector: c.plan.name, ID: id, ClusterID: c.clusterID(), Log: log,
+		Hold: func(connect.Partition, int64, error) {}, Warn: c.meter.warn,
+	}
 }

@@ -1,14 +1,12 @@
 package worker
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -20,7 +18,13 @@ import (
 )
 
 const (
-	deadLetterTimeout = 15 * time.Second
+	// The other partitions wait while letters are sent, so a retry gets less time.
+	deadLetterTimeout, deadLetterRetryTimeout = 15 * time.Second, 3 * time.Second
+
+	// A letter keeps its record's timestamp only up to this age. Retention would
+	// soon delete an older one, and brokers refuse one from the future.
+	maxLetterAge    = time.Hour
+	timestampHeader = "__sinkworker.timestamp"
 
 	// Letters are sent in groups of this size, so that no batch outgrows the
 	// topic's limit unless a single letter does.
@@ -29,8 +33,6 @@ const (
 	// maxDeadLetterBytes is also the limit of a topic that we create, since it
 	// must hold whatever the source topics do, and our headers.
 	maxDeadLetterBytes = 96 << 20
-
-	maxCauseBytes = 8 << 10
 
 	// maxReported bounds the sent letters that a partition remembers.
 	maxReported = 10_000
@@ -45,13 +47,14 @@ type deadLetters struct {
 
 	producer *kgo.Client
 	prepared bool
+	failing  bool
 	waiting  []letter
 }
 
 type letter struct {
 	*kgo.Record
 	from   *partition
-	source recordID
+	source *kgo.Record
 }
 
 // recordID tells a record from one that takes its offset after the broker has
@@ -61,9 +64,16 @@ type recordID struct {
 	epoch             int32
 }
 
-// reported holds a partition's records whose letters are acknowledged, and which
-// a retry may read again. Without it, an outage would fill the topic with copies.
+func idOf(r *kgo.Record) recordID { return recordID{r.Offset, timestampOf(r), r.LeaderEpoch} }
+
+// reported holds a partition's bad records that are dealt with, and which a
+// retry may read again. Without it, an outage would fill the topic with copies.
 type reported map[recordID]struct{}
+
+func (r reported) has(source *kgo.Record) bool {
+	_, found := r[idOf(source)]
+	return found
+}
 
 func (r *reported) add(id recordID) {
 	if *r == nil {
@@ -89,7 +99,7 @@ func (d *deadLetters) prepare(ctx context.Context) error {
 	}
 	d.prepared = true
 	err := d.ensureTopic(ctx)
-	if err != nil && !isFatal(err) {
+	if err != nil && !staysDown(err) {
 		d.log.Warn("a bad record will have to wait", "error", err)
 		return nil
 	}
@@ -123,33 +133,26 @@ func (d *deadLetters) ensureTopic(ctx context.Context) error {
 	return nil
 }
 
-// add queues the record as it was read, unless an earlier attempt has sent it.
-// It is copied, since the producer may outlive the fetch's buffers.
+// add queues the record as it was read. It is copied, since the producer may
+// outlive the fetch's buffers.
 func (d *deadLetters) add(from *partition, f failure) {
-	source := f.source
-	id := recordID{source.Offset, timestampOf(source), source.LeaderEpoch}
-	if _, sent := from.reported[id]; sent {
-		return
-	}
-	record := &kgo.Record{Topic: d.plan.errors.topic, Key: bytes.Clone(source.Key), Value: bytes.Clone(source.Value)}
-	if id.timestamp != connect.NoTimestamp {
+	source := cloneRecord(f.source)
+	record := &kgo.Record{Topic: d.plan.errors.topic, Key: source.Key, Value: source.Value, Headers: source.Headers}
+	if age := time.Since(source.Timestamp); age >= 0 && age <= maxLetterAge {
 		record.Timestamp = source.Timestamp
-	}
-	for _, header := range source.Headers {
-		record.Headers = append(record.Headers, kgo.RecordHeader{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
 	}
 	if d.plan.errors.contextHeader {
 		record.Headers = append(record.Headers, d.contextHeaders(f)...)
+		if stamp := timestampOf(source); record.Timestamp.IsZero() && stamp != connect.NoTimestamp {
+			record.Headers = append(record.Headers, kgo.RecordHeader{Key: timestampHeader, Value: strconv.AppendInt(nil, stamp, 10)})
+		}
 	}
-	d.waiting = append(d.waiting, letter{record, from, id})
+	d.waiting = append(d.waiting, letter{record, from, f.source})
 }
 
 func (d *deadLetters) contextHeaders(f failure) []kgo.RecordHeader {
 	const exception = "org.apache.kafka.connect.errors.DataException" // what readers of dead letters look for
-	clean := func(text string) string {
-		text = d.plan.redactor.Text(text)
-		return strings.ToValidUTF8(text[:min(len(text), maxCauseBytes)], "")
-	}
+	clean := func(text string) string { return truncate(d.plan.redactor.Text(text), maxCauseBytes) }
 	var headers []kgo.RecordHeader
 	for _, header := range [][2]string{
 		{"topic", f.source.Topic},
@@ -168,39 +171,36 @@ func (d *deadLetters) contextHeaders(f failure) []kgo.RecordHeader {
 	return headers
 }
 
-// send returns once every queued letter is acknowledged. After a failure they
-// stay queued, so that nothing is written past them.
-func (d *deadLetters) send(ctx context.Context) (sent int, err error) {
-	for len(d.waiting) > 0 {
-		n, size := 1, d.waiting[0].size()
-		for ; n < len(d.waiting) && size+d.waiting[n].size() <= deadLetterGroupBytes; n++ {
-			size += d.waiting[n].size()
+// send returns once every queued letter is acknowledged, or with those that are not.
+func (d *deadLetters) send(ctx context.Context) (sent int, unsent []letter, err error) {
+	unsent, d.waiting = d.waiting, nil
+	for len(unsent) > 0 {
+		n, size := 1, sizeOf(unsent[0].Record)
+		for ; n < len(unsent) && size+sizeOf(unsent[n].Record) <= deadLetterGroupBytes; n++ {
+			size += sizeOf(unsent[n].Record)
 		}
-		if err := d.produce(ctx, d.waiting[:n]); err != nil {
+		err = d.produce(ctx, unsent[:n])
+		if d.failing = err != nil; d.failing {
 			d.close()
-			return sent, err
+			break
 		}
-		for _, l := range d.waiting[:n] {
-			l.from.reported.add(l.source)
+		for _, l := range unsent[:n] {
+			l.from.reported.add(idOf(l.source))
 		}
-		sent, d.waiting = sent+n, d.waiting[n:]
+		sent, unsent = sent+n, unsent[n:]
 	}
-	return sent, nil
-}
-
-func (l letter) size() int {
-	const framing = 32
-	size := framing + len(l.Key) + len(l.Value)
-	for _, header := range l.Headers {
-		size += framing + len(header.Key) + len(header.Value)
-	}
-	return size
+	return sent, unsent, err
 }
 
 func (d *deadLetters) produce(ctx context.Context, letters []letter) error {
-	settings := d.plan.producer
+	settings, timeout := d.plan.producer, deadLetterTimeout
+	if d.failing {
+		timeout = deadLetterRetryTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	if d.producer == nil {
-		if err := d.ensureTopic(ctx); isFatal(err) {
+		if err := d.ensureTopic(ctx); staysDown(err) {
 			return err
 		}
 		var err error
@@ -211,8 +211,6 @@ func (d *deadLetters) produce(ctx context.Context, letters []letter) error {
 		}
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, deadLetterTimeout)
-	defer cancel()
 	records := make([]*kgo.Record, len(letters))
 	for i, l := range letters {
 		records[i] = l.Record
@@ -222,9 +220,6 @@ func (d *deadLetters) produce(ctx context.Context, letters []letter) error {
 	}
 	return nil
 }
-
-// discard forgets unsent letters, whose records will be read again.
-func (d *deadLetters) discard() { d.waiting = nil }
 
 func (d *deadLetters) close() {
 	if d.producer != nil {

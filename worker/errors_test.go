@@ -218,6 +218,9 @@ func TestDeadLettersAgreeWithConnect(t *testing.T) {
 	for _, c := range recorded.Cases {
 		t.Run(c.About, func(t *testing.T) {
 			f := newFixture(t)
+			// Connect keeps any timestamp. We keep only a recent one: see TestDeadLetterOutlivesRetention.
+			c.Source.Timestamp = time.Now().Add(-time.Minute).UnixMilli()
+			c.Letter.Timestamp = c.Source.Timestamp
 			f.createTopic(c.Source.Topic, c.Source.Partitions)
 			f.produce(c.Source.Topic, c.Source.Partition, slices.Repeat([]string{`{"id":{"n":1}}`}, int(c.Source.Offset))...)
 			f.check(f.client.ProduceSync(t.Context(), toRecord(c.Source)).FirstErr())
@@ -228,6 +231,26 @@ func TestDeadLettersAgreeWithConnect(t *testing.T) {
 				t.Errorf("dead letter (-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestDeadLetterOutlivesRetention(t *testing.T) {
+	f := newFixture(t)
+	f.createTopic("in", 1)
+	started := time.Now().Truncate(time.Millisecond)
+	stamps := []time.Time{started.AddDate(-2, 0, 0), started.AddDate(0, 0, 7)}
+	for _, stamp := range stamps {
+		f.check(f.client.ProduceSync(t.Context(), &kgo.Record{Topic: "in", Value: []byte("{"), Timestamp: stamp}).FirstErr())
+	}
+	f.start(deadLetterProps)
+	f.awaitCommit("in", 0, 2)
+	for i, letter := range f.consume("dead", 2) {
+		if letter.Timestamp.Before(started) || letter.Timestamp.After(time.Now()) {
+			t.Errorf("the letter of a record of %v is stamped %v", stamps[i], letter.Timestamp)
+		}
+		if last := letter.Headers[len(letter.Headers)-1]; last.Key != timestampHeader || string(last.Value) != fmt.Sprint(stamps[i].UnixMilli()) {
+			t.Errorf("the letter of a record of %v ends in the header %s=%s", stamps[i], last.Key, last.Value)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 )
 
@@ -39,53 +40,71 @@ func (f failure) describe() string {
 }
 
 // badRecord deals with a failure as the connector's errors.* keys say. It
-// returns nil if delivery goes on without the record.
-func (t *task) badRecord(ctx context.Context, f failure) error {
-	policy, counts := &t.plan.errors, &t.batch.counts
-	counts.RecordErrors++
-	t.logBadRecord(f)
-	if policy.topic != "" {
-		t.deadLetters.add(t.partitions[partitionName{f.source.Topic, f.source.Partition}], f)
-	}
-	if !policy.tolerate {
-		// As in Connect, the record is reported before the task fails.
-		if err := t.sendDeadLetters(ctx); err != nil {
-			return err
+// returns false if the partition stops at the record.
+func (d *delivery) badRecord(p *partition, f failure) bool {
+	policy := &d.plan.errors
+	switch {
+	case !policy.tolerate:
+		if p.hold == nil || p.hold.offset != f.source.Offset { // else it is a retry
+			d.logBadRecord(f)
 		}
-		return fatalError{fmt.Errorf("bad record at %s (to pass over such records, set %s=all and %s)",
-			f.describe(), toleranceKey, deadTopicKey)}
+		cause := recordError(fmt.Sprintf("bad record at %s (to skip such records, set %s=all and %s)", f.describe(), toleranceKey, deadTopicKey))
+		d.addStop(p, stop{offset: f.source.Offset, record: f.source, cause: cause, bad: &f})
+		return false
+	case p.reported.has(f.source):
+	case policy.topic != "":
+		d.logBadRecord(f)
+		d.deadLetters.add(p, f)
+	default:
+		d.logBadRecord(f)
+		p.reported.add(idOf(f.source))
+		d.meter.warn(connect.Warning{Kind: "dropped", Message: "bad record at " + f.describe(), Count: 1, Dropped: true})
 	}
-	if policy.topic == "" {
-		counts.Dropped++
-	}
-	return nil
+	return true
 }
 
-func (t *task) logBadRecord(f failure) {
-	policy, source := &t.plan.errors, f.source
-	if !policy.log && (!policy.tolerate || !t.warnings.allow("bad record")) {
+// reportBeforeFailing sends the dead letter of a record that fails the task, as Connect does.
+func (d *delivery) reportBeforeFailing(ctx context.Context, p *partition, f failure) error {
+	if d.plan.errors.topic == "" || p.reported.has(f.source) {
+		return nil
+	}
+	d.deadLetters.add(p, f)
+	sent, _, err := d.deadLetters.send(ctx)
+	d.batch.counts.DeadLetters += uint64(sent)
+	return err
+}
+
+// sendDeadLetters reports whether all are acknowledged. If not, each partition
+// stops at its first record whose letter is not.
+func (d *delivery) sendDeadLetters(ctx context.Context) bool {
+	sent, unsent, err := d.deadLetters.send(ctx)
+	d.batch.counts.DeadLetters += uint64(sent)
+	for _, l := range unsent {
+		d.stopAtRecord(l.from, l.source, err)
+	}
+	return err == nil
+}
+
+func (d *delivery) logBadRecord(f failure) {
+	d.batch.counts.RecordErrors++
+	policy, source := &d.plan.errors, f.source
+	if !policy.log && (!policy.tolerate || !d.throttle.Allow("bad record")) {
 		return
 	}
-	t.runner.noteError(errors.New("bad record at " + f.describe()))
+	d.noteError(errors.New("bad record at " + f.describe()))
 	attrs := []any{
 		"topic", source.Topic, "partition", source.Partition, "offset", source.Offset,
 		"stage", f.stage, "class", f.class, "error", f.err.Error(),
 	}
 	switch {
 	case !policy.log && policy.topic == "":
-		t.log.Warn("dropping bad records; set "+logErrorsKey+" to see each", attrs...)
+		d.log.Warn("dropping bad records; set "+logErrorsKey+" to see each", attrs...)
 	case !policy.log:
-		t.log.Warn("sending bad records to "+policy.topic+"; set "+logErrorsKey+" to see each", attrs...)
+		d.log.Warn("sending bad records to "+policy.topic+"; set "+logErrorsKey+" to see each", attrs...)
 	case policy.logMessages:
 		start := func(b []byte) string { return string(b[:min(len(b), maxLoggedBytes)]) }
-		t.log.Error("bad record", append(attrs, "key", start(source.Key), "value", start(source.Value))...)
+		d.log.Error("bad record", append(attrs, "key", start(source.Key), "value", start(source.Value))...)
 	default:
-		t.log.Error("bad record", attrs...)
+		d.log.Error("bad record", attrs...)
 	}
-}
-
-func (t *task) sendDeadLetters(ctx context.Context) error {
-	sent, err := t.deadLetters.send(ctx)
-	t.batch.counts.DeadLetters += uint64(sent)
-	return err
 }

@@ -20,6 +20,7 @@ const (
 	tasksKey = "tasks.max"
 
 	toleranceKey   = "errors.tolerance"
+	scopeKey       = "errors.scope"
 	logErrorsKey   = "errors.log.enable"
 	logMessagesKey = "errors.log.include.messages"
 	retryForKey    = "errors.retry.timeout"
@@ -45,8 +46,8 @@ func Keys() connect.Keys {
 			Help: "How long a commit may take. One that fails is tried again at the next interval."},
 		{Name: discoveryKey, Type: connect.LongKey, Default: "1000", Range: connect.AtLeast(10),
 			Help: "How often the topic listing that all connectors share is refreshed. A slow listing stretches it."},
-		{Name: shutdownKey, Type: connect.LongKey, Default: "5000", Range: connect.AtLeast(0),
-			Help: "How long a stopping task may take to flush. What is not durable by then is read again later."},
+		{Name: shutdownKey, Type: connect.LongKey, Default: "2500", Range: connect.AtLeast(0),
+			Help: "How long a stop, a pause or a rebalance waits for the sink. What is not durable by then is read again later."},
 		{Name: memoryKey, Type: connect.LongKey, Range: connect.Between(1<<20, 4<<30),
 			Help: "About how many bytes of fetched and decompressed records each task holds. " +
 				"The default is 5 MiB and 20 KiB for each partition, up to 64 MiB. Under a memory limit, many tasks get less."},
@@ -64,7 +65,9 @@ func ConnectorKeys() connect.Keys {
 			Choices: []string{"at-least-once", "exactly-once"}, Help: "A sink that can't deliver exactly once refuses it."},
 	}.With(subscription.Keys()...).With(pipeline.ConnectorKeys...).With(connect.Keys{
 		{Name: toleranceKey, Type: connect.StringKey, Default: "none", Choices: []string{"none", "all"},
-			Help: "Whether a bad record fails the task or is passed over. An outage is always waited out."},
+			Help: "Whether a bad record fails the task or is skipped. An outage is always waited out."},
+		{Name: scopeKey, Type: connect.StringKey, Default: "task", Choices: []string{"task", "partition"},
+			Help: "Whether a record or a table that can't be written fails the task, or holds only its partitions, which are retried."},
 		{Name: logErrorsKey, Type: connect.BoolKey, Default: "false", Help: "Log each bad record's place and cause."},
 		{Name: logMessagesKey, Type: connect.BoolKey, Default: "false", Help: "Log the start of its key and value too."},
 		{Name: retryForKey, Type: connect.LongKey, Default: "0", Range: connect.AtLeast(-1),

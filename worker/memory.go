@@ -11,7 +11,7 @@ const (
 // memoryShare returns how many bytes of records the task may hold now. All
 // tasks together get a quarter of a memory limit: sinks and garbage need the rest.
 func (r *runner) memoryShare() int64 {
-	w := r.connector.worker
+	w := r.worker
 	share := w.taskMemory
 	if share == 0 {
 		r.update(func(s *TaskStatus) { share = min(baseMemory+memoryPerPartition*int64(s.Partitions), mostDefaultMemory) })

@@ -1,10 +1,13 @@
 package worker
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sinkworker/sinkworker/connect"
 )
 
 // Stats counts what a connector's tasks have done in this process. A record
@@ -14,7 +17,7 @@ type Stats struct {
 	RecordsOut, BytesOut uint64 // taken by the sink, at their size in Kafka
 	Filtered             uint64 // dropped by a transform
 	DeadLetters          uint64 // acknowledged by the dead-letter topic
-	Dropped              uint64 // bad, and tolerated with no such topic
+	Dropped              uint64 // bad and tolerated with no such topic, or dropped by the sink as the config asks
 	Expired              uint64 // offsets that retention removed unread
 
 	RecordErrors, DestinationErrors, ConfigErrors, KafkaErrors uint64
@@ -58,11 +61,38 @@ func (l *Latency) Buckets() (count uint64, within map[float64]uint64) {
 // maxActiveTopics bounds the names kept for a connector whose topics come and go.
 const maxActiveTopics = 100_000
 
-// meter is updated once per batch, never per record.
+// A sink names the kinds of its warnings, and each kind labels a metric.
+const maxWarningKinds, maxKindBytes = 32, 64
+
+// meter is updated once per batch, never per good record.
 type meter struct {
-	mu     sync.Mutex
-	stats  Stats
-	active map[string]struct{}
+	mu       sync.Mutex
+	stats    Stats
+	warnings map[string]connect.Warning
+	active   map[string]struct{}
+}
+
+func (m *meter) warn(w connect.Warning) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.warnings == nil {
+		m.warnings = make(map[string]connect.Warning)
+	}
+	w.Kind, w.Count = truncate(w.Kind, maxKindBytes), max(w.Count, 0)
+	if _, known := m.warnings[w.Kind]; !known && len(m.warnings) >= maxWarningKinds {
+		w.Kind = "other"
+	}
+	if w.Dropped {
+		m.stats.Dropped += uint64(w.Count)
+	}
+	w.Count += m.warnings[w.Kind].Count
+	m.warnings[w.Kind] = w
+}
+
+func (m *meter) sortedWarnings() []connect.Warning {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.SortedFunc(maps.Values(m.warnings), func(a, b connect.Warning) int { return cmp.Compare(a.Kind, b.Kind) })
 }
 
 func (m *meter) update(change func(*Stats)) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,13 +17,6 @@ import (
 // Offsets holds a number for each partition, by topic and index.
 type Offsets map[string]map[int32]int64
 
-func (o Offsets) set(topic string, index int32, offset int64) {
-	if o[topic] == nil {
-		o[topic] = make(map[int32]int64)
-	}
-	o[topic][index] = offset
-}
-
 // ErrUnknownPartition is the error for altering the offset of a partition that
 // the cluster does not have.
 var ErrUnknownPartition = errors.New("the cluster has no such partition")
@@ -29,13 +24,22 @@ var ErrUnknownPartition = errors.New("the cluster has no such partition")
 // Offsets returns where the connector would resume, wherever its tasks run: the
 // group's offsets, overruled by the sink's cursors under exactly-once delivery.
 func (c *Connector) Offsets(ctx context.Context) (Offsets, error) {
-	offsets, err := c.groupOffsets(ctx)
+	commits, err := c.groupCommits(ctx)
 	if err != nil {
 		return nil, c.explain(err)
 	}
+	offsets := make(Offsets)
+	for name, commit := range commits {
+		setIn(offsets, name.topic, name.index, commit.offset)
+	}
+	if !c.plan.exactlyOnce {
+		return offsets, nil
+	}
 	cursors, err := c.cursors(ctx)
 	for _, cursor := range cursors {
-		offsets.set(cursor.Topic, cursor.Index, cursor.Next)
+		if commit := commits[partitionName{cursor.Topic, cursor.Index}]; commit.by != byAtLeastOnce || cursor.Next > commit.offset {
+			setIn(offsets, cursor.Topic, cursor.Index, cursor.Next)
+		}
 	}
 	return offsets, c.explain(err)
 }
@@ -67,38 +71,6 @@ func (c *Connector) ResetOffsets(ctx context.Context) error {
 	return c.explain(c.setCursors(ctx, cursors))
 }
 
-// Lag returns how many offsets of the selected topics lie past the group's
-// commits, wherever the tasks run. It asks the brokers on every call.
-func (c *Connector) Lag(ctx context.Context) (lag int64, err error) {
-	committed, err := c.groupOffsets(ctx)
-	if err != nil {
-		return 0, c.explain(err)
-	}
-	topics, _, _ := c.watch.Snapshot() // a pattern's error shows as the tasks' failure
-	all := make(map[string][]int32, len(topics))
-	for _, topic := range topics {
-		for index := range topic.Partitions {
-			all[topic.Name] = append(all[topic.Name], index)
-		}
-	}
-	starts := kafka.ListOffsets(ctx, c.listing.client, kafka.LogStart, all)
-	ends := kafka.ListOffsets(ctx, c.listing.client, kafka.LogEnd, all)
-	for topic, indexes := range all {
-		for _, index := range indexes {
-			end, answered := ends[topic][index]
-			if !answered {
-				return 0, fmt.Errorf("no broker says where partition %d of %s ends", index, topic)
-			}
-			next, begun := committed[topic][index]
-			if !begun && c.plan.group.Reset == kafka.ResetLater {
-				next = end
-			}
-			lag += max(end-max(next, starts[topic][index]), 0)
-		}
-	}
-	return lag, nil
-}
-
 func (c *Connector) explain(err error) error {
 	if errors.Is(err, ErrUnknownPartition) {
 		return err
@@ -116,7 +88,7 @@ func (c *Connector) admin(ctx context.Context) (*kadm.Client, error) {
 	return kadm.NewClient(c.listing.client), nil
 }
 
-func (c *Connector) groupOffsets(ctx context.Context) (Offsets, error) {
+func (c *Connector) groupCommits(ctx context.Context) (map[partitionName]groupCommit, error) {
 	admin, err := c.admin(ctx)
 	if err != nil {
 		return nil, err
@@ -125,13 +97,13 @@ func (c *Connector) groupOffsets(ctx context.Context) (Offsets, error) {
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("read the offsets of group %s: %w", c.plan.group.ID, err)
 	}
-	offsets := make(Offsets)
+	commits := make(map[partitionName]groupCommit)
 	fetched.Each(func(o kadm.OffsetResponse) {
 		if o.Err == nil && o.At >= 0 {
-			offsets.set(o.Topic, o.Partition, o.At)
+			commits[partitionName{o.Topic, o.Partition}] = groupCommit{o.At, o.LeaderEpoch, readStamp(&o.Metadata, c.clusterID(), connect.TopicID{})}
 		}
 	})
-	return offsets, nil
+	return commits, nil
 }
 
 func (c *Connector) alterOffsets(ctx context.Context, offsets Offsets) error {
@@ -147,8 +119,9 @@ func (c *Connector) alterOffsets(ctx context.Context, offsets Offsets) error {
 	var deletions kadm.TopicsSet
 	for _, cursor := range cursors {
 		if cursor.Next != connect.NoOffset {
-			commits.Add(kadm.Offset{Topic: cursor.Topic, Partition: cursor.Index, At: cursor.Next, LeaderEpoch: -1})
-		} else if cursor.TopicID != (connect.TopicID{}) {
+			stamp := stampOf(cursor.ClusterID, cursor.TopicID, c.plan.exactlyOnce)
+			commits.Add(kadm.Offset{Topic: cursor.Topic, Partition: cursor.Index, At: cursor.Next, LeaderEpoch: unknown, Metadata: stamp})
+		} else {
 			deletions.Add(cursor.Topic, cursor.Index)
 		}
 	}
@@ -161,10 +134,22 @@ func (c *Connector) alterOffsets(ctx context.Context, offsets Offsets) error {
 	}
 	if len(deletions) > 0 {
 		answers, err := admin.DeleteOffsets(ctx, c.plan.group.ID, deletions)
-		answers.EachError(func(_ string, _ int32, failure error) { err = failure })
+		answers.EachError(func(_ string, _ int32, failure error) {
+			if !errors.Is(failure, kerr.UnknownTopicOrPartition) { // a deleted topic may have left a cursor
+				err = failure
+			}
+		})
 		if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			return fmt.Errorf("delete offsets of group %s: %w", c.plan.group.ID, err)
 		}
+	}
+	if !c.plan.exactlyOnce {
+		stored, _ := c.cursors(ctx) // it fails only under exactly-once
+		exists := make(map[partitionName]bool, len(stored))
+		for _, cursor := range stored {
+			exists[partitionName{cursor.Topic, cursor.Index}] = true
+		}
+		cursors = slices.DeleteFunc(cursors, func(cursor connect.Cursor) bool { return !exists[partitionName{cursor.Topic, cursor.Index}] })
 	}
 	return c.setCursors(ctx, cursors)
 }
@@ -192,15 +177,29 @@ func (c *Connector) cursorsFor(ctx context.Context, offsets Offsets) ([]connect.
 	return cursors, nil
 }
 
+// cursors returns those in the sink. At least once, there may be some from an
+// earlier config, which must not undo a change of offsets later; but then a
+// destination that is down does not stand in the change's way.
 func (c *Connector) cursors(ctx context.Context) ([]connect.Cursor, error) {
-	if !c.plan.exactlyOnce {
+	store, keepsCursors := c.plan.sink.(connect.CursorStore)
+	switch {
+	case !keepsCursors:
+		return nil, nil
+	case c.plan.exactlyOnce:
+		return store.Cursors(ctx, c.sinkTask(0, c.log))
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	cursors, err := store.Cursors(ctx, c.sinkTask(0, c.log))
+	if err != nil {
+		c.log.Warn("cannot look for cursors in the sink; if this connector ever delivered exactly once, change its offsets again before it next does", "error", err)
 		return nil, nil
 	}
-	return c.plan.sink.(connect.CursorStore).Cursors(ctx, c.sinkTask(0, c.log))
+	return cursors, nil
 }
 
 func (c *Connector) setCursors(ctx context.Context, cursors []connect.Cursor) error {
-	if !c.plan.exactlyOnce || len(cursors) == 0 {
+	if len(cursors) == 0 {
 		return nil
 	}
 	return c.plan.sink.(connect.CursorStore).SetCursors(ctx, c.sinkTask(0, c.log), cursors)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -33,53 +32,6 @@ type plan struct {
 	keys     connect.Keys
 	problems connect.Problems
 	redactor redact.Redactor
-}
-
-type errorPolicy struct {
-	tolerate      bool
-	log           bool
-	logMessages   bool
-	alarmAfter    time.Duration
-	maxDelay      time.Duration
-	topic         string
-	copies        int16
-	copiesAreSet  bool
-	contextHeader bool
-}
-
-// Report is the result of checking one connector's config.
-type Report struct {
-	// Problems holds no secret. The config runs if Problems.Err is nil.
-	Problems connect.Problems
-
-	// Keys are all that apply: every connector's, the sink's and the transforms'.
-	Keys connect.Keys
-}
-
-// maxCrossChecks bounds the pairs of connectors that are compared, which only
-// gives warnings.
-const maxCrossChecks = 500 * 500
-
-// Check checks connectors' configs without connecting to anything, each by
-// itself and against the others and those that are running.
-func (w *Worker) Check(configs ...map[string]string) []Report {
-	plans := make([]*plan, len(configs))
-	for i, props := range configs {
-		plans[i] = w.plan(props)
-		plans[i].closeSink()
-	}
-	others := slices.Clone(plans)
-	for _, c := range w.running() {
-		others = append(others, c.plan)
-	}
-	if len(plans)*len(others) > maxCrossChecks {
-		others = nil
-	}
-	reports := make([]Report, len(plans))
-	for i, p := range plans {
-		reports[i] = Report{Problems: append(p.problems, p.deadLetterReaders(others)...), Keys: p.keys}
-	}
-	return reports
 }
 
 func (w *Worker) plan(written map[string]string) *plan {
@@ -190,55 +142,10 @@ func (p *plan) closeSink() {
 	}
 }
 
-func (p *plan) errorPolicy(cfg *connect.Config) errorPolicy {
-	policy := errorPolicy{
-		tolerate:      cfg.String(toleranceKey) == "all",
-		log:           cfg.Bool(logErrorsKey),
-		logMessages:   cfg.Bool(logMessagesKey),
-		alarmAfter:    cfg.Millis(retryForKey),
-		maxDelay:      max(cfg.Millis(retryDelayKey), leastChoreInterval),
-		topic:         cfg.String(deadTopicKey),
-		copies:        int16(cfg.Int(deadCopiesKey)),
-		copiesAreSet:  cfg.IsSet(deadCopiesKey),
-		contextHeader: cfg.Bool(deadContextKey),
-	}
-	switch {
-	case policy.topic == "" && policy.tolerate:
-		cfg.Warnf(toleranceKey, "bad records will be dropped, since %s is not set", deadTopicKey)
-	case policy.topic == "":
-	case !kafka.IsTopicName(policy.topic):
-		cfg.Errorf(deadTopicKey, "%.300q %s", policy.topic, kafka.NotTopicName)
-	case p.reads(policy.topic):
-		cfg.Errorf(deadTopicKey, "this connector's own subscription selects %q, so it would read its dead letters for ever: "+
-			"choose another name, or leave it out with topics.exclude.pattern", policy.topic)
-	}
-	if policy.copies == 0 {
-		cfg.Errorf(deadCopiesKey, "it must be at least 1, or -1 for the broker's default")
-	}
-	return policy
-}
-
 func (p *plan) reads(topic string) bool {
 	if p.selector == nil || topic == "" {
 		return false
 	}
 	selected, err := p.selector.Selects(topic)
 	return selected && err == nil
-}
-
-// deadLetterReaders warns of dead letters that pass between p and the others.
-func (p *plan) deadLetterReaders(others []*plan) connect.Problems {
-	var problems connect.Problems
-	for _, other := range others {
-		warn := func(key, message string) {
-			problems = append(problems, connect.Problem{Key: key, Message: other.redactor.Text(message), Warning: true})
-		}
-		if other.name != p.name && other.reads(p.errors.topic) {
-			warn(deadTopicKey, "connector "+other.name+" selects "+p.errors.topic+", so it will read these dead letters")
-		}
-		if other.name != p.name && p.reads(other.errors.topic) {
-			warn(nameKey, "this connector selects "+other.errors.topic+", the dead-letter topic of connector "+other.name)
-		}
-	}
-	return p.redactor.Problems(problems)
 }

@@ -3,8 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
-	"maps"
-	"time"
+	"slices"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/kafka"
@@ -12,100 +11,132 @@ import (
 
 const resetKey = "consumer.override.auto.offset.reset"
 
-// checkPositions compares the joining partitions' positions with their logs,
-// since the client would jump out of a bad one in silence. A broker that does
-// not answer is no obstacle: the first fetch shows the same jump.
-func (t *task) checkPositions(ctx context.Context) error {
-	unchecked := partitionSet{}
-	for p := range t.joining {
+// join opens a Writer if there is none, hands it the partitions that it lacks,
+// and settles where each of them resumes.
+func (t *task) join(ctx context.Context) error {
+	joined, cursors, err := t.delivery.assign(ctx)
+	if err != nil {
+		return err
+	}
+	var unchecked []*partition
+	for _, p := range joined {
+		if cursor, stored := cursors[p.Partition]; stored && cursor >= 0 {
+			t.resumeAtCursor(p, cursor)
+		}
+		if !p.checked {
+			unchecked = append(unchecked, p)
+		}
+	}
+	t.checkPositions(ctx, unchecked)
+	for _, p := range joined {
+		t.ledger.assigned(p)
+	}
+	return t.delivery.enterStops(ctx)
+}
+
+func (t *task) resumeAtCursor(p *partition, cursor int64) {
+	if !p.checked && p.committer == byAtLeastOnce {
+		p.floor = p.committed // it was delivered up to there while no cursor moved
+	}
+	t.ledger.rebase(p, max(cursor, p.floor))
+}
+
+// checkPositions compares new partitions' positions with their logs, since the
+// client would jump out of a bad one in silence. A broker that does not answer
+// is no obstacle: the first fetch shows the same jump.
+func (t *task) checkPositions(ctx context.Context, partitions []*partition) {
+	partitions = slices.DeleteFunc(partitions, func(p *partition) bool {
 		if p.durable == unknown && !p.fromStart && t.plan.group.Reset == kafka.ResetNone {
-			return connect.ConfigError(resetKey, "it is none, and %s has no stored offset", p.Partition)
+			t.delivery.stopAt(p, unknown, lastingError{connect.ConfigError(resetKey, "it is none, and %s has no stored offset", p.Partition)})
 		}
-		if p.durable != unknown && !p.checked {
-			unchecked.add(p)
-		}
+		p.checked = p.durable == unknown
+		return p.checked
+	})
+	if len(partitions) == 0 {
+		return
 	}
-	if len(unchecked) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, t.worker.commitTimeout)
-	defer cancel()
-	indexes := unchecked.indexes()
-	starts := kafka.ListOffsets(ctx, t.client, kafka.LogStart, indexes)
-	var ends map[string]map[int32]int64
-	if t.plan.exactlyOnce && t.plan.group.Reset == kafka.ResetLater {
-		// From the start, a fetch shows that the log went back. From the end, it would not.
-		ends = kafka.ListOffsets(ctx, t.client, kafka.LogEnd, indexes)
-	}
-	behind := partitionSet{}
-	for p := range unchecked {
-		p.checked = true
-		if end, ok := ends[p.Topic][p.Index]; ok && p.durable > end {
-			return t.wentBack(p, end)
-		}
-		if start, ok := starts[p.Topic][p.Index]; ok && p.durable < start {
-			if err := t.expired(p, p.durable, start); err != nil {
-				return err
+	starts, ends := t.source.listOffsets(ctx, kafka.LogStart, partitions), t.sharedEnds(ctx, partitions)
+	var behind []*partition
+	for _, p := range partitions {
+		var refusal error
+		start := starts[p.Topic][p.Index]
+		switch end, known := ends[p.Topic][p.Index]; {
+		case known && p.durable > end:
+			refusal = t.wentBack(p, p.durable, end)
+		case p.committed > max(p.durable, start) && p.committer == byOthers:
+			refusal = lastingError{connect.ConfigError(connect.DeliveryGuaranteeKey,
+				"another program has moved the group's offset of %s to %d, past the sink's cursor at %d, and reading on could repeat its work: "+
+					"stop the connector, and alter its offset to the one that is right", p.Partition, p.committed, p.durable)}
+		case p.durable < start:
+			if refusal = t.expired(p, p.durable, start); refusal == nil {
+				t.ledger.skipTo(p, start)
+				behind = append(behind, p)
 			}
-			t.rebase(p, start)
-			behind.add(p)
+		case p.committed > p.durable:
+			t.log.Warn("the sink's cursor is behind the group's offset, as after a restore, so the records between are delivered again",
+				"topic", p.Topic, "partition", p.Index, "cursor", p.durable, "group_offset", p.committed)
+		}
+		if p.checked = true; refusal != nil {
+			t.ledger.commit(p) // so that the group's offset stays as it is
+			t.delivery.stopAt(p, p.durable, refusal)
 		}
 	}
 	if len(behind) > 0 && t.plan.group.Reset == kafka.ResetLater {
 		t.log.Warn("auto.offset.reset skips ahead in the partitions that lost records", "partitions", len(behind))
-		t.skipAhead(ctx, behind)
-	}
-	return nil
-}
-
-// skipAhead moves partitions to where auto.offset.reset says now. Left to the
-// client, "latest" would be later at each restart until a record had landed.
-func (t *task) skipAhead(ctx context.Context, partitions partitionSet) {
-	ctx, cancel := context.WithTimeout(ctx, t.worker.commitTimeout)
-	defer cancel()
-	indexes := partitions.indexes()
-	offsets := kafka.ListOffsets(ctx, t.client, kafka.LogEnd, indexes)
-	if lookback := t.plan.group.Lookback; lookback > 0 {
-		for topic, recent := range kafka.ListOffsets(ctx, t.client, max(time.Now().Add(-lookback).UnixMilli(), 0), indexes) {
-			if offsets[topic] != nil {
-				maps.Copy(offsets[topic], recent)
-			}
-		}
-	}
-	for p := range partitions {
-		if offset, ok := offsets[p.Topic][p.Index]; ok {
-			t.rebase(p, offset)
+		later := t.source.laterStarts(ctx, behind)
+		for _, p := range behind {
+			t.ledger.skipTo(p, max(later[p.Topic][p.Index], p.durable))
 		}
 	}
 }
 
-// expired reports offsets that were removed before this connector read them.
+// sharedEnds returns how far each log is still the one that the sink's cursor
+// was read from. The client checks the group's commits, but not cursors.
+func (t *task) sharedEnds(ctx context.Context, partitions []*partition) Offsets {
+	if !t.plan.exactlyOnce {
+		return nil
+	}
+	if slices.ContainsFunc(partitions, func(p *partition) bool { return p.epoch == unknown }) {
+		t.delivery.readLineage(ctx)
+	}
+	ends := t.source.listOffsets(ctx, kafka.LogEnd, partitions)
+	for topic, epochEnds := range t.source.epochEnds(ctx, partitions) {
+		for index, end := range epochEnds {
+			setIn(ends, topic, index, end)
+		}
+	}
+	return ends
+}
+
+// expired reports offsets that were removed before this connector read them. It
+// returns an error if the partition may not go on.
 func (t *task) expired(p *partition, from, to int64) error {
 	err := fmt.Errorf("records were lost: offsets %d to %d of %s were removed by retention or deletion before they were read",
 		from, to-1, p.Partition)
 	if t.plan.group.Reset == kafka.ResetNone {
-		return connect.ConfigError(resetKey, "it is none, and %v", err)
+		return lastingError{connect.ConfigError(resetKey, "it is none, and %v", err)}
 	}
 	t.meter.update(func(s *Stats) { s.Expired += uint64(to - from) })
-	t.runner.noteError(err)
+	t.meter.warn(connect.Warning{Kind: "expired", Message: err.Error(), Count: int(to - from)})
+	t.noteError(err)
 	t.log.Error("records were lost: retention or deletion removed them before they were read",
 		"topic", p.Topic, "partition", p.Index, "first_offset", from, "last_offset", to-1)
 	return nil
 }
 
-// wentBack reports a log that is shorter than our position in it, as after an
-// unclean leader election or a restore.
-func (t *task) wentBack(p *partition, offset int64) error {
-	err := fmt.Errorf("the stored offset %d of %s is past the end of its log, which now continues at %d",
-		max(p.read, p.durable), p.Partition, offset)
+// wentBack reports a log that has lost what was read from it, as after an
+// unclean leader election. It returns an error if the partition may not go on.
+func (t *task) wentBack(p *partition, from, to int64) error {
+	err := fmt.Errorf("the stored offset %d of %s is past the end of the log that it was read from, which now continues at %d", from, p.Partition, to)
 	switch {
 	case t.plan.exactlyOnce:
-		return connect.ConfigError(connect.DeliveryGuaranteeKey,
-			"%v; reading on could repeat records, so stop the connector and alter its offsets", err)
+		return lastingError{connect.ConfigError(connect.DeliveryGuaranteeKey,
+			"%v; reading on could repeat or skip records, so stop the connector and alter its offsets", err)}
 	case t.plan.group.Reset == kafka.ResetNone:
-		return connect.ConfigError(resetKey, "it is none, and %v", err)
+		return lastingError{connect.ConfigError(resetKey, "it is none, and %v", err)}
 	}
-	t.runner.noteError(err)
+	t.meter.warn(connect.Warning{Kind: "truncated", Message: err.Error(), Count: int(from - to)})
+	t.noteError(err)
 	t.log.Error("the log is shorter than the stored offset, so records may repeat", "error", err)
 	return nil
 }

@@ -2,88 +2,70 @@ package worker
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
-	"runtime/debug"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/backoff"
 )
 
-// runner keeps one task going, and holds what others may ask about it.
+// runner keeps one task going, through its restarts.
 type runner struct {
+	reporter
+	worker    *Worker
 	connector *Connector
 	id        int
-	log       *slog.Logger
 
 	stopping    context.Context // done once the task should flush and leave
 	requestStop context.CancelFunc
-	abort       context.CancelFunc // cancels the calls to the sink
+	hurry       *hurry
+	endPause    func() // ends the hurry of a pause; guarded by the connector's lock
 	woken       chan struct{}
 	done        chan struct{}
-
-	mu      sync.Mutex
-	current TaskStatus
-	writing bool
-	leave   func() // ends the current run's membership of the group
+	leaveRun    atomic.Pointer[func()] // of the current run
 }
 
-const (
-	firstRestartDelay = time.Second
-	maxRestartDelay   = time.Minute
-)
+var restarts = backoff.Policy{First: time.Second, Longest: time.Minute}
 
 func startRunner(c *Connector, id int) *runner {
 	r := &runner{
-		connector: c, id: id, log: c.log.With("task", id),
-		woken: make(chan struct{}, 1), done: make(chan struct{}),
-		current: TaskStatus{ID: id, State: Running},
+		reporter: reporter{plan: c.plan, log: c.log.With("task", id), meter: &c.meter, current: TaskStatus{ID: id, State: Running}},
+		worker:   c.worker, connector: c, id: id,
+		hurry: newHurry(), woken: make(chan struct{}, 1), done: make(chan struct{}),
 	}
-	var ctx context.Context
-	ctx, r.abort = context.WithCancel(context.Background())
-	r.stopping, r.requestStop = context.WithCancel(ctx)
-	go r.supervise(ctx)
+	r.stopping, r.requestStop = context.WithCancel(context.Background())
+	go r.supervise()
 	return r
 }
 
-// supervise runs the task, and again after each failure that can pass.
-func (r *runner) supervise(ctx context.Context) {
+// supervise runs the task, and again after each failure that can pass. A panic
+// is one, so that a bug in one sink or transform stops no other connector.
+func (r *runner) supervise() {
 	defer close(r.done)
-	r.connector.worker.tasks.Add(1)
-	defer r.connector.worker.tasks.Add(-1)
-	for delay := firstRestartDelay; ; delay = min(2*delay, maxRestartDelay) {
-		err := r.runOnce(ctx)
+	r.worker.tasks.Add(1)
+	defer r.worker.tasks.Add(-1)
+	for failures := 1; ; failures++ {
+		err := connect.Safely(r.runOnce)
 		if err == nil {
 			return
 		}
-		var restartAt time.Time
-		if !isFatal(err) {
-			restartAt = time.Now().Add(delay)
-		}
-		r.update(func(s *TaskStatus) {
-			*s = TaskStatus{ID: r.id, State: Failed, LastError: err.Error(), LastErrorAt: time.Now(), NextRetry: restartAt}
-		})
-		if restartAt.IsZero() {
+		r.countError(err)
+		if staysDown(err) {
+			r.fail(err, time.Time{})
 			r.log.Error("task failed; it stays down until it is restarted", "error", err)
 			return
 		}
-		r.log.Error("task failed; it will restart", "error", err, "in", delay)
-		select {
-		case <-r.stopping.Done():
+		delay := restarts.After(failures)
+		r.fail(err, time.Now().Add(delay))
+		r.log.Error("task failed; it will restart", "error", err, "in", delay.Round(time.Millisecond))
+		if backoff.Sleep(r.stopping, delay) != nil {
 			return
-		case <-time.After(delay):
 		}
 		r.update(func(s *TaskStatus) { s.State, s.NextRetry = Running, time.Time{} })
 	}
 }
 
-// runOnce turns a panic into an error, so that a bug in one sink or transform
-// does not stop the other connectors.
-func (r *runner) runOnce(ctx context.Context) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
+func (r *runner) runOnce() error {
 	select {
 	case <-r.connector.listing.ready:
 	case <-r.stopping.Done():
@@ -94,29 +76,32 @@ func (r *runner) runOnce(ctx context.Context) (err error) {
 		return err
 	}
 	defer t.close()
-	r.mu.Lock()
-	r.leave = t.leave
-	r.mu.Unlock()
-	r.log.Info("task started", "group", r.connector.plan.group.ID)
-	return t.run(ctx)
+	r.leaveRun.Store(&t.source.leave)
+	r.log.Info("task started", "group", r.plan.group.ID)
+	return t.run()
 }
 
 // stop waits for the task to flush, commit and leave. Past the graceful timeout
 // it cancels the sink's calls, and abandons a sink that ignores even that.
 func (r *runner) stop() {
-	w := r.connector.worker
 	r.requestStop()
-	defer r.abort()
-	defer time.AfterFunc(w.grace, r.abort).Stop()
+	r.hurry.ask(r.worker.grace)
 	select {
 	case <-r.done:
-	case <-time.After(w.grace + 2*w.commitTimeout + leaveTimeout):
+	case <-time.After(r.worker.grace + 2*r.worker.commitTimeout + leaveTimeout):
 		r.log.Error("task did not stop, and is abandoned; what it has not committed will be read again")
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.leave != nil {
-			go r.leave()
+		if leave := r.leaveRun.Load(); leave != nil {
+			go (*leave)()
 		}
+	}
+}
+
+func (r *runner) hurryForPause(paused bool) {
+	if paused && r.endPause == nil {
+		r.endPause = r.hurry.ask(r.worker.grace)
+	} else if !paused && r.endPause != nil {
+		r.endPause()
+		r.endPause = nil
 	}
 }
 
@@ -125,30 +110,4 @@ func (r *runner) wake() {
 	case r.woken <- struct{}{}:
 	default:
 	}
-}
-
-func (r *runner) update(change func(*TaskStatus)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	change(&r.current)
-}
-
-func (r *runner) noteError(err error) {
-	r.update(func(s *TaskStatus) { s.LastError, s.LastErrorAt = err.Error(), time.Now() })
-}
-
-func (r *runner) setWriting(writing bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.writing = writing
-}
-
-func (r *runner) status() TaskStatus {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	status := r.current
-	if status.State == Running && r.connector.paused.Load() && !r.writing {
-		status.State, status.NextRetry = Paused, time.Time{}
-	}
-	return status
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -36,7 +37,7 @@ type Hold struct {
 	Offset    int64 // of the record that it waits at; -1 if that is not known yet
 	Cause     string
 	Since     time.Time
-	NextRetry time.Time
+	NextRetry time.Time // zero if only a change of its offset can help
 }
 
 // TaskStatus is one task's condition.
@@ -62,20 +63,26 @@ func (c *Connector) Status() Status {
 	if c.err != nil {
 		return Status{Failure: c.plan.redactor.Text(c.err.Error())}
 	}
-	var status Status
+	status := Status{Warnings: c.meter.sortedWarnings()}
+	for i, w := range status.Warnings {
+		status.Warnings[i].Message = truncate(c.plan.redactor.Text(w.Message), maxCauseBytes)
+	}
 	_, unreachable := c.listing.catalog.Topics()
 	if errors.Is(unreachable, subscription.ErrNotListed) {
 		unreachable = nil
 	}
 	runners := c.snapshot()
 	for _, id := range slices.Sorted(maps.Keys(runners)) {
-		task := runners[id].status()
+		task, held := runners[id].status(c.paused.Load())
 		if unreachable != nil && task.State != Failed && task.NextRetry.IsZero() {
-			task.LastError, task.LastErrorAt = "cannot list topics: "+unreachable.Error(), time.Now()
+			task.Interrupted, task.LastError, task.LastErrorAt = true, "cannot list topics: "+unreachable.Error(), time.Now()
 		}
 		task.LastError = c.plan.redactor.Text(task.LastError)
-		status.Tasks = append(status.Tasks, task)
+		status.Tasks, status.Held = append(status.Tasks, task), append(status.Held, held...)
 	}
+	slices.SortFunc(status.Held, func(a, b Hold) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
 	return status
 }
 

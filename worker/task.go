@@ -2,236 +2,180 @@ package worker
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
-	"sync"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/records/pipeline"
-	"github.com/sinkworker/sinkworker/subscription"
 )
 
-const (
-	defaultBatchRecords = 1000
-
-	// leastChoreInterval keeps a zero in the config from making the loop spin.
-	leastChoreInterval = 10 * time.Millisecond
-
-	leaveTimeout = 3 * time.Second
-
-	// pollTime is about the longest that one poll's records keep a task from other work.
-	pollTime = 100 * time.Millisecond
-)
+// leastChoreInterval keeps a zero in the config from making the loop spin.
+const leastChoreInterval = 10 * time.Millisecond
 
 // task is one run of one task: a member of the connector's group. Its goroutine
 // owns every field; see the package's invariants.
 type task struct {
-	runner *runner
-	worker *Worker
-	plan   *plan
-	meter  *meter
-	log    *slog.Logger
+	*runner
+	source   *source
+	ledger   *ledger
+	delivery *delivery
 
-	client      *kgo.Client
-	pipeline    *pipeline.Pipeline
-	deadLetters *deadLetters
-	writer      connect.Writer
-	tuning      connect.Tuning
-	batch       batch
-	pollRecords int // see resizePolls
-
-	rebalances chan *rebalance
-	pending    *rebalance    // received, and not yet answered
-	leave      func()        // calls leaveGroup once
-	closed     chan struct{} // tells the client's callbacks that nobody will answer
-
-	topics        map[string]subscription.Topic // as handed to the client
-	topicsChanged <-chan struct{}
-	formerIDs     map[string]connect.TopicID
-	held          map[string]hold
-	toPause       []string // held during the current poll
-
-	partitions  map[partitionName]*partition
-	joining     partitionSet // not yet assigned to the writer
-	undurable   partitionSet
-	uncommitted partitionSet
-
-	paused            bool
-	outage            outage
-	flushAt, commitAt time.Time
-	warnings          throttle
+	fetched, probes queue
+	pending         *rebalance // received, and not yet answered
+	topicsChanged   <-chan struct{}
+	paused          bool
+	commitAt        time.Time
 }
 
-func newTask(r *runner) (*task, error) {
-	c, w, p := r.connector, r.connector.worker, r.connector.plan
-	chain, problems := pipeline.New(w.opts.Registry, w.opts.Props, p.props)
-	if err := problems.Err(); err != nil {
+func newTask(r *runner) (t *task, err error) {
+	t = &task{runner: r, ledger: newLedger()}
+	if t.delivery, err = newDelivery(r, t.ledger); err != nil {
 		return nil, err
 	}
-	t := &task{
-		runner: r, worker: w, plan: p, meter: &c.meter, log: r.log, pipeline: chain, tuning: tuningOf(p),
-		deadLetters: &deadLetters{plan: p, taskID: r.id, log: r.log},
-		rebalances:  make(chan *rebalance), closed: make(chan struct{}),
-		topics: map[string]subscription.Topic{}, formerIDs: map[string]connect.TopicID{}, held: map[string]hold{},
-		partitions: map[partitionName]*partition{},
-		joining:    partitionSet{}, undurable: partitionSet{}, uncommitted: partitionSet{},
-	}
-	t.pollRecords = t.tuning.BatchRecords
-	t.leave = sync.OnceFunc(t.leaveGroup)
-	opts := append(p.consumer.GroupOptions(p.group.ID, p.exactlyOnce, r.memoryShare), t.rebalanceOptions()...)
-	var err error
-	t.client, err = p.consumer.NewClient(fmt.Sprintf("connector-consumer-%s-%d", p.name, r.id), r.log,
-		append(opts, kgo.WithHooks(w.member(p.group.ID)))...)
-	if err != nil {
-		return nil, connect.ConfigError("consumer.*", "%v", err)
+	if t.source, err = newSource(r); err != nil {
+		return nil, err
 	}
 	return t, nil
 }
 
-func tuningOf(p *plan) connect.Tuning {
-	var tuning connect.Tuning
-	if tuner, ok := p.sink.(connect.Tuner); ok {
-		tuning = tuner.Tuning()
+// run works until the task is stopped or fails, then saves what it can.
+func (t *task) run() (failure error) {
+	for failure == nil && t.stopping.Err() == nil {
+		ctx, hurry := t.hurry.current()
+		switch err := t.step(ctx, hurry); {
+		case err == nil:
+		case endsTask(err):
+			failure = err
+		case ctx.Err() != nil:
+			t.warnUnfinished(err)
+		default:
+			t.delivery.backOff(err)
+		}
+		t.publish(t.ledger)
 	}
-	if p.group.MaxRecords > 0 {
-		tuning.BatchRecords = p.group.MaxRecords
-	} else if tuning.BatchRecords <= 0 {
-		tuning.BatchRecords = defaultBatchRecords
+	ctx, _ := t.hurry.current()
+	if err := t.settle(ctx); err != nil {
+		t.warnUnfinished(err)
 	}
-	return tuning
+	return failure
 }
 
-// run works until the task is stopped or fails, then saves what it can.
-func (t *task) run(ctx context.Context) error {
-	var err error
-	for err == nil && t.runner.stopping.Err() == nil {
-		if err = t.step(ctx); err != nil && !isFatal(err) {
-			t.backOff(err)
-			err = nil
-		}
-	}
-	if _, isConfig := asProblem(err); isConfig {
-		t.meter.update(func(s *Stats) { s.ConfigErrors++ })
-	}
-	if lastErr := t.settle(ctx); lastErr != nil {
-		t.log.Warn("the last flush failed; what was not durable will be read again", "error", lastErr)
-	}
-	return err
+func (t *task) warnUnfinished(err error) {
+	t.log.Warn("the sink did not finish; what was not durable will be read again", "error", err, shutdownKey, t.worker.grace.Milliseconds())
 }
 
 // step does the one most urgent thing.
-func (t *task) step(ctx context.Context) error {
-	now := time.Now()
-	switch {
-	case t.pending != nil:
+func (t *task) step(ctx context.Context, hurry <-chan struct{}) error {
+	switch now := time.Now(); {
+	case t.isRebalancing():
 		return t.answerRebalance(ctx)
 	case t.topicsHaveChanged():
 		return t.followTopics(ctx)
-	case t.paused != t.runner.connector.paused.Load():
+	case t.paused != t.connector.paused.Load():
 		if t.paused = !t.paused; t.paused {
 			return t.settle(ctx)
 		}
-		return nil
+	case len(t.ledger.moved) > 0:
+		t.fetched.dropStale()
+		t.probes.dropStale()
+		t.source.follow(t.ledger.moved)
+		t.ledger.followed()
 	case isDue(t.nextCommit(), now):
-		err := t.flush(ctx, false)
+		err := t.delivery.flush(ctx, false)
 		t.commit(ctx, false)
-		t.batch = batch{} // so that a task that falls idle holds no buffers
+		t.delivery.batch = batch{} // so that a task that falls idle holds no buffers
 		return err
-	case isDue(t.nextFlush(), now):
-		return t.flush(ctx, false)
-	case isDue(t.nextRelease(), now):
-		return t.releaseTopics(ctx)
-	case t.paused || now.Before(t.outage.retryAt):
-		t.wait(nil)
-		return nil
-	case t.writer == nil || len(t.joining) > 0:
-		return t.prepareWriter(ctx)
+	case isDue(t.delivery.nextFlush(), now):
+		return t.delivery.flush(ctx, false)
+	case isDue(t.source.resubscribeAt, now):
+		return t.resubscribe(ctx)
+	case t.paused:
+		t.wait(nil, time.Time{})
+	case now.Before(t.delivery.outage.retryAt):
+		t.wait(nil, t.delivery.outage.retryAt)
+	case t.delivery.writer == nil || len(t.ledger.joining) > 0:
+		return t.join(ctx)
+	case len(t.probes) > 0:
+		return t.delivery.deliver(ctx, &t.probes, hurry)
+	case isDue(t.ledger.retryAt, now):
+		t.probes = t.ledger.retry(now)
+		return t.delivery.prepareForProbes(ctx, t.probes)
+	case len(t.fetched) > 0:
+		return t.delivery.deliver(ctx, &t.fetched, hurry)
 	default:
-		return t.deliver(ctx, t.poll())
+		return t.admit(ctx, t.source.poll(func(polled <-chan struct{}) { t.wait(polled, t.ledger.retryAt) }))
+	}
+	return nil
+}
+
+// wait returns when step may have something to do, and no later than until.
+func (t *task) wait(polled <-chan struct{}, until time.Time) {
+	until = earliest(until, t.nextCommit(), t.delivery.nextFlush(), t.source.resubscribeAt, time.Now().Add(time.Hour))
+	select {
+	case t.pending = <-t.source.rebalances:
+	case <-polled:
+	case <-time.After(time.Until(until)):
+	case <-t.topicsChanged:
+	case <-t.woken:
+	case <-t.stopping.Done():
 	}
 }
 
+// A zero time means never.
 func isDue(at, now time.Time) bool { return !at.IsZero() && !now.Before(at) }
 
-// poll returns records, or nothing if something else needs the task first.
-func (t *task) poll() kgo.Fetches {
-	select {
-	case t.pending = <-t.rebalances:
-		return nil
-	default:
-	}
-	//nolint:staticcheck // a nil context asks the client not to wait
-	if fetches := t.client.PollRecords(nil, t.pollRecords); len(fetches) > 0 {
-		return fetches
-	}
-
-	var fetches kgo.Fetches
-	ctx, cancel := context.WithCancel(context.Background())
-	polled := make(chan struct{})
-	go func() {
-		defer close(polled)
-		fetches = t.client.PollRecords(ctx, t.pollRecords)
-	}()
-	t.wait(polled)
-	cancel()
-	<-polled
-	return fetches
-}
-
-// resizePolls lets a quick sink take several batches in one poll. The client
-// fetches again only once a reply is polled to its end, so that is what makes
-// fetching and writing overlap. A slow sink gets one, to stay responsive.
-func (t *task) resizePolls(delivered int, took time.Duration) {
-	if took > pollTime {
-		t.pollRecords = max(t.tuning.BatchRecords, int(float64(delivered)*pollTime.Seconds()/took.Seconds()/2))
-	} else if delivered >= t.pollRecords {
-		t.pollRecords *= 2
-	}
-}
-
-// wait returns when step may have something to do.
-func (t *task) wait(polled <-chan struct{}) {
-	sleep, now := time.Hour, time.Now()
-	for _, at := range [...]time.Time{t.nextCommit(), t.nextFlush(), t.nextRelease()} {
-		if !at.IsZero() {
-			sleep = min(sleep, at.Sub(now))
+func earliest(times ...time.Time) (first time.Time) {
+	for _, at := range times {
+		if first.IsZero() || isDue(at, first) {
+			first = at
 		}
 	}
-	if polled == nil && !t.paused {
-		sleep = min(sleep, t.outage.retryAt.Sub(now))
+	return first
+}
+
+func (t *task) nextCommit() time.Time {
+	if len(t.ledger.undurable) == 0 && len(t.ledger.uncommitted) == 0 {
+		return time.Time{}
 	}
-	timer := time.NewTimer(sleep)
-	defer timer.Stop()
-	select {
-	case t.pending = <-t.rebalances:
-	case <-polled:
-	case <-timer.C:
-	case <-t.topicsChanged:
-	case <-t.runner.woken:
-	case <-t.runner.stopping.Done():
+	if t.commitAt.IsZero() {
+		t.commitAt = time.Now().Add(t.worker.flushInterval)
 	}
+	return t.commitAt
+}
+
+func (t *task) commit(ctx context.Context, last bool) {
+	t.commitAt = time.Time{}
+	for _, p := range t.source.commit(ctx, t.ledger.uncommitted, last) {
+		t.ledger.commit(p)
+	}
+}
+
+// settle makes durable all that can be, closes the Writer and commits.
+func (t *task) settle(ctx context.Context) error {
+	err := t.delivery.flush(ctx, true)
+	t.delivery.closeWriter()
+	t.commit(ctx, true)
+	return err
+}
+
+// giveUp makes the partitions durable, commits them and forgets them.
+func (t *task) giveUp(ctx context.Context, partitions []*partition) error {
+	if len(partitions) == 0 {
+		return nil
+	}
+	err := t.delivery.revoke(ctx, partitions)
+	t.commit(ctx, true)
+	t.forget(partitions)
+	return err
+}
+
+func (t *task) forget(partitions []*partition) {
+	for _, p := range partitions {
+		t.ledger.remove(p)
+	}
+	// What failed may be another task's now.
+	t.delivery.outage.inDelivery = false
+	t.setTrouble(cannotCommit, false)
 }
 
 // close must come after the last commit, since it gives up the partitions.
 func (t *task) close() {
-	defer t.leave()
-	defer t.deadLetters.close()
-	t.closeWriter()
-}
-
-// leaveGroup touches none of the task's state, so that another goroutine can
-// free the partitions of a task that is stuck in its sink.
-func (t *task) leaveGroup() {
-	close(t.closed)
-	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
-	defer cancel()
-	if err := t.client.LeaveGroupContext(ctx); err != nil {
-		t.log.Warn("cannot leave the group; the other members will wait out the session", "error", err)
-		go t.client.Close() // it would wait for the same broker
-		return
-	}
-	t.client.Close()
+	defer t.source.leave()
+	t.delivery.close()
 }

@@ -6,25 +6,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/subscription"
 )
 
 const (
-	// holdTime is how long a topic that can't be read is left alone.
-	holdTime = 3 * time.Second
+	// doubtTime lets the listing catch up with a topic that the client can't find.
+	doubtTime = 3 * time.Second
 
 	// maxFormerIDs bounds the memory of topics that have come and gone.
 	maxFormerIDs = 100_000
 )
-
-// hold keeps a failing topic out of the fetches, so that it can't starve the others.
-type hold struct {
-	until time.Time
-
-	// resubscribe says that the client has given up on the topic, or knows it
-	// under another ID than we do, so it has to be removed and added again.
-	resubscribe bool
-}
 
 func (t *task) topicsHaveChanged() bool {
 	select {
@@ -37,103 +29,94 @@ func (t *task) topicsHaveChanged() bool {
 
 // followTopics makes the client consume exactly the topics that are selected now.
 func (t *task) followTopics(ctx context.Context) error {
-	selected, changed, err := t.runner.connector.watch.Snapshot()
-	if t.topicsChanged = changed; err != nil {
-		return fatalError{err}
+	selected, changed, err := t.connector.watch.Snapshot()
+	t.topicsChanged = changed
+	if err != nil {
+		return err
 	}
-	next := make(map[string]subscription.Topic, len(selected))
-	var added []string
-	grown := false
+	added, removed := t.source.selectTopics(selected)
+	return t.replaceTopics(ctx, removed, added)
+}
+
+// resubscribe removes the doubted topics from the client, and adds them again.
+func (t *task) resubscribe(ctx context.Context) error {
+	doubted := maps.Clone(t.source.doubted)
+	t.source.resubscribeAt = time.Time{}
+	return t.replaceTopics(ctx, doubted, slices.Collect(maps.Keys(doubted)))
+}
+
+func (t *task) replaceTopics(ctx context.Context, removed map[string]bool, added []string) error {
+	err := t.giveUp(ctx, t.ledger.matching(func(p *partition) bool { return removed[p.Topic] }))
+	t.source.replaceTopics(slices.Collect(maps.Keys(removed)), added)
+	return err
+}
+
+// selectTopics notes the topics that are selected now. A re-created one is both
+// removed and added. From here on, nothing is committed for a removed one.
+func (s *source) selectTopics(selected []subscription.Topic) (added []string, removed map[string]bool) {
+	before, grown := s.topics, false
+	s.topics, removed = make(map[string]subscription.Topic, len(selected)), make(map[string]bool)
 	for _, topic := range selected {
-		next[topic.Name] = topic
-		if old, known := t.topics[topic.Name]; !known || old.ID != topic.ID {
+		s.topics[topic.Name] = topic
+		if old, known := before[topic.Name]; !known || old.ID != topic.ID {
 			added = append(added, topic.Name)
 		} else if old.Partitions != topic.Partitions {
 			grown = true
 		}
 	}
-	gone := make(map[string]bool)
-	for name, old := range t.topics {
-		if topic, stays := next[name]; !stays || topic.ID != old.ID {
-			if gone[name] = true; len(t.formerIDs) >= maxFormerIDs {
-				clear(t.formerIDs)
+	for name, old := range before {
+		if topic, stays := s.topics[name]; !stays || topic.ID != old.ID {
+			if len(s.formerIDs) >= maxFormerIDs {
+				clear(s.formerIDs)
 			}
-			t.formerIDs[name] = old.ID
+			removed[name], s.formerIDs[name] = true, old.ID
 		}
 	}
 	for _, name := range added {
-		if former, known := t.formerIDs[name]; known && former != next[name].ID && t.warnings.allow("re-created "+name) {
-			t.log.Warn("topic was re-created, so it is read from its start", "topic", name)
+		if s.wasRecreated(name) {
+			s.noteRecreated(name)
 		}
 	}
-
-	t.topics = next // from here on, nothing is committed for a topic that is gone
-	err = t.unsubscribe(ctx, gone)
-	t.client.AddConsumeTopics(added...)
 	if grown {
-		t.client.ForceMetadataRefresh()
+		s.client.ForceMetadataRefresh()
 	}
-	return err
+	return added, removed
 }
 
-// unsubscribe flushes what was read from the topics, and makes the client forget them.
-func (t *task) unsubscribe(ctx context.Context, topics map[string]bool) (err error) {
-	if len(topics) == 0 {
-		return nil
-	}
-	if affected := func(p *partition) bool { return topics[p.Topic] }; t.owns(affected) {
-		err = t.settle(ctx)
-		t.drop(affected)
-	}
-	names := slices.Collect(maps.Keys(topics))
-	t.client.PurgeTopicsFromClient(names...)
-	t.client.ResumeFetchTopics(names...) // a pause would outlive the purge
-	maps.DeleteFunc(t.held, func(name string, _ hold) bool { return topics[name] })
-	return err
+func (s *source) wasRecreated(topic string) bool {
+	former, known := s.formerIDs[topic]
+	return known && former != s.topics[topic].ID
 }
 
-func (t *task) holdTopic(name string, resubscribe bool) {
-	if _, subscribed := t.topics[name]; !subscribed {
+func (s *source) noteRecreated(topic string) {
+	if s.throttle.Allow("re-created " + topic) {
+		s.log.Warn("topic was re-created, so it is read from its start", "topic", topic)
+	}
+}
+
+func (s *source) replaceTopics(removed, added []string) {
+	if len(removed) > 0 {
+		s.client.PurgeTopicsFromClient(removed...)
+		s.client.ResumeFetchTopics(removed...) // a pause would outlive the purge
+	}
+	for _, name := range removed {
+		delete(s.doubted, name)
+	}
+	s.client.AddConsumeTopics(added...)
+}
+
+// doubt pauses a topic that the client has given up on, or knows under another
+// ID than we do. Unless the listing settles it first, it is added anew.
+func (s *source) doubt(topic string) {
+	if _, subscribed := s.topics[topic]; !subscribed || s.doubted[topic] {
 		return
 	}
-	h, held := t.held[name]
-	if !held {
-		// Topics that fail together are released together.
-		if h.until = t.nextRelease(); h.until.IsZero() {
-			h.until = time.Now().Add(holdTime)
-		}
-		t.toPause = append(t.toPause, name)
-	}
-	h.resubscribe = h.resubscribe || resubscribe
-	t.held[name] = h
+	s.doubted[topic] = true
+	s.client.PauseFetchTopics(topic)
+	s.connector.listing.catalog.Refresh()
+	s.resubscribeAt = earliest(s.resubscribeAt, time.Now().Add(doubtTime))
 }
 
-// pauseHeld pauses all at once, since each call copies the client's whole list.
-func (t *task) pauseHeld() {
-	if len(t.toPause) > 0 {
-		t.client.PauseFetchTopics(t.toPause...)
-		t.toPause = nil
-	}
-}
-
-func (t *task) nextRelease() time.Time {
-	for _, h := range t.held {
-		return h.until
-	}
-	return time.Time{}
-}
-
-// releaseTopics gives the held topics another try.
-func (t *task) releaseTopics(ctx context.Context) error {
-	again := make(map[string]bool)
-	for name, h := range t.held {
-		if h.resubscribe {
-			again[name] = true
-		}
-	}
-	t.client.ResumeFetchTopics(slices.Collect(maps.Keys(t.held))...)
-	clear(t.held)
-	err := t.unsubscribe(ctx, again)
-	t.client.AddConsumeTopics(slices.Collect(maps.Keys(again))...)
-	return err
+func (s *source) partitionOf(topic string, index int32) connect.Partition {
+	return connect.Partition{Topic: s.topics[topic].Name, TopicID: s.topics[topic].ID, Index: index}
 }

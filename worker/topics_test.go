@@ -79,7 +79,7 @@ func TestCommitStampedForAnEarlierTopicIsIgnored(t *testing.T) {
 			f := newFixture(t)
 			f.createTopic("in", 1)
 			f.produce("in", 0, numbers(0, 3)...)
-			f.commit("in", 2, stampOf(cluster, connect.TopicID{1}))
+			f.commit("in", 2, stampOf(cluster, connect.TopicID{1}, true))
 			f.start(nil)
 			f.awaitCommit("in", 0, 3)
 			f.awaitStore(want...)

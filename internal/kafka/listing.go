@@ -2,8 +2,10 @@ package kafka
 
 import (
 	"context"
+	"math"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -51,12 +53,18 @@ func ClusterID(ctx context.Context, client *kgo.Client) (string, error) {
 const (
 	LogStart int64 = -2
 	LogEnd   int64 = -1
+
+	// StableEnd is the start of the oldest open transaction, or else LogEnd.
+	StableEnd int64 = math.MinInt64
 )
 
 // ListOffsets returns one end of each partition's log, or its first offset at a
 // time in milliseconds. A partition with no answer is left out.
 func ListOffsets(ctx context.Context, client *kgo.Client, end int64, partitions map[string][]int32) map[string]map[int32]int64 {
 	request := kmsg.NewPtrListOffsetsRequest()
+	if end == StableEnd {
+		request.IsolationLevel, end = 1, LogEnd
+	}
 	for name, indexes := range partitions {
 		topic := kmsg.NewListOffsetsRequestTopic()
 		topic.Topic = name
@@ -85,4 +93,23 @@ func ListOffsets(ctx context.Context, client *kgo.Client, end int64, partitions 
 		}
 	}
 	return offsets
+}
+
+// EpochEnds returns the offset at which each partition's log leaves a leader
+// epoch. A partition with no answer is left out.
+func EpochEnds(ctx context.Context, client *kgo.Client, epochs map[string]map[int32]int32) map[string]map[int32]int64 {
+	if len(epochs) == 0 {
+		return nil
+	}
+	answers, _ := kadm.NewClient(client).OffsetForLeaderEpoch(ctx, epochs) // the error sums up those left out
+	ends := make(map[string]map[int32]int64, len(answers))
+	for topic, partitions := range answers {
+		ends[topic] = make(map[int32]int64, len(partitions))
+		for index, answer := range partitions {
+			if answer.Err == nil && answer.EndOffset >= 0 {
+				ends[topic][index] = answer.EndOffset
+			}
+		}
+	}
+	return ends
 }
