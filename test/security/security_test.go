@@ -19,6 +19,7 @@ func TestSecuredKafka(t *testing.T) {
 	t.Run("reads", c.testReads)
 	t.Run("explains", c.testExplains)
 	t.Run("forbidden topic", c.testForbiddenTopic)
+	t.Run("locked out", c.testLockedOut)
 }
 
 // sink returns a connector that copies the topics that start with prefix to a file.
@@ -101,6 +102,7 @@ func (c *cluster) testExplains(t *testing.T) {
 			connector, _ := sink(t, harness.Unique("orders"))
 			worker := harness.StartWorker(t, mistake.props, connector)
 			t.Log(worker.WaitLog(mistake.want))
+			awaitHealth(worker, connector, 0)
 			checkNoSecret(t, worker)
 		})
 	}
