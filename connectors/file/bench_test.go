@@ -33,14 +33,14 @@ func BenchmarkWrite(b *testing.B) {
 // BenchmarkJournal shows what the journal adds to at-least-once.
 func BenchmarkJournal(b *testing.B) {
 	c := start(b, filepath.Join(b.TempDir(), "out"), atLeastOnce)
-	records := c.batch(orders(c)...).Records
-	c.segmenter.split(records)
-	e := &entry{segments: c.segmenter.segments, data: c.segmenter.buf}
+	batch := c.batch(orders(c)...)
+	c.segmenter.split(batch)
+	e := new(c.entry())
 	for b.Loop() {
-		must(b, c.sink.locked(b.Context(), c.task.Log, func() error {
+		must(b, c.sink.locked(b.Context(), c.task.Log, nil, func() error {
 			must(b, c.sink.journal.write(e))
 			return c.sink.journal.settle()
 		}))
 	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(records)), "ns/record")
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(batch.Records)), "ns/record")
 }

@@ -22,13 +22,14 @@ import (
 func (c *client) crash(n int, lines ...string) {
 	c.t.Helper()
 	batch := c.batch(lines...)
-	c.segmenter.split(batch.Records)
-	e := &entry{segments: c.segmenter.segments, data: c.segmenter.buf}
-	must(c.t, c.sink.locked(c.t.Context(), c.task.Log, func() (err error) {
+	c.segmenter.split(batch)
+	e := new(c.entry())
+	must(c.t, c.sink.locked(c.t.Context(), c.task.Log, nil, func() (err error) {
+		must(c.t, c.prepare(c.t.Context(), batch))
 		if c.sink.exactlyOnce {
-			e.change, err = c.advance(batch.Next)
+			e.change, err = c.advance(batch)
 		}
-		return errors.Join(err, c.sink.record(e))
+		return errors.Join(err, c.sink.journal.write(e))
 	}))
 	for _, s := range e.segments {
 		part := s.data[:min(n, len(s.data))]

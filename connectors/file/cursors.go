@@ -2,17 +2,16 @@ package file
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/disk"
 	"golang.org/x/sys/unix"
 )
 
@@ -39,18 +38,18 @@ type storedCursor struct {
 	TopicID   string `json:"topic_id"`
 	ClusterID string `json:"cluster_id"`
 	Next      int64  `json:"next"`
+	Lineage   int32  `json:"lineage,omitempty"`
 	Owner     string `json:"owner"` // the only writer that may move it
 }
 
 func newStoredCursor(connector, owner string, c connect.Cursor) storedCursor {
-	return storedCursor{keyOf(connector, c.Partition), c.TopicID.String(), c.ClusterID, c.Next, owner}
+	return storedCursor{keyOf(connector, c.Partition), c.TopicID.String(), c.ClusterID, c.Next, c.Lineage, owner}
 }
 
 func (s storedCursor) cursor() connect.Cursor {
-	c := connect.Cursor{Partition: connect.Partition{Topic: s.Topic, Index: s.Partition}, ClusterID: s.ClusterID, Next: s.Next}
-	id, _ := base64.RawURLEncoding.DecodeString(s.TopicID) // a zero ID means unknown
-	copy(c.TopicID[:], id)
-	return c
+	id, _ := connect.ParseTopicID(s.TopicID) // a zero ID means unknown
+	p := connect.Partition{Topic: s.Topic, TopicID: id, Index: s.Partition}
+	return connect.Cursor{Partition: p, ClusterID: s.ClusterID, Next: s.Next, Lineage: s.Lineage}
 }
 
 // cursorChange is one line of the cursor log.
@@ -58,6 +57,10 @@ type cursorChange struct {
 	Version  int            `json:"version"`
 	Sequence int64          `json:"sequence"`
 	Cursors  []storedCursor `json:"cursors"`
+
+	// Routes has, for each topic that the batch's records were routed to, the
+	// topics that they came from.
+	Routes map[string][]string `json:"routes,omitempty"`
 }
 
 func (c *cursorChange) line() []byte {
@@ -145,7 +148,7 @@ func (l *cursorLog) apply(change *cursorChange, size int) {
 
 // change returns the next change of the log.
 func (l *cursorLog) change(cursors []storedCursor) *cursorChange {
-	return &cursorChange{cursorsVersion, l.sequence + 1, cursors}
+	return &cursorChange{Version: cursorsVersion, Sequence: l.sequence + 1, Cursors: cursors}
 }
 
 // append makes a change durable.
@@ -168,20 +171,8 @@ func (l *cursorLog) append(change *cursorChange) error {
 
 // compact replaces the file with one line that holds every cursor.
 func (l *cursorLog) compact() error {
-	all := cursorChange{cursorsVersion, l.sequence, slices.Collect(maps.Values(l.byKey))}
-	temp := l.path + ".new"
-	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o666)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(all.line())
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(temp, l.path); err != nil {
-		return err
-	}
-	if err := syncFolder(filepath.Dir(l.path)); err != nil {
+	all := cursorChange{Version: cursorsVersion, Sequence: l.sequence, Cursors: slices.Collect(maps.Values(l.byKey))}
+	if err := disk.Replace(l.path, all.line()); err != nil {
 		return err
 	}
 	if err := l.refresh(); err != nil || l.file != nil {

@@ -36,6 +36,16 @@ type entry struct {
 	change   *cursorChange // nil unless it is delivered exactly once
 }
 
+// firstError returns why a segment is not in its file, if one is not.
+func (e *entry) firstError() error {
+	for i := range e.segments {
+		if err := e.segments[i].err; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func appendUint(b []byte, n int64) []byte { return binary.LittleEndian.AppendUint64(b, uint64(n)) }
 
 func (p placement) appendTo(b []byte) []byte {

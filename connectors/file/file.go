@@ -6,6 +6,10 @@
 // the journal's lock next and finds a batch unfinished compares the files with
 // it, and cuts what was torn or, for exactly-once, appends what is missing.
 //
+// A file that can't be opened holds the partitions that feed it before anything
+// is journalled. If it fails later, under exactly-once, its segment moves from the
+// journal to a backlog, so that the other files can go on.
+//
 // With the key "folder" it is the S3 sink's engine instead, on a folder.
 package file
 

@@ -227,6 +227,9 @@ func TestAFolderThatTakesNoSideFiles(t *testing.T) {
 	c.put("one")
 	c.flush()
 	wantContent(t, path, "theirs\none\n")
+	if len(c.warnings) != 1 || c.warnings[0].Kind != "no_journal" {
+		t.Errorf("the warnings are %v", c.warnings)
+	}
 	if _, err := build(t, path, exactlyOnce).Open(t.Context(), testTask()); !errors.Is(err, os.ErrPermission) {
 		t.Errorf("exactly-once gave %v", err)
 	}
@@ -290,6 +293,7 @@ func TestFIFO(t *testing.T) {
 	wantLine(lines, long)
 	c.put("one")
 	wantLine(lines, "one")
+	c.flush()
 
 	must(t, reader.Close())
 	if err := c.Write(t.Context(), c.batch("lost")); !errors.Is(err, unix.EPIPE) {

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/sinkworker/sinkworker/internal/base/disk"
 )
 
 const (
@@ -158,7 +160,7 @@ func (s *fileSet) sync() error {
 	clear(s.dirty)
 	for folder, device := range s.dirtyFolders {
 		if !synced[device] {
-			if err := syncFolder(folder); err != nil {
+			if err := disk.SyncFolder(folder); err != nil {
 				return err
 			}
 		}

@@ -17,41 +17,24 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/sinktest"
 )
 
-func folderClass(t *testing.T) *connect.Class[connect.Sink] {
-	t.Helper()
-	var r connect.Registry
-	Register(&r)
-	class, err := r.Sinks.Find("file")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return class
-}
-
 func folderDestination(props map[string]string) func(*testing.T) sinktest.Destination {
 	return func(t *testing.T) sinktest.Destination {
 		t.Parallel()
 		root := filepath.Join(t.TempDir(), "out")
 		all := map[string]string{"folder": root, "flush.size": "7"}
 		maps.Copy(all, props)
-		check := func(err error) {
-			if err != nil {
-				t.Fatal(err)
-			}
-		}
 		staging := filepath.Join(root, stagingFolder)
 		return sinktest.Destination{
-			Class: folderClass(t), Props: all, Order: sinktest.Appended,
-			Read: func() []sinktest.Row { return readFolder(t, root) },
-			Break: func() {
-				check(os.Rename(staging, staging+".away"))
-				check(os.WriteFile(staging, nil, 0o666))
-			},
-			Mend: func() {
-				check(os.Remove(staging))
-				check(os.Rename(staging+".away", staging))
-			},
+			Class: class(t, "file"), Props: all, Order: sinktest.Appended,
+			Read:  func() []sinktest.Row { return readFolder(t, root) },
 			Spoil: func(r *connect.Record) { r.Topic = "../outside" },
+			Drop:  func(r *connect.Record) { r.Value = connect.Data{} },
+			Break: func() { block(t, staging) },
+			Mend:  func() { unblock(t, staging) },
+
+			BreakTopic:  func(topic string) { block(t, filepath.Join(root, topic)) },
+			MendTopic:   func(topic string) { unblock(t, filepath.Join(root, topic)) },
+			FullCursors: true,
 		}
 	}
 }
@@ -128,7 +111,7 @@ func TestFolderRemovesOnlyDeadDrafts(t *testing.T) {
 }
 
 func TestFolderRejectsANameTooLongForAFile(t *testing.T) {
-	sink, _ := folderClass(t).Build(map[string]string{"folder": t.TempDir()})
+	sink, _ := class(t, "file").Build(map[string]string{"folder": t.TempDir()})
 	w, err := sink.Open(t.Context(), connect.Task{})
 	if err != nil {
 		t.Fatal(err)
@@ -154,7 +137,7 @@ func TestFolderConfig(t *testing.T) {
 		"format: with folder it must be":              {"folder": "b", "format": "record"},
 		"flush.size: it has no effect without folder": {"file": "a", "flush.size": "3"},
 	} {
-		if _, problems := folderClass(t).Build(props); !strings.Contains(problems.Error(), want) {
+		if _, problems := class(t, "file").Build(props); !strings.Contains(problems.Error(), want) {
 			t.Errorf("%v gave %q, want %q", props, problems.Error(), want)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sinkworker/sinkworker/connectors/internal/objects"
+	"github.com/sinkworker/sinkworker/internal/base/disk"
 )
 
 // Files are written in the staging folder, and renamed into place under the
@@ -50,7 +51,7 @@ func (s *folderStore) Open(ctx context.Context) error {
 		return err
 	}
 	for _, dir := range created {
-		if err := syncFolder(filepath.Dir(dir)); err != nil {
+		if err := disk.SyncFolder(filepath.Dir(dir)); err != nil {
 			return err
 		}
 	}
@@ -66,6 +67,26 @@ func (s *folderStore) Open(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// Confines blames a name for what a path or its permissions can cause, as long as
+// the staging folder works.
+func (s *folderStore) Confines(ctx context.Context, err error) bool {
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EIO) || errors.Is(err, errLockHeld) {
+		return false
+	}
+	return unix.Access(s.path(stagingFolder), unix.W_OK) == nil && s.locked(ctx, func() error { return nil }) == nil
+}
+
+func (s *folderStore) Try(_ context.Context, f *objects.File) error {
+	folder := filepath.Dir(s.path(f.Name))
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	if err := unix.Access(folder, unix.W_OK|unix.X_OK); err != nil {
+		return &fs.PathError{Op: "write in", Path: folder, Err: err}
+	}
+	return nil
 }
 
 func (s *folderStore) Close() error { return nil }
@@ -159,7 +180,7 @@ func (s *folderStore) move(ctx context.Context, id, name string, check func() er
 // syncPath syncs each folder above name, since any of them may be new.
 func (s *folderStore) syncPath(name string) error {
 	for parent := filepath.Dir(name); parent != name; name, parent = parent, filepath.Dir(parent) {
-		if err := syncFolder(s.path(parent)); err != nil {
+		if err := disk.SyncFolder(s.path(parent)); err != nil {
 			return err
 		}
 	}
@@ -191,7 +212,7 @@ func (s *folderStore) Stage(_ context.Context, f *objects.File) (objects.Upload,
 	if err := errors.Join(fill(staged, f.Body.Reader(), f.Digest), staged.Close()); err != nil {
 		return u, nil, err
 	}
-	return u, nil, syncFolder(s.path(stagingFolder))
+	return u, nil, disk.SyncFolder(s.path(stagingFolder))
 }
 
 func (s *folderStore) Publish(ctx context.Context, u objects.Upload) error {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sinkworker/sinkworker/internal/base/disk"
 )
 
 // journal holds the last batch, so that its bytes can be recognised after a
@@ -24,7 +26,7 @@ type journal struct {
 }
 
 // lock opens the journal if need be, and waits for its lock.
-func (j *journal) lock(ctx context.Context, files *fileSet) error {
+func (j *journal) lock(ctx context.Context, w wait, files *fileSet) error {
 	for ctx.Err() == nil {
 		if j.file == nil {
 			// Only its owner may read it, since it holds records.
@@ -34,7 +36,7 @@ func (j *journal) lock(ctx context.Context, files *fileSet) error {
 			}
 			j.file, j.id, j.durable = f, info.fileID, false
 		}
-		if err := lockFile(ctx, j.file); err != nil {
+		if err := w.lock(ctx, j.file); err != nil {
 			return err
 		}
 		if j.held = j.isCurrent(); j.held {
@@ -117,7 +119,7 @@ func (j *journal) sync() error {
 	if err := j.file.Sync(); err != nil || j.durable {
 		return err
 	}
-	err := syncFolder(filepath.Dir(j.path))
+	err := disk.SyncFolder(filepath.Dir(j.path))
 	j.durable = err == nil
 	return err
 }

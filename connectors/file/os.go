@@ -3,7 +3,6 @@ package file
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"syscall"
@@ -12,11 +11,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// patience is how long a lock or a stream may keep a batch waiting before that
-// counts as an outage.
-const patience = 30 * time.Second
+const (
+	// patience is how long a lock or a stream may keep a batch waiting before that
+	// counts as an outage.
+	patience = 30 * time.Second
 
-var errLockHeld = errors.New("another process holds its lock")
+	// topicPatience takes its place for the lock of one topic's file, since the
+	// other topics wait too.
+	topicPatience = time.Second
+)
+
+var (
+	errLockHeld = errors.New("another process holds its lock")
+	errHurried  = errors.New("the task can't wait any longer")
+)
 
 // fileID tells a file from a later one of the same name, while it is open.
 type fileID struct{ device, inode uint64 }
@@ -65,33 +73,36 @@ func tryLock(f *os.File) error { return flock(f, unix.LOCK_EX|unix.LOCK_NB) }
 // unlockFile can fail only for a file that is closed, and so unlocked.
 func unlockFile(f *os.File) { _ = flock(f, unix.LOCK_UN) }
 
-// lockFile polls, because a blocking flock can't be cancelled.
-func lockFile(ctx context.Context, f *os.File) error {
-	start := time.Now()
-	for {
-		switch err := tryLock(f); {
+func lockFile(ctx context.Context, f *os.File) error { return waitFor(patience, nil).lock(ctx, f) }
+
+// wait is how long to wait for locks. The zero value tries each once.
+type wait struct {
+	until time.Time
+	hurry <-chan struct{}
+}
+
+func waitFor(d time.Duration, hurry <-chan struct{}) wait { return wait{time.Now().Add(d), hurry} }
+
+// lock polls, because a blocking flock can't be cancelled.
+func (w wait) lock(ctx context.Context, f *os.File) error {
+	for start := time.Now(); ; {
+		err := tryLock(f)
+		switch {
 		case err == nil:
 			return nil
 		case !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR):
-			return &fs.PathError{Op: "lock", Path: f.Name(), Err: err}
-		case ctx.Err() != nil:
-			return &fs.PathError{Op: "lock", Path: f.Name(), Err: ctx.Err()}
-		case time.Since(start) > patience:
-			return fmt.Errorf("%s: %w, and has for %v", f.Name(), errLockHeld, patience)
+		case time.Now().After(w.until):
+			err = errLockHeld
+		default:
+			select {
+			case <-time.After(100*time.Microsecond + min(time.Since(start)/100, 20*time.Millisecond)):
+				continue
+			case <-w.hurry:
+				err = errHurried
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
 		}
-		time.Sleep(100*time.Microsecond + min(time.Since(start)/100, 20*time.Millisecond))
+		return &fs.PathError{Op: "lock", Path: f.Name(), Err: err}
 	}
-}
-
-// syncFolder makes the names in a folder durable, where that can be asked for.
-func syncFolder(path string) error {
-	f, err := os.Open(path)
-	if err == nil {
-		err = errors.Join(f.Sync(), f.Close())
-	}
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) ||
-		errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
-		return nil
-	}
-	return err
 }

@@ -13,7 +13,7 @@ import (
 
 // recover deals with a batch that the journal's last holder left unfinished.
 // Without a cursor change, its records will be read again, so only a torn end is
-// cut. With one, the batch is finished.
+// cut. With one, the batch is finished, and what a file can't take is set aside.
 func (d *destination) recover(ctx context.Context, log *slog.Logger) error {
 	pending, err := d.journal.pending()
 	if err != nil || !pending {
@@ -37,21 +37,31 @@ func (d *destination) recover(ctx context.Context, log *slog.Logger) error {
 			return err
 		}
 	}
+	w := d.fileWait(nil)
 	for i := range e.segments {
-		if err := d.inspect(ctx, log, e, i); err != nil {
-			return err
+		s := &e.segments[i]
+		if e.change != nil && !isMissing(d.backlogPath(e.change, s)) {
+			s.done = int64(len(s.data)) // it was set aside before the crash
+		} else {
+			s.err = d.inspect(ctx, w, log, e, i)
 		}
 	}
-	if e.change == nil {
-		return d.journal.settle()
+	if e.change != nil {
+		log.Info("finishing an interrupted batch", "journal", d.journal.path, "bytes", len(e.data))
+		return d.finish(ctx, w, e)
 	}
-	log.Info("finishing an interrupted batch", "journal", d.journal.path, "bytes", len(e.data))
-	return d.finish(ctx, e)
+	if err := e.firstError(); err != nil {
+		if ctx.Err() != nil {
+			return err
+		}
+		log.Warn("can't check a file after an interrupted write, so a torn line would stay in it", "error", err)
+	}
+	return d.journal.settle()
 }
 
 // inspect finds how much of a segment has landed, and cuts its torn end if no
 // one has appended behind it.
-func (d *destination) inspect(ctx context.Context, log *slog.Logger, e *entry, i int) error {
+func (d *destination) inspect(ctx context.Context, w wait, log *slog.Logger, e *entry, i int) error {
 	s := &e.segments[i]
 	path := findInode(s.path, s.inode)
 	if info, err := statPath(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.regular {
@@ -61,7 +71,7 @@ func (d *destination) inspect(ctx context.Context, log *slog.Logger, e *entry, i
 	if err != nil {
 		return err
 	}
-	if err := lockFile(ctx, out.file); err != nil {
+	if err := w.lock(ctx, out.file); err != nil {
 		return err
 	}
 	defer unlockFile(out.file)

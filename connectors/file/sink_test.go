@@ -19,18 +19,36 @@ func TestSuite(t *testing.T) {
 		create := func(t *testing.T) sinktest.Destination {
 			folder := filepath.Join(t.TempDir(), "volume")
 			path := filepath.Join(folder, path)
-			return sinktest.Destination{
+			d := sinktest.Destination{
 				Class: class(t, "file"),
 				Props: map[string]string{"file": path},
 				Read:  func() []sinktest.Row { return readRows(t, path) },
-				Break: func() { must(t, errors.Join(os.Rename(folder, folder+".away"), os.WriteFile(folder, nil, 0o600))) },
-				Mend:  func() { must(t, errors.Join(os.Remove(folder), os.Rename(folder+".away", folder))) },
+				Break: func() { block(t, folder) },
+				Mend:  func() { unblock(t, folder) },
 				Spoil: func(r *connect.Record) { r.Value.Value = connect.StructValue(nil) },
+
+				FullCursors: true,
 			}
+			if strings.Contains(path, topicVariable) {
+				d.BreakTopic = func(topic string) { block(t, filepath.Join(folder, "new", topic)) }
+				d.MendTopic = func(topic string) { unblock(t, filepath.Join(folder, "new", topic)) }
+			}
+			return d
 		}
 		t.Run(name+", at least once", func(t *testing.T) { sinktest.Run(t, create) })
 		t.Run(name+", exactly once", func(t *testing.T) { sinktest.RunExactlyOnce(t, create) })
 	}
+}
+
+// block puts a file where a folder is or should be, until unblock.
+func block(t testing.TB, folder string) {
+	t.Helper()
+	must(t, errors.Join(os.MkdirAll(folder, 0o777), os.Rename(folder, folder+".away"), os.WriteFile(folder, nil, 0o600)))
+}
+
+func unblock(t testing.TB, folder string) {
+	t.Helper()
+	must(t, errors.Join(os.Remove(folder), os.Rename(folder+".away", folder)))
 }
 
 func readRows(t *testing.T, template string) []sinktest.Row {
@@ -103,6 +121,14 @@ type client struct {
 	*writer
 	t    testing.TB
 	next int64
+
+	held     map[connect.Partition]hold
+	warnings []connect.Warning
+}
+
+type hold struct {
+	next  int64
+	cause error
 }
 
 func build(t testing.TB, path, guarantee string) *sink {
@@ -115,11 +141,22 @@ func build(t testing.TB, path, guarantee string) *sink {
 
 func connectTo(t testing.TB, s *sink, task connect.Task) *client {
 	t.Helper()
+	c := &client{t: t, held: make(map[connect.Partition]hold)}
+	task.Hold = func(p connect.Partition, next int64, cause error) { c.held[p] = hold{next, cause} }
+	task.Warn = func(w connect.Warning) { c.warnings = append(c.warnings, w) }
 	w, err := s.Open(t.Context(), task)
 	must(t, err)
-	resume, err := w.Assign(t.Context(), []connect.Partition{source})
-	must(t, err)
-	return &client{w.(*writer), t, resume[source]}
+	c.writer = w.(*writer)
+	c.next = c.assign(source)[source]
+	return c
+}
+
+func (c *client) assign(partitions ...connect.Partition) connect.Offsets {
+	c.t.Helper()
+	clear(c.held)
+	resume, err := c.Assign(c.t.Context(), partitions)
+	must(c.t, err)
+	return resume
 }
 
 func start(t testing.TB, path, guarantee string) *client {

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sinkworker/sinkworker/connect"
 )
 
 // stdoutTurn keeps the lines of different connectors apart. A file lock can't,
@@ -72,6 +74,9 @@ func openDescriptor(path string) (int, error) {
 // line that its last reader left in it. The stream may be nil.
 func (s *stream) lostReader() bool { return s != nil && errors.Is(s.err, unix.EPIPE) }
 
+// isStalled reports whether a write that was given up on has still not ended.
+func (s *stream) isStalled() bool { return s.inFlight != nil && len(s.inFlight) == 0 }
+
 func (s *stream) write(ctx context.Context, lines []byte) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it has not taken a batch in %v", patience))
 	defer cancel()
@@ -86,7 +91,7 @@ func (s *stream) write(ctx context.Context, lines []byte) error {
 	s.buf = append(s.buf, lines...)
 	done := make(chan error, 1)
 	s.inFlight = done
-	go func() { done <- s.writeBuffer() }()
+	go func() { done <- connect.Safely(s.writeBuffer) }()
 	return s.wait(ctx)
 }
 

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/sinkworker/sinkworker/internal/base/placeholder"
 )
 
 const (
@@ -33,7 +35,7 @@ func parseTemplate(path string) (template, error) {
 		return template{}, fmt.Errorf("%.200q is a folder: name a file in it, such as %s.jsonl", path, topicVariable)
 	}
 	// The working folder's name is text, even if it looks like the variable.
-	fixed, _, perTopic := strings.Cut(path, topicVariable)
+	fixed, _, perTopic := strings.Cut(expand(path, "\x00"), "\x00")
 	folder, _ := filepath.Split(fixed)
 	root, err := filepath.Abs(folder)
 	if err != nil {
@@ -44,12 +46,22 @@ func parseTemplate(path string) (template, error) {
 	return t, err
 }
 
+// expand fills in the topic. Any other placeholder is part of the name.
+func expand(path, topic string) string {
+	return placeholder.Parse(path).Expand(func(name string) string {
+		if name == "topic" {
+			return topic
+		}
+		return placeholder.Literal(name)
+	})
+}
+
 // path returns the file of a topic, or why there can be none.
 func (t template) path(topic string) (string, error) {
 	if t.perTopic && topic == "" {
 		return "", errors.New("the record is routed to a topic with an empty name, which can't name a file")
 	}
-	path := filepath.Join(t.root, strings.ReplaceAll(t.rest, topicVariable, escapeName(topic)))
+	path := filepath.Join(t.root, expand(t.rest, escapeName(topic)))
 	for name := range strings.SplitSeq(path, "/") {
 		if len(name) > maxNameBytes {
 			return "", fmt.Errorf("the file name %.60q... has %d bytes, and the limit is %d", name, len(name), maxNameBytes)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"time"
@@ -22,18 +21,19 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/objects"
+	"github.com/sinkworker/sinkworker/internal/base/backoff"
 )
 
 // A request is retried here, briefly, since giving up means reading all that is
 // not yet stored from Kafka again.
-const (
-	maxAttempts  = 5
-	firstBackoff = 100 * time.Millisecond
-)
+const maxAttempts = 5
+
+var retryWaits = backoff.Policy{First: 100 * time.Millisecond, Longest: time.Second}
 
 // settings is how to reach a bucket, whichever class's keys said so.
 type settings struct {
@@ -135,7 +135,7 @@ func newRetryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts, o.RateLimiter = maxAttempts, ratelimit.None
 		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
-			return rand.N(firstBackoff << min(attempt, maxAttempts)), nil
+			return retryWaits.After(attempt), nil
 		})
 		o.Retryables = append(o.Retryables,
 			retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}},
@@ -156,6 +156,14 @@ func status(err error) int {
 		return response.HTTPStatusCode()
 	}
 	return 0
+}
+
+// errorCode returns S3's name for err, if it has one.
+func errorCode(err error) string {
+	if coded, ok := errors.AsType[smithy.APIError](err); ok {
+		return coded.ErrorCode()
+	}
+	return ""
 }
 
 var errStalled = errors.New("the store made no progress within " + keyTimeout)

@@ -51,12 +51,8 @@ func (s *store) Open(ctx context.Context) (err error) {
 		return err
 	}
 
-	c := s.begin(ctx, "reach", "")
-	defer c.end(&err)
-	_, err = s.client.HeadBucket(c.ctx, &s3.HeadBucketInput{Bucket: &s.bucket})
+	err = s.reach(ctx)
 	switch code := status(err); {
-	case err == nil:
-		s.seenBucket.Store(true)
 	case code == http.StatusForbidden: // writing may be allowed where listing is not
 		return nil
 	case s.seenBucket.Load():
@@ -64,6 +60,40 @@ func (s *store) Open(ctx context.Context) (err error) {
 		return connect.ConfigError(s.bucketKey, "there is no bucket %q", s.bucket)
 	case code == http.StatusMovedPermanently:
 		return connect.ConfigError(s.regionKey, "the bucket %q is not in region %s", s.bucket, s.client.Options().Region)
+	}
+	return err
+}
+
+func (s *store) reach(ctx context.Context) (err error) {
+	c := s.begin(ctx, "reach", "")
+	defer c.end(&err)
+	if _, err = s.client.HeadBucket(c.ctx, &s3.HeadBucketInput{Bucket: &s.bucket}); err == nil {
+		s.seenBucket.Store(true)
+	}
+	return err
+}
+
+// Confines asks the bucket. Where that has never been allowed, a denial is taken
+// for a policy on the name, unless the credentials themselves were refused.
+func (s *store) Confines(ctx context.Context, err error) bool {
+	reached := s.reach(ctx)
+	if status(reached) == http.StatusForbidden && !s.seenBucket.Load() {
+		return errorCode(err) == "AccessDenied" || errorCode(err) == "Forbidden"
+	}
+	return reached == nil
+}
+
+// Try sends the file's request with a checksum that does not match the content. A
+// store checks the permission first, and then refuses it as a bad request.
+func (s *store) Try(ctx context.Context, f *objects.File) error {
+	if occupant, err := s.Look(ctx, f); err != nil || occupant != objects.Nothing {
+		return err
+	}
+	in := s.creation(f)
+	in.ContentMD5 = new(base64.StdEncoding.EncodeToString(make([]byte, md5.Size)))
+	_, err := s.put(ctx, in, io.NewSectionReader(strings.NewReader("\n"), 0, 1))
+	if status(err) == http.StatusBadRequest || errors.Is(err, objects.ErrConflict) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
 	}
 	return err
 }
@@ -107,12 +137,17 @@ func (s *store) look(ctx context.Context, name, digest string) (_ objects.Occupa
 	}
 }
 
-// Create sends the file in one request, so that a crash leaves no upload behind.
-func (s *store) Create(ctx context.Context, f *objects.File) error {
+func (s *store) creation(f *objects.File) *s3.PutObjectInput {
 	in := &s3.PutObjectInput{Key: &f.Name, Metadata: map[string]string{digestMetadata: f.Digest}, Tagging: s.tagsOf(f)}
 	if !s.unconditional.Load() {
 		in.IfNoneMatch = new("*")
 	}
+	return in
+}
+
+// Create sends the file in one request, so that a crash leaves no upload behind.
+func (s *store) Create(ctx context.Context, f *objects.File) error {
+	in := s.creation(f)
 	_, err := s.put(ctx, in, f.Body.Reader())
 	if errors.Is(err, errors.ErrUnsupported) && in.IfNoneMatch != nil {
 		// From here on the look alone guards the name, so it has to be sure.
@@ -137,8 +172,10 @@ func (s *store) put(ctx context.Context, in *s3.PutObjectInput, body *io.Section
 	in.ServerSideEncryption, in.SSEKMSKeyId = types.ServerSideEncryption(s.encryption), unlessEmpty(s.kmsKey)
 	in.SSECustomerAlgorithm, in.SSECustomerKey, in.SSECustomerKeyMD5 = s.customerKey.algorithm, s.customerKey.key, s.customerKey.digest
 	in.Body, in.ContentLength = watched{body, c}, new(body.Size())
-	if in.ContentMD5, err = s.md5Of(body); err != nil {
-		return "", err
+	if in.ContentMD5 == nil {
+		if in.ContentMD5, err = s.md5Of(body); err != nil {
+			return "", err
+		}
 	}
 	out, err := s.client.PutObject(c.ctx, in)
 	switch code := status(err); {
@@ -202,11 +239,17 @@ func (s *store) SwapCursor(ctx context.Context, name, version string, content []
 }
 
 func (s *store) ListCursors(ctx context.Context, folder string) (names []string, err error) {
+	if err := s.Open(ctx); err != nil {
+		return nil, err
+	}
 	c := s.begin(ctx, "list", folder)
 	defer c.end(&err)
 	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &folder})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(c.ctx)
+		if errorCode(err) == "AccessDenied" && !s.exactlyOnce {
+			return nil, nil // at-least-once needs no right to list, and exactly-once can't have run without it
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -71,7 +71,7 @@ func (s *store) Publish(ctx context.Context, u objects.Upload) (err error) {
 		in.IfNoneMatch = nil
 		_, err = s.client.CompleteMultipartUpload(c.ctx, in)
 	}
-	if code := status(err); code != http.StatusNotFound && code != http.StatusPreconditionFailed || isNoBucket(err) {
+	if code := status(err); code != http.StatusNotFound && code != http.StatusPreconditionFailed || errorCode(err) == "NoSuchBucket" {
 		return err
 	}
 
@@ -84,11 +84,6 @@ func (s *store) Publish(ctx context.Context, u objects.Upload) (err error) {
 		return objects.ErrLost
 	}
 	return s.Discard(c.ctx, u)
-}
-
-func isNoBucket(err error) bool {
-	var coded interface{ ErrorCode() string }
-	return errors.As(err, &coded) && coded.ErrorCode() == "NoSuchBucket"
 }
 
 func (s *store) Discard(ctx context.Context, u objects.Upload) (err error) {

@@ -35,6 +35,11 @@ func destination(t *testing.T) sinktest.Destination {
 		Break: func() { gateway.Intercept(deny) },
 		Mend:  func() { gateway.Intercept(nil) },
 		Spoil: func(r *connect.Record) { r.Topic = "../outside" },
+		Drop:  func(r *connect.Record) { r.Value = connect.Data{} },
+
+		BreakTopic:  func(topic string) { gateway.Intercept(denyUnder("topics/" + topic + "/")) },
+		MendTopic:   func(string) { gateway.Intercept(nil) },
+		FullCursors: true,
 	}
 }
 

@@ -130,6 +130,15 @@ func count(g *objectstore.Gateway, op string, status int) (n int) {
 func deny(c *objectstore.Call)     { c.Fail(http.StatusForbidden, "AccessDenied") }
 func throttle(c *objectstore.Call) { c.Fail(http.StatusServiceUnavailable, "SlowDown") }
 
+// denyUnder stands for a policy that forbids writes under a prefix.
+func denyUnder(prefix string) func(*objectstore.Call) {
+	return func(c *objectstore.Call) {
+		if strings.HasPrefix(c.Key, prefix) && (c.Op == "PutObject" || c.Op == "CreateMultipartUpload") {
+			deny(c)
+		}
+	}
+}
+
 func loseReply(c *objectstore.Call) {
 	c.Forward()
 	c.Drop()

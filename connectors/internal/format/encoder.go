@@ -18,6 +18,9 @@ type Encoder struct {
 
 	// The schemas that envelopes have in common.
 	offset, timestamp, headerMap, headerList *connect.Schema
+
+	lostField bool // in the projection under way
+	trimmed   int
 }
 
 // Stream is the schemas that a sequence of records has had so far, which decide

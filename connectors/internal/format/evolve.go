@@ -47,13 +47,25 @@ func (e *Encoder) follow(current *tracked, d connect.Data) connect.Data {
 	if from, to := d.Schema, current.schema; from != nil && to != nil && from.Version > 0 && to.Version > 0 {
 		mode := e.format.Compatibility
 		if mode == Backward && from.Version <= to.Version || mode == Forward && from.Version >= to.Version {
+			e.lostField = false
 			if v, ok := e.project(from, d.Value, to); ok {
+				if e.lostField {
+					e.trimmed++
+				}
 				return connect.Data{Schema: to, Value: v}
 			}
 		}
 	}
 	*current = tracked{schema: d.Schema}
 	return d
+}
+
+// TakeTrimmed returns how many keys and values have lost a field to projection
+// since it was last called.
+func (e *Encoder) TakeTrimmed() int {
+	n := e.trimmed
+	e.trimmed = 0
+	return n
 }
 
 // project follows the rules of Connect's SchemaProjector.
@@ -99,15 +111,17 @@ func (e *Encoder) project(from *connect.Schema, v connect.Value, to *connect.Sch
 
 func (e *Encoder) projectStruct(from *connect.Schema, values []connect.Value, to *connect.Schema) (connect.Value, bool) {
 	fields := e.arena.Values(len(to.Fields))
-	ok := len(values) == len(from.Fields)
+	ok, kept := len(values) == len(from.Fields), 0
 	for i := 0; ok && i < len(fields); i++ {
 		field := to.Fields[i]
 		if at := from.FieldIndex(field.Name); at >= 0 {
 			fields[i], ok = e.project(from.Fields[at].Schema, values[at], field.Schema)
+			kept++
 		} else {
 			fields[i], ok = field.Schema.Default, field.Schema.Optional || !field.Schema.Default.IsNull()
 		}
 	}
+	e.lostField = e.lostField || kept < len(from.Fields)
 	return connect.StructValue(fields), ok
 }
 

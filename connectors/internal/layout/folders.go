@@ -73,14 +73,12 @@ func (p ByFields) appendPath(dst []byte, r *connect.Record, _ int64) ([]byte, er
 		}
 		dst = append(append(dst, name...), '=')
 		switch v := field.Value; {
-		case v.IsNull():
-			dst = append(dst, "null"...)
-		case v.Type() == connect.Bool:
-			dst = strconv.AppendBool(dst, v.Bool())
 		case v.Type() == connect.Int32 && field.Schema != nil && field.Schema.Name == connect.DateName:
 			dst = time.Unix(v.Int()*86400, 0).UTC().AppendFormat(dst, time.DateOnly)
-		case v.Type().IsInteger():
-			dst = strconv.AppendInt(dst, v.Int(), 10)
+		case v.IsNull():
+			dst = append(dst, "null"...) // even where the schema has a default
+		case v.Type().IsInteger(), v.Type() == connect.Bool:
+			dst, _ = field.AppendPlain(dst) // only a nested value can fail
 		case v.Type() == connect.String:
 			dst = appendEscaped(dst, v.Text(), p.Delimiter)
 		default:
@@ -128,20 +126,13 @@ func lookup(d connect.Data, name string) (connect.Data, bool) {
 	return connect.Data{}, false
 }
 
+// child is [connect.Data.Field], with a struct field's default in place of null.
 func child(d connect.Data, name string) (connect.Data, bool) {
-	if d.Schema != nil && d.Value.Type() == connect.Struct {
-		i := d.Schema.FieldIndex(name)
-		if i < 0 || i >= len(d.Value.Items()) {
-			return connect.Data{}, false
-		}
-		schema := d.Schema.Fields[i].Schema
-		return connect.Data{Schema: schema, Value: schema.OrDefault(d.Value.Items()[i])}, true
+	field, ok := d.Field(name)
+	if ok && d.Schema != nil && d.Value.Type() == connect.Struct {
+		field.Value = field.Schema.OrDefault(field.Value)
 	}
-	v, ok := d.Value.Lookup(name)
-	if ok && d.Schema != nil {
-		return connect.Data{Schema: d.Schema.Item, Value: v}, true
-	}
-	return connect.Data{Value: v}, ok
+	return field, ok
 }
 
 // ByTime formats the start of the period that a record's time falls in. Periods

@@ -24,17 +24,19 @@ func (w *writer) commit(p *partition, segments []*segment) error {
 		defer seg.release()
 	}
 	if p.cursor != nil {
-		return w.commitOnce(p, objects, segments[len(segments)-1].next)
+		return w.commitOnce(p, objects, segments[len(segments)-1])
 	}
 	return each(w.ctx, w.sink.transfers, objects, func(o *object) error {
 		defer o.release()
-		return w.sink.deliver(w.ctx, p.id, o, w.sink.store.Create)
+		err := w.sink.deliver(w.ctx, p.id, o, w.sink.store.Create)
+		o.stored = err == nil
+		return err
 	})
 }
 
 // commitOnce settles the names of the objects' files, and then makes them
 // visible through the partition's cursor.
-func (w *writer) commitOnce(p *partition, objects []*object, next int64) error {
+func (w *writer) commitOnce(p *partition, objects []*object, last *segment) error {
 	var mu sync.Mutex
 	var files []*File
 	err := each(w.ctx, w.sink.transfers, objects, func(o *object) error {
@@ -48,11 +50,12 @@ func (w *writer) commitOnce(p *partition, objects []*object, next int64) error {
 	if err != nil {
 		return err
 	}
-	from := next
+	from := last.next
 	if len(objects) > 0 {
 		from = objects[0].firstOffset
 	}
-	return p.cursor.commit(w.ctx, files, from, next)
+	to := connect.Cursor{Partition: p.id, ClusterID: w.task.ClusterID, Next: last.next, Lineage: last.lineage}
+	return p.cursor.commit(w.ctx, files, from, to)
 }
 
 // deliver finishes the object's files, and calls create, with a name that is
@@ -73,14 +76,14 @@ func (s *Sink) deliver(ctx context.Context, origin connect.Partition, o *object,
 		if !distinct {
 			occupant, err := s.createIfFree(ctx, f, create)
 			if err != nil {
-				return err
+				return about(f, err)
 			}
 			distinct = occupant == OtherFile
 		}
 		if distinct { // whatever holds this name holds these records
 			f.Name = distinctName(o.stem, digest, output.Extension)
 			if _, err := s.createIfFree(ctx, f, create); err != nil {
-				return err
+				return about(f, err)
 			}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/backoff"
 )
 
 const cursorVersion = 1
@@ -29,6 +29,7 @@ type cursorState struct {
 	TopicID   string `json:"topic_id"`
 	ClusterID string `json:"cluster_id"`
 	Next      int64  `json:"next"`
+	Lineage   int32  `json:"lineage,omitempty"`
 
 	// Epoch counts owners. Nonce makes every write differ from all others, since
 	// S3 compares contents.
@@ -62,12 +63,11 @@ type cursor struct {
 	state   cursorState
 }
 
-// commit makes the files visible and moves the cursor to next, as one step.
-func (c *cursor) commit(ctx context.Context, files []*File, from, next int64) error {
+// commit makes the files visible and moves the cursor, as one step.
+func (c *cursor) commit(ctx context.Context, files []*File, from int64, to connect.Cursor) error {
 	state := c.state
 	if len(files) == 0 {
-		state.Next = next
-		return c.swap(ctx, state)
+		return c.swap(ctx, state.at(to))
 	}
 
 	// Say what is about to be uploaded, so that a successor can clean up.
@@ -90,8 +90,8 @@ func (c *cursor) commit(ctx context.Context, files []*File, from, next int64) er
 
 	// This is the commit. If its outcome is unknown, the uploads must stay.
 	state.Starting, state.Abandoned = nil, strays
-	state.Pending, state.PendingFrom, state.Next = uploads, from, next
-	if err := c.swap(tidy, state); err != nil {
+	state.Pending, state.PendingFrom = uploads, from
+	if err := c.swap(tidy, state.at(to)); err != nil {
 		if fenced, ok := errors.AsType[*fencedError](err); ok {
 			_ = c.discard(tidy, slices.DeleteFunc(uploads, fenced.covers)) // no data depends on it
 		}
@@ -111,7 +111,7 @@ func (c *cursor) stage(ctx, tidy context.Context, files []*File) (uploads, stray
 		if strays = append(strays, others...); upload.ID != "" {
 			uploads = append(uploads, upload)
 		}
-		return err
+		return about(f, err)
 	})
 	return uploads, strays, err
 }
@@ -169,12 +169,10 @@ func (c *cursor) settle(ctx context.Context, acceptLoss bool) error {
 	return c.swap(ctx, state)
 }
 
-// confirmLoss fails the task, unless another task has dealt with the upload.
+// confirmLoss names the missing offsets, unless another task has dealt with the upload.
 func (c *cursor) confirmLoss(ctx context.Context, u Upload) error {
-	select {
-	case <-time.After(lostRecheck):
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := backoff.Sleep(ctx, lostRecheck); err != nil {
+		return err
 	}
 	lost := c.sink.store.Publish(ctx, u)
 	if !errors.Is(lost, ErrLost) {
@@ -250,23 +248,21 @@ func parseCursor(name string, content []byte, version string) (cursorState, erro
 		return state, connect.ConfigError(keyCursorPrefix,
 			"the cursor %s is of version %d, and this build reads version %d", name, state.Version, cursorVersion)
 	}
-	if id, err := base64.RawURLEncoding.DecodeString(state.TopicID); err != nil || len(id) != len(connect.TopicID{}) ||
-		state.Next < connect.NoOffset {
+	if _, err := connect.ParseTopicID(state.TopicID); err != nil || state.Next < connect.NoOffset {
 		return state, connect.ConfigError(keyCursorPrefix, "the cursor %s holds an invalid topic ID or offset", name)
 	}
 	return state, nil
 }
 
 func (s *cursorState) position() connect.Cursor {
-	c := connect.Cursor{ClusterID: s.ClusterID, Next: s.Next}
+	c := connect.Cursor{ClusterID: s.ClusterID, Next: s.Next, Lineage: s.Lineage}
 	c.Topic, c.Index = s.Topic, s.Partition
-	id, _ := base64.RawURLEncoding.DecodeString(s.TopicID) // checked by parseCursor
-	copy(c.TopicID[:], id)
+	c.TopicID, _ = connect.ParseTopicID(s.TopicID) // checked by parseCursor
 	return c
 }
 
 func (s cursorState) at(c connect.Cursor) cursorState {
 	s.Topic, s.Partition, s.TopicID = c.Topic, c.Index, c.TopicID.String()
-	s.ClusterID, s.Next = c.ClusterID, c.Next
+	s.ClusterID, s.Next, s.Lineage = c.ClusterID, c.Next, c.Lineage
 	return s
 }

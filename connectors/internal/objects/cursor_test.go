@@ -24,13 +24,16 @@ type owner struct {
 func startOwner(t *testing.T, store Store, flushSize int) (*owner, error) {
 	sink := newSink(t, store, exactlyOnce)
 	sink.config.Rotation.Records = flushSize
-	w, err := sink.Open(t.Context(), testTask)
+	var held error
+	task := testTask
+	task.Hold = func(_ connect.Partition, _ int64, cause error) { held = cause }
+	w, err := sink.Open(t.Context(), task)
 	if err != nil {
 		return nil, err
 	}
 	t.Cleanup(func() { w.Close() })
 	resume, err := w.Assign(t.Context(), []connect.Partition{testPartition})
-	return &owner{w, resume[testPartition]}, err
+	return &owner{w, resume[testPartition]}, errors.Join(err, held)
 }
 
 // take returns the next records, each in one of three hours.
@@ -125,7 +128,7 @@ func TestTakeoverOutlastsTheOldOwnersCommit(t *testing.T) {
 	}
 }
 
-func TestLostUploadFailsTheTaskUntilItsOffsetIsSet(t *testing.T) {
+func TestLostUploadStopsItsPartitionUntilItsOffsetIsSet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := newMemory()
 		store.setFault(func(op string) (before, after bool) { return op == "Publish", false })

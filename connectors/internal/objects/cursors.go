@@ -34,15 +34,20 @@ func (s *Sink) readCursor(ctx context.Context, name string) (*cursor, error) {
 	return &cursor{sink: s, name: name, version: version, state: state}, err
 }
 
-// claim takes a partition's cursor over for a task.
-func (s *Sink) claim(ctx context.Context, task connect.Task, p connect.Partition) (*cursor, error) {
-	return s.seize(ctx, s.cursorName(task, p), false, func(stored connect.Cursor) (_ connect.Cursor, err error) {
-		to := connect.Cursor{Partition: p, ClusterID: task.ClusterID, Next: connect.NoOffset}
-		if stored.Next != connect.NoOffset {
-			to.Next, err = task.Resume(p, stored)
+// claim takes a partition's cursor over for a task, and leaves it where it is. It
+// returns the offset to resume from, or NoOffset.
+func (s *Sink) claim(ctx context.Context, task connect.Task, p connect.Partition) (*cursor, int64, error) {
+	resume := connect.NoOffset
+	c, err := s.seize(ctx, s.cursorName(task, p), false, func(stored connect.Cursor) (_ connect.Cursor, err error) {
+		if stored.Next == connect.NoOffset {
+			return connect.Cursor{Partition: p, ClusterID: task.ClusterID, Next: connect.NoOffset}, nil
 		}
-		return to, err
+		if resume, err = task.Resume(p, stored); err != nil {
+			return stored, taskError{err}
+		}
+		return stored, nil
 	})
+	return c, resume, err
 }
 
 // seize takes a cursor over, and puts it where move says. It tries again when it
@@ -67,9 +72,6 @@ func (s *Sink) seize(ctx context.Context, name string, acceptLoss bool, move fun
 
 // Cursors implements [connect.CursorStore].
 func (s *Sink) Cursors(ctx context.Context, task connect.Task) ([]connect.Cursor, error) {
-	if err := s.store.Open(ctx); err != nil {
-		return nil, err
-	}
 	names, err := s.store.ListCursors(ctx, s.cursorFolder(task))
 	if err != nil {
 		return nil, err

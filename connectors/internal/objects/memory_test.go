@@ -16,7 +16,10 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/internal/format"
 )
 
-var errFault = errors.New("a test's fault")
+var (
+	errFault   = errors.New("a test's fault")
+	errRefused = errors.New("this name is refused")
+)
 
 type stored struct{ name, content, digest string }
 
@@ -28,6 +31,9 @@ type memory struct {
 	cursors map[string]string // the content is its own version
 	serial  int
 	fault   func(op string) (before, after bool)
+
+	// refuse, if set, decides about each attempt to write under a name. It may block.
+	refuse func(ctx context.Context, name string) error
 }
 
 func newMemory() *memory {
@@ -59,6 +65,15 @@ func (m *memory) setFault(fault func(op string) (before, after bool)) {
 func (m *memory) Open(context.Context) error { return nil }
 func (m *memory) Close() error               { return nil }
 
+func (m *memory) Confines(_ context.Context, err error) bool { return errors.Is(err, errRefused) }
+
+func (m *memory) Try(ctx context.Context, f *File) error {
+	if m.refuse == nil {
+		return nil
+	}
+	return m.refuse(ctx, f.Name)
+}
+
 func (m *memory) Look(_ context.Context, f *File) (occupant Occupant, err error) {
 	err = m.call("Look", func() error {
 		if file, ok := m.files[f.Name]; ok {
@@ -76,7 +91,10 @@ func contentOf(f *File) (stored, error) {
 	return stored{f.Name, string(content), f.Digest}, err
 }
 
-func (m *memory) Create(_ context.Context, f *File) error {
+func (m *memory) Create(ctx context.Context, f *File) error {
+	if err := m.Try(ctx, f); err != nil {
+		return err
+	}
 	return m.call("Create", func() (err error) {
 		if _, taken := m.files[f.Name]; taken {
 			return ErrConflict
@@ -86,7 +104,10 @@ func (m *memory) Create(_ context.Context, f *File) error {
 	})
 }
 
-func (m *memory) Stage(_ context.Context, f *File) (Upload, []Upload, error) {
+func (m *memory) Stage(ctx context.Context, f *File) (Upload, []Upload, error) {
+	if err := m.Try(ctx, f); err != nil {
+		return Upload{}, nil, err
+	}
 	u := Upload{Name: f.Name, Digest: f.Digest}
 	err := m.call("Stage", func() (err error) {
 		m.serial++
@@ -170,7 +191,7 @@ func (m *memory) contents() (contents []string) {
 }
 
 var (
-	testTask      = connect.Task{Connector: "c", ClusterID: "k", Log: slog.New(slog.DiscardHandler)}
+	testTask      = connect.Task{Connector: "c", ClusterID: "k", Log: slog.New(slog.DiscardHandler), Warn: func(connect.Warning) {}}
 	testPartition = connect.Partition{Topic: "t", TopicID: connect.TopicID{1}}
 )
 

@@ -32,9 +32,18 @@ type partition struct {
 	newestTime int64     // of its records, by the Clock
 	skipAfter  time.Time // when an empty segment may next be closed
 
-	// The writer's mutex guards these two.
+	lineage int32    // of the last batch
+	nulls   int      // tombstones skipped in this batch
+	replay  *setback // while it reads again what was dropped
+
+	reportedTo int64 // the offset that Flush last returned
+	lingers    bool  // it is held, and kept only for Flush to report storedTo
+
+	// The writer's mutex guards these.
 	queue      []*segment
 	committing bool
+	storedTo   int64    // the offset after the last committed segment that had objects
+	setback    *setback // once a commit has failed
 
 	cursor *cursor // for exactly-once; only the one who is committing uses it
 }
@@ -65,16 +74,19 @@ type segment struct {
 	baseTime  int64
 	deadline  time.Time // zero if there is none
 	next      int64     // set when it is closed
+	lineage   int32
 }
 
 // object is the rows of one path in one segment.
 type object struct {
-	stream     *stream // nil once it is closed
-	path, stem string
-	routed     bool // to another topic than it came from
-	shapes     [maxOutputs]format.Shape
-	rows       []*spool.Buffer // for each output
-	size       int64
+	objectKey
+	stream *stream // nil once it is closed
+	stem   string
+	routed bool // to another topic than it came from
+	shapes [maxOutputs]format.Shape
+	rows   []*spool.Buffer // for each output
+	size   int64
+	stored bool // at least once
 
 	firstOffset, lastOffset int64
 	records                 int
@@ -101,30 +113,73 @@ type placed struct {
 	time   int64
 }
 
-// add puts a record in its object. An error is the record's.
-func (w *writer) add(p *partition, r *connect.Record, now time.Time) error {
+// locate fills w.placed, and returns the record's stream and its object, if that
+// is open. The stream is nil for a tombstone that is skipped. An error is the record's.
+func (w *writer) locate(p *partition, r *connect.Record, now time.Time) (*stream, *object, error) {
 	c := w.config
 	null := r.Value.Value.IsNull()
 	if null && c.Nulls == SkipNulls {
-		return nil
+		return nil, nil, nil
 	}
 	if null && c.Nulls == RejectNulls {
-		return errNullValue
+		return nil, nil, errNullValue
 	}
 	s, err := p.stream(streamKey{r.Topic, null && c.Nulls == SeparateNulls})
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	if err := w.place(p, s, r, now); err != nil {
+		return nil, nil, err
+	}
+	o := s.object(w.placed.path)
+	if o == nil {
+		err = w.checkName(string(w.placed.path), r)
+	}
+	return s, o, err
+}
+
+// foresee returns the rejections among the batch's records from index from on,
+// and changes no partition.
+func (w *writer) foresee(batch *connect.Batch, from int, now time.Time) (rejections []connect.Rejection) {
+	copies := make(map[connect.Partition]*partition)
+	for i := from; i < len(batch.Records); i++ {
+		r := &batch.Records[i]
+		p := copies[r.Origin]
+		if p == nil {
+			p = w.partitions[r.Origin].schemasOnly()
+			copies[r.Origin] = p
+		}
+		if _, _, err := w.locate(p, r, now); err != nil && !batch.IsCut(r) {
+			rejections = append(rejections, connect.Rejection{Index: i, Err: err})
+		}
+	}
+	return rejections
+}
+
+// schemasOnly returns a partition that would encode records as p does, which may be nil.
+func (p *partition) schemasOnly() *partition {
+	twin := &partition{streams: make(map[streamKey]*stream)}
+	if p != nil {
+		for key, s := range p.streams {
+			twin.streams[key] = &stream{streamKey: key, schemas: s.schemas}
+		}
+	}
+	return twin
+}
+
+// add puts a record in its object. An error is the record's.
+func (w *writer) add(p *partition, r *connect.Record, now time.Time) error {
+	s, o, err := w.locate(p, r, now)
+	if err != nil {
 		return err
 	}
-
-	record := &w.placed
-	o := s.object(record.path)
-	if o == nil {
-		if err := w.checkName(string(record.path), r); err != nil {
-			return err
-		}
+	if s == nil {
+		p.nulls++
+		return nil
+	}
+	c, record := w.config, &w.placed
+	if p.replay != nil && p.replay.isStored(objectKey{s.streamKey, string(record.path)}, r.Offset) {
+		return nil
 	}
 	if seg := p.open; seg != nil {
 		reshaped := len(s.objects) > 0 && s.shapes != record.shapes
@@ -201,7 +256,7 @@ func (w *writer) openObject(p *partition, s *stream, r *connect.Record, now time
 		s.objects, s.shapes, s.firstOffset = make(map[string]*object), record.shapes, r.Offset
 	}
 	o := &object{
-		stream: s, path: string(record.path), routed: s.topic != p.id.Topic,
+		objectKey: objectKey{s.streamKey, string(record.path)}, stream: s, routed: s.topic != p.id.Topic,
 		shapes: record.shapes, firstOffset: r.Offset,
 	}
 	nameOffset := r.Offset
@@ -248,7 +303,8 @@ func (w *writer) seal(p *partition, next int64) {
 		o.stream.objects, o.stream.recent = nil, nil
 		o.stream = nil
 	}
-	seg.next, p.sealedTo, p.open = next, next, nil
+	seg.next, seg.lineage = next, p.lineage
+	p.sealedTo, p.open = next, nil
 	w.open = w.open.minus(seg.usage)
 	w.sealed = append(w.sealed, seg)
 }

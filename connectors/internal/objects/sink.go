@@ -9,6 +9,9 @@
 // No object is overwritten. One whose name is taken by the same records, as
 // after a replay, is skipped. One whose name is taken by others gets a digest of
 // its own added to its name.
+//
+// When a partition's commit fails and the rest of the store works, the writer drops
+// that partition's segments and holds it. See [setback].
 package objects
 
 import (
@@ -84,7 +87,7 @@ type Sink struct {
 	writers atomic.Int64 // they share the Pool equally
 	probed  atomic.Bool
 
-	commits, transfers, finishers semaphore
+	commits, transfers, trials, finishers semaphore
 }
 
 // New returns a Sink that writes to the store.
@@ -93,6 +96,7 @@ func New(config Config, store Store) *Sink {
 		config: config, store: store,
 		commits:   make(semaphore, Concurrency),
 		transfers: make(semaphore, Concurrency),
+		trials:    make(semaphore, Concurrency),
 		finishers: make(semaphore, min(runtime.GOMAXPROCS(0), maxFinishers)),
 	}
 }
@@ -113,7 +117,7 @@ func (s *Sink) Open(ctx context.Context, task connect.Task) (connect.Writer, err
 
 // Tuning implements [connect.Tuner].
 func (s *Sink) Tuning() connect.Tuning {
-	return connect.Tuning{FlushInterval: s.config.Rotation.tick()}
+	return connect.Tuning{FlushInterval: s.config.Rotation.tick(), Cuts: true}
 }
 
 // Close implements [io.Closer].
@@ -148,7 +152,7 @@ func each[T any](ctx context.Context, slots semaphore, items []T, do func(T) err
 		}
 		group.Go(func() error {
 			defer slots.release()
-			err := do(item)
+			err := connect.Safely(func() error { return do(item) })
 			failed.CompareAndSwap(false, err != nil)
 			return err
 		})
@@ -159,7 +163,7 @@ func each[T any](ctx context.Context, slots semaphore, items []T, do func(T) err
 // linger returns a context that ends a little after ctx does, for work that
 // would leave litter if it were cut off.
 func linger(ctx context.Context) (context.Context, func()) {
-	const grace = 2 * time.Second
+	const grace = time.Second
 	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
 	return later, func() {

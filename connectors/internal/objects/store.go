@@ -53,6 +53,14 @@ type Store interface {
 	Open(ctx context.Context) error
 	Close() error
 
+	// Confines reports whether err, from a call about one name, leaves the rest of
+	// the store working.
+	Confines(ctx context.Context, err error) bool
+
+	// Try returns what would keep the file, which has no Body, from being written,
+	// as far as that can be told without writing it.
+	Try(ctx context.Context, f *File) error
+
 	// Look says what is stored under the file's name.
 	Look(ctx context.Context, f *File) (Occupant, error)
 
@@ -90,6 +98,7 @@ type CursorKeeper interface {
 	// conditions.
 	SwapCursor(ctx context.Context, name, version string, content []byte) (string, error)
 
-	// ListCursors returns the names in a folder, at any depth.
+	// ListCursors returns the names in a folder, at any depth. It needs no Open,
+	// and creates nothing.
 	ListCursors(ctx context.Context, folder string) ([]string, error)
 }

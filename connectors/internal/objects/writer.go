@@ -4,27 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/format"
-)
-
-// Writing waits when this much is closed but not yet stored, so that a slow
-// store leaves little to do at a stop. Any two segments may wait, whatever their size.
-const (
-	maxQueuedBuffers = 256
-	maxQueuedBytes   = 16 << 20
+	"github.com/sinkworker/sinkworker/internal/base/throttle"
 )
 
 // skipInterval is how often a cursor moves for records that were all filtered out.
 const skipInterval = 5 * time.Second
 
-// writer implements [connect.Writer]. The worker's goroutine fills and closes
-// segments, and a goroutine for each partition with closed ones commits them.
+// writer implements [connect.Writer] and [connect.Revoker]. The worker's goroutine fills and
+// closes segments, and a goroutine for each partition with closed ones commits them.
 type writer struct {
 	sink   *Sink
 	config *Config
@@ -35,8 +28,9 @@ type writer struct {
 	placed     placed
 	partitions map[connect.Partition]*partition
 	open       usage
-	sealed     []*segment // not yet dispatched
-	warned     bool       // that spilling fails
+	sealed     []*segment                     // not yet dispatched
+	setbacks   map[connect.Partition]*setback // of the partitions that are held
+	throttle   throttle.Throttle
 
 	ctx        context.Context // of the commits, until Close
 	cancel     context.CancelFunc
@@ -47,6 +41,7 @@ type writer struct {
 	queued         usage
 	queuedSegments int
 	durable        connect.Offsets // not yet reported
+	failed         []*partition    // not yet held
 	err            error
 }
 
@@ -54,6 +49,7 @@ func (s *Sink) newWriter(task connect.Task) *writer {
 	w := &writer{
 		sink: s, config: &s.config, task: task,
 		partitions: make(map[connect.Partition]*partition),
+		setbacks:   make(map[connect.Partition]*setback),
 		progress:   make(chan struct{}, 1),
 		durable:    make(connect.Offsets),
 	}
@@ -66,67 +62,107 @@ func (s *Sink) newWriter(task connect.Task) *writer {
 	return w
 }
 
-func (w *writer) Assign(ctx context.Context, ids []connect.Partition) (connect.Offsets, error) {
-	var added []*partition
-	for _, id := range ids {
-		if w.partitions[id] == nil {
-			p := &partition{id: id, streams: make(map[streamKey]*stream), newestTime: math.MinInt64}
-			w.partitions[id], added = p, append(added, p)
-		}
-	}
-	if !w.config.ExactlyOnce {
-		return nil, nil
-	}
-	err := each(ctx, w.sink.commits, added, func(p *partition) (err error) {
-		p.cursor, err = w.sink.claim(ctx, w.task, p.id)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	resume := make(connect.Offsets)
-	for _, p := range added {
-		if next := p.cursor.state.Next; next != connect.NoOffset {
-			resume[p.id] = next
-		}
-	}
-	return resume, nil
-}
-
 func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
-	now := time.Now()
-	var rejections []connect.Rejection
-	var p *partition
-	for i := range batch.Records {
-		r := &batch.Records[i]
-		if p == nil || p.id != r.Origin {
-			if p = w.partitions[r.Origin]; p == nil {
-				return fmt.Errorf("%s was written before it was assigned", r.Origin)
-			}
+	for id := range batch.Next {
+		p := w.partitions[id]
+		if p == nil {
+			return unassigned(id)
 		}
-		if err := w.add(p, r, now); err != nil {
-			rejections = append(rejections, connect.Rejection{Index: i, Err: err})
+		p.lineage = batch.Lineage[id]
+		if p.lingers {
+			w.hold(p) // which cuts its records from the batch
 		}
 	}
-	// The segments just closed may cover these, so none is stored before this.
-	if len(rejections) > 0 {
-		if err := batch.Reject(ctx, rejections...); err != nil {
-			return err
-		}
+	if err := w.addAll(ctx, batch); err != nil {
+		return err
 	}
 	for id, next := range batch.Next {
-		if p = w.partitions[id]; p == nil {
-			return fmt.Errorf("%s was written before it was assigned", id)
-		}
-		p.written = next
+		w.partitions[id].written = next
 	}
 
 	share := w.keepToShare()
 	w.dispatch()
-	return w.await(ctx, func() bool {
+	err := w.await(ctx, batch.Hurry, func() bool {
 		backlog := w.queuedSegments > 2 && w.queued.exceeds(usage{maxQueuedBuffers, maxQueuedBytes})
 		return w.queuedSegments == 0 || !backlog && !w.open.plus(w.queued).exceeds(share)
 	})
+	if err != nil {
+		return err
+	}
+	w.holdFailed()
+	w.warnOfOmissions(batch)
+	return nil
+}
+
+func unassigned(p connect.Partition) error {
+	return connect.Bug("%s was written before it was assigned", p)
+}
+
+// addAll puts the batch's records in their objects. What is added can't be taken
+// out, so a bad record is rejected before the next is added: Reject may cut there.
+func (w *writer) addAll(ctx context.Context, batch *connect.Batch) error {
+	now := time.Now()
+	var rejected []bool
+	var p *partition
+	for i := range batch.Records {
+		r := &batch.Records[i]
+		if batch.IsCut(r) || rejected != nil && rejected[i] {
+			continue
+		}
+		if p == nil || p.id != r.Origin {
+			if p = w.partitions[r.Origin]; p == nil {
+				return unassigned(r.Origin)
+			}
+		}
+		err := w.add(p, r, now)
+		if err == nil {
+			continue
+		}
+		rejections := []connect.Rejection{{Index: i, Err: err}}
+		if rejected == nil { // so that the batch waits for the dead-letter topic once
+			rejected = make([]bool, len(batch.Records))
+			w.warnOfTrimmed()
+			rejections = append(rejections, w.foresee(batch, i+1, now)...)
+			w.takeTrimmed()
+		}
+		for _, rejection := range rejections {
+			rejected[rejection.Index] = true
+		}
+		if err := batch.Reject(ctx, rejections...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// warnOfOmissions tells of what the config has left out of the batch.
+func (w *writer) warnOfOmissions(batch *connect.Batch) {
+	nulls := 0
+	for id := range batch.Next {
+		if p := w.partitions[id]; p != nil {
+			nulls, p.nulls = nulls+p.nulls, 0
+		}
+	}
+	if nulls > 0 {
+		w.task.Warn(connect.Warning{Kind: "tombstone", Count: nulls, Dropped: true,
+			Message: "records with a null value are not written, as " + KeyNulls + " is ignore"})
+	}
+	w.warnOfTrimmed()
+}
+
+// warnOfTrimmed tells of the records that have lost fields since it was last called.
+func (w *writer) warnOfTrimmed() {
+	if n := w.takeTrimmed(); n > 0 {
+		w.task.Warn(connect.Warning{Kind: "projected", Count: n,
+			Message: "fields that the object's schema lacks are not written, as schema.compatibility asks"})
+	}
+}
+
+func (w *writer) takeTrimmed() (n int) {
+	for _, encoder := range w.encoders {
+		n += encoder.TakeTrimmed()
+	}
+	return n
 }
 
 func (w *writer) Flush(ctx context.Context, c connect.Checkpoint) (connect.Offsets, error) {
@@ -149,15 +185,69 @@ func (w *writer) Flush(ctx context.Context, c connect.Checkpoint) (connect.Offse
 	}
 	w.keepToShare() // another task may have started
 	w.dispatch()
-	if err := w.await(ctx, func() bool { return !all || w.queuedSegments == 0 }); err != nil {
+	if err := w.await(ctx, nil, func() bool { return !all || w.queuedSegments == 0 }); err != nil {
 		return nil, err
 	}
+	w.holdFailed()
+	return w.takeDurable(c.Written), nil
+}
 
+func (w *writer) Revoke(ctx context.Context, written connect.Offsets) (connect.Offsets, error) {
+	var leaving []*partition
+	for id, next := range written {
+		delete(w.setbacks, id)
+		p := w.partitions[id]
+		if p == nil {
+			continue
+		}
+		leaving = append(leaving, p)
+		if next != connect.NoOffset && (p.open != nil || next > p.sealedTo) {
+			w.seal(p, max(p.written, next))
+		}
+	}
+	w.dispatch()
+	err := w.await(ctx, nil, func() bool {
+		return !slices.ContainsFunc(leaving, func(p *partition) bool { return p.committing })
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range leaving {
+		if p.setback != nil {
+			w.task.Log.Warn("a partition leaves with records that its next owner must write", "partition", p.id, "error", p.setback.cause)
+		}
+		w.dropOpen(p)
+		delete(w.partitions, p.id)
+	}
+	return w.takeDurable(written), nil
+}
+
+// takeDurable returns how far the given partitions have got since it was last asked.
+func (w *writer) takeDurable(written connect.Offsets) connect.Offsets {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	durable := w.durable
-	w.durable = make(connect.Offsets)
-	return durable, nil
+	durable := make(connect.Offsets)
+	for id, next := range w.durable {
+		end, asked := written[id]
+		if asked && end != connect.NoOffset {
+			durable[id] = min(next, end)
+			if p := w.partitions[id]; p != nil {
+				p.reportedTo = next
+			}
+		}
+		if asked || w.partitions[id] == nil {
+			delete(w.durable, id)
+		}
+	}
+	return durable
+}
+
+func (w *writer) dropOpen(p *partition) {
+	if p.open != nil {
+		w.open = w.open.minus(p.open.usage)
+		p.open.release()
+		p.open = nil
+	}
 }
 
 func (w *writer) Close() error {
@@ -183,9 +273,9 @@ func (w *writer) Close() error {
 // this writer's share of the Pool, which it returns.
 func (w *writer) keepToShare() usage {
 	limits := w.config.Pool.Limits()
-	if limits.SpillErr != nil && !w.warned {
-		w.warned = true
-		w.task.Log.Warn("can't spill to disk, so objects are closed early: see "+keySpillDir, "error", limits.SpillErr)
+	if limits.SpillErr != nil && w.throttle.Allow(keySpillDir) {
+		w.task.Warn(connect.Warning{Kind: "spill_failed", Count: 1,
+			Message: fmt.Sprintf("can't spill to disk, so objects are closed early: see %s: %v", keySpillDir, limits.SpillErr)})
 	}
 	share := usage{limits.Buffers, limits.Bytes}.over(w.sink.writers.Load())
 	if !w.open.exceeds(share) {
@@ -212,84 +302,4 @@ func (w *writer) keepToShare() usage {
 		}
 	}
 	return share
-}
-
-// dispatch hands the sealed segments to their partitions' committers.
-func (w *writer) dispatch() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, seg := range w.sealed {
-		p := seg.partition
-		p.queue = append(p.queue, seg)
-		w.queued = w.queued.plus(seg.usage)
-		w.queuedSegments++
-		if !p.committing {
-			p.committing = true
-			w.committers.Go(func() {
-				for w.commitSome(p) {
-				}
-			})
-		}
-	}
-	w.sealed = nil
-}
-
-// commitSome commits the head of the partition's queue, and reports whether to
-// go on.
-func (w *writer) commitSome(p *partition) bool {
-	err := w.sink.commits.acquire(w.ctx)
-	var head []*segment
-	if err == nil {
-		head = w.head(p)
-		err = w.commit(p, head)
-		w.sink.commits.release()
-	}
-
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	select {
-	case w.progress <- struct{}{}:
-	default:
-	}
-	if err != nil {
-		w.err = cmp.Or(w.err, err)
-		w.cancel()
-		return false
-	}
-	for _, seg := range head {
-		w.queued = w.queued.minus(seg.usage)
-		w.queuedSegments--
-		w.durable[p.id] = seg.next
-	}
-	p.queue = slices.Delete(p.queue, 0, len(head))
-	p.committing = len(p.queue) > 0
-	return p.committing
-}
-
-// head returns as many of the partition's queued segments as one commit takes.
-func (w *writer) head(p *partition) []*segment {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	n := 0
-	for buffers := 0; n < len(p.queue) && buffers < maxQueuedBuffers/2; n++ {
-		buffers += p.queue[n].usage.buffers
-	}
-	return slices.Clone(p.queue[:n])
-}
-
-// await waits until done, which runs under the mutex, or until a commit fails.
-func (w *writer) await(ctx context.Context, done func() bool) error {
-	for {
-		w.mu.Lock()
-		err, ok := w.err, done()
-		w.mu.Unlock()
-		if err != nil || ok {
-			return err
-		}
-		select {
-		case <-w.progress:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }

@@ -1,9 +1,10 @@
-// Package disk locks and replaces the small files in a state folder.
+// Package disk locks and replaces small files of state.
 package disk
 
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -35,7 +36,7 @@ func Lock(path string) (*os.File, error) {
 // Replace writes a file that only its owner can read. A crash leaves the old
 // content or the new, and after a nil error the new.
 func Replace(path string, data []byte) error {
-	f, err := os.OpenFile(path+TempSuffix, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+	f, err := os.OpenFile(path+TempSuffix, os.O_CREATE|os.O_TRUNC|os.O_WRONLY|syscall.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return err
 	}
@@ -46,9 +47,20 @@ func Replace(path string, data []byte) error {
 	if err := os.Rename(f.Name(), path); err != nil {
 		return err
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
+	return SyncFolder(filepath.Dir(path))
+}
+
+// SyncFolder makes the names in a folder durable, where that can be asked for.
+// A folder that is gone has none.
+func SyncFolder(path string) error {
+	f, err := os.Open(path)
+	if err == nil {
+		err = errors.Join(f.Sync(), f.Close())
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	for _, harmless := range []error{fs.ErrPermission, fs.ErrNotExist, syscall.ENOTDIR, syscall.ELOOP, syscall.EINVAL, errors.ErrUnsupported} {
+		if errors.Is(err, harmless) {
+			return nil
+		}
+	}
+	return err
 }
