@@ -175,6 +175,55 @@ func TestAnImpossibleAnswerIsThePluginsBug(t *testing.T) {
 	}
 }
 
+// waitStatus waits for a status of the connector that has all the parts.
+func (p *pipeline) waitStatus(parts ...string) (status string) {
+	p.WaitFor("the status", func() error {
+		_, status = p.REST(http.MethodGet, "/connectors/copy/status", nil)
+		for _, part := range parts {
+			if !strings.Contains(status, part) {
+				return fmt.Errorf("%s is missing from %s", part, status)
+			}
+		}
+		return nil
+	})
+	return status
+}
+
+func TestHoldsAndDropsReachTheStatus(t *testing.T) {
+	p := startPipeline(t, nil)
+	lock := p.out + ".numbers"
+	harness.Check(t, os.WriteFile(lock, nil, 0o600))
+	p.kafka.CreateTopics(1, "numerals")
+	p.kafka.ProduceNumbered("numbers", 0, 30)
+	p.kafka.ProduceValues("numerals", `"drop"`, `"drop"`)
+	p.kafka.ProduceNumbered("numerals", 30, 60)
+	p.kafka.WaitCommitted("connect-copy", "numerals")
+	p.waitStatus(`"healthy":false`, `"held_count":3`, "the topic is locked", `"kind":"unwanted"`, `"count":2`)
+
+	harness.Check(t, os.Remove(lock))
+	p.kafka.WaitCommitted("connect-copy", "numbers")
+	p.waitStatus(`"healthy":true`)
+	harness.Check(t, harness.Audit(harness.ReadNumbered(t, p.out), 0, 60).ExactlyOnce())
+}
+
+func TestAFailedTaskCommitsRightUpToItsBadRecord(t *testing.T) {
+	p := startPipeline(t, nil)
+	p.kafka.CreateTopics(1, "numerals")
+	p.kafka.ProduceValues("numerals", "{}", "{}", "{}", "42", "{}")
+	p.waitStatus("FAILED", "not an object")
+	if committed := p.kafka.Committed("connect-copy", "numerals")[0]; committed != 3 || read(t, p.out) != "{}\n{}\n{}\n" {
+		t.Errorf("offset %d is committed, and the file holds %q", committed, read(t, p.out))
+	}
+}
+
+func TestAPanicFailsTheTaskWithItsCause(t *testing.T) {
+	p := startPipeline(t, harness.Props{"lines.token": "hunter2-secret"})
+	p.kafka.ProduceValues("numbers", `"panic"`)
+	if status := p.waitStatus("FAILED", "panic: as told"); strings.Contains(status+p.Log(), "hunter2") {
+		t.Error("the plugin's secret reached the status or the log")
+	}
+}
+
 func TestCustomBinary(t *testing.T) {
 	t.Parallel()
 	out := filepath.Join(t.TempDir(), "out.jsonl")

@@ -35,11 +35,14 @@ type sink struct {
 
 func (s sink) Open(_ context.Context, task connect.Task) (connect.Writer, error) {
 	task.Log.Info("lines opened", "token", s.token, "pid", os.Getpid())
-	return &writer{sink: s}, nil
+	return &writer{sink: s, task: task}, nil
 }
+
+func (sink) Tuning() connect.Tuning { return connect.Tuning{RollsBack: true} }
 
 type writer struct {
 	sink
+	task    connect.Task
 	pending []byte
 }
 
@@ -47,13 +50,28 @@ func (w *writer) Assign(context.Context, []connect.Partition) (connect.Offsets, 
 	return nil, nil
 }
 
+// Write holds a topic while a file named for it lies beside the lines. It drops
+// the value "drop", and panics at "panic".
 func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
+	before := len(w.pending)
 	for i, r := range batch.Records {
+		_, unlocked := os.Stat(w.path + "." + r.Topic)
 		line, err := r.Value.AppendJSON(w.pending, connect.JSONOptions{})
-		if err == nil && r.Value.Value.Type() == connect.Map {
+		switch value := r.Value.Value; {
+		case batch.IsCut(&r):
+		case unlocked == nil:
+			w.task.Hold(r.Origin, r.Offset, errors.New("the topic is locked"))
+		case err == nil && value.Type() == connect.Map:
 			w.pending = append(line, '\n')
-		} else if err := batch.Reject(ctx, connect.Rejection{Index: i, Err: errors.New("not an object")}); err != nil {
-			return err
+		case value.Text() == "drop":
+			w.task.Warn(connect.Warning{Kind: "unwanted", Message: "dropped as told", Count: 1, Dropped: true})
+		case value.Text() == "panic":
+			panic("as told, with " + w.token)
+		default:
+			if err := batch.Reject(ctx, connect.Rejection{Index: i, Err: errors.New("not an object")}); err != nil {
+				w.pending = w.pending[:before]
+				return err
+			}
 		}
 	}
 	return nil
