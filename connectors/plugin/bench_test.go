@@ -45,7 +45,7 @@ func BenchmarkFileSink(b *testing.B) {
 	for i, class := range []*connect.Class[connect.Sink]{&inProcess, outOfProcess} {
 		b.Run([]string{"in process", "out of process"}[i], func(b *testing.B) {
 			sink := build(b, class, map[string]string{"file": filepath.Join(b.TempDir(), "out")})
-			batch := &connect.Batch{Records: orders(sink.(connect.Tuner).Tuning().BatchRecords)}
+			batch := &connect.Batch{Records: orders(sink.(connect.Tuner).Tuning().BatchRecords), Hurry: make(chan struct{})}
 			w, before := open(b, sink, log), cpuTime(b)
 			b.ReportAllocs()
 			for b.Loop() {

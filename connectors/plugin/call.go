@@ -111,11 +111,7 @@ func (w *writer) judge(ctx context.Context, batch *sharedBatch, reject *wire.Ans
 	if batch.refusal == nil {
 		batch.refusal = w.reject(ctx, batch, reject)
 	}
-	return &wire.Call_Verdict{
-		Accepted: batch.refusal == nil,
-		Reason:   wire.NewError(batch.refusal).GetMessage(),
-		Cuts:     w.withLineage(batch.newCuts(), batch.Batch),
-	}
+	return &wire.Call_Verdict{Accepted: batch.refusal == nil, Reason: wire.NewError(batch.refusal).GetMessage(), Cuts: batch.newCuts()}
 }
 
 func (w *writer) reject(ctx context.Context, batch *sharedBatch, reject *wire.Answer_Reject) error {

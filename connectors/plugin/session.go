@@ -146,7 +146,9 @@ func (s *session) readBatch(write *wire.Call_Write, hurry <-chan struct{}) error
 		return err
 	}
 	lineage := make(map[connect.Partition]int32, len(write.Next))
-	wire.CopyLineage(lineage, write.Next)
+	for _, next := range write.Next {
+		lineage[next.Partition.Native()] = next.Lineage
+	}
 	s.batch = share(&connect.Batch{Records: records, Next: wire.NativeOffsets(write.Next), Lineage: lineage, Reject: s.reject, Hurry: hurry})
 	return nil
 }
@@ -202,7 +204,6 @@ func (s *session) reject(_ context.Context, rejections ...connect.Rejection) err
 		return context.Canceled
 	}
 	s.batch.cutAsTold(verdict.Cuts)
-	wire.CopyLineage(s.batch.Lineage, verdict.Cuts)
 	if !verdict.Accepted && s.batch.refusal == nil {
 		s.batch.refusal = errors.New(verdict.Reason)
 	}

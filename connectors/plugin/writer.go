@@ -72,9 +72,14 @@ func (w *writer) Assign(ctx context.Context, partitions []connect.Partition) (co
 
 func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 	w.buf = w.encoder.Append(w.buf[:0], batch.Records)
-	write := &wire.Call_Write{Records: w.buf, Next: w.withLineage(wire.NewOffsets(batch.Next), batch)}
+	write := &wire.Call_Write{Records: w.buf, Next: wire.NewOffsets(batch.Next)}
 	if cap(w.buf) > wire.MaxKeptBuffer {
 		w.buf = nil
+	}
+	if w.process.agreed.has(wire.Capability_LINEAGE) {
+		for _, next := range write.Next {
+			next.Lineage = batch.Lineage[next.Partition.Native()]
+		}
 	}
 	select {
 	case <-batch.Hurry:
@@ -89,13 +94,6 @@ func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 	}
 	maps.Copy(w.reached, batch.Next)
 	return nil
-}
-
-func (w *writer) withLineage(offsets []*wire.Offset, batch *connect.Batch) []*wire.Offset {
-	if !w.process.agreed.has(wire.Capability_LINEAGE) {
-		return offsets
-	}
-	return wire.WithLineage(offsets, batch.Lineage)
 }
 
 func (w *writer) Flush(ctx context.Context, c connect.Checkpoint) (connect.Offsets, error) {

@@ -731,7 +731,7 @@ type Offset struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Partition     *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
 	Next          int64                  `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`       // the offset after the last record covered
-	Lineage       int32                  `protobuf:"varint,3,opt,name=lineage,proto3" json:"lineage,omitempty"` // only in Write.next and Verdict.cuts: store it in the cursor
+	Lineage       int32                  `protobuf:"varint,3,opt,name=lineage,proto3" json:"lineage,omitempty"` // only in Write.next: store it in the cursor
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -113,21 +113,6 @@ func NativeOffsets(offsets []*Offset) connect.Offsets {
 	return out
 }
 
-// WithLineage adds each partition's lineage to its offset.
-func WithLineage(offsets []*Offset, lineage map[connect.Partition]int32) []*Offset {
-	for _, o := range offsets {
-		o.Lineage = lineage[o.Partition.Native()]
-	}
-	return offsets
-}
-
-// CopyLineage stores each offset's lineage.
-func CopyLineage(lineage map[connect.Partition]int32, offsets []*Offset) {
-	for _, o := range offsets {
-		lineage[o.Partition.Native()] = o.Lineage
-	}
-}
-
 // Native converts the warning back.
 func (w *Warning) Native() connect.Warning {
 	return connect.Warning{Kind: w.Kind, Message: w.Message, Count: int(w.Count), Dropped: w.Dropped}
