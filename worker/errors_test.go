@@ -63,7 +63,7 @@ func TestRejectedRecord(t *testing.T) {
 
 func TestRecordsAheadOfARejectedOneLandOnce(t *testing.T) {
 	f := newFixture(t)
-	f.store.undoes = true
+	f.store.tuning.RollsBack = true
 	f.createTopic("in", 1)
 	f.produce("in", 0, "1", "2", `"refused"`, "3", `"refused"`)
 	for range 2 {

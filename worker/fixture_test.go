@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/goleak"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -39,12 +41,17 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
+	return newSerialFixture(t)
+}
+
+func newSerialFixture(t *testing.T) *fixture {
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(100*time.Millisecond))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(broker.Close)
-	f := &fixture{T: t, broker: broker, store: &store{cursors: map[partitionName]connect.Cursor{}}, registry: new(connect.Registry)}
+	f := &fixture{T: t, broker: broker, registry: new(connect.Registry)}
+	f.store = &store{cursors: map[partitionName]connect.Cursor{}, owners: map[connect.Partition]*memoryWriter{}, broken: map[string]error{}}
 	f.client = f.newClient()
 	f.admin = kadm.NewClient(f.client)
 	converters.Register(f.registry)
@@ -201,6 +208,28 @@ func (f *fixture) awaitPartitions(c *Connector, want int) {
 func (f *fixture) awaitFailures(c *Connector, count uint64) {
 	f.Helper()
 	f.eventually("the task has retried", func() bool { return c.Stats().DestinationErrors >= count })
+}
+
+// awaitHolds waits for exactly these holds, each given as topic-partition@offset.
+func (f *fixture) awaitHolds(c *Connector, want ...string) (held []Hold) {
+	f.Helper()
+	f.eventually(fmt.Sprint("the holds are ", want), func() bool {
+		held = c.Status().Held
+		return slices.EqualFunc(held, want, func(h Hold, want string) bool {
+			return fmt.Sprintf("%s-%d@%d", h.Topic, h.Partition, h.Offset) == want
+		})
+	})
+	return held
+}
+
+// answerWithError fails each request of a kind for as long as failing is set.
+func (f *fixture) answerWithError(key kmsg.Key, failing *atomic.Bool, fail func(kmsg.Response)) {
+	f.broker.ControlKey(key.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		f.broker.KeepControl()
+		reply := request.ResponseKind()
+		fail(reply)
+		return reply, nil, failing.Load()
+	})
 }
 
 func numbers(from, to int) []string {

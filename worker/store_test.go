@@ -16,12 +16,19 @@ type store struct {
 	mu      sync.Mutex
 	durable []string
 	cursors map[partitionName]connect.Cursor
+	owners  map[connect.Partition]*memoryWriter
 	writes  int
+	opens   int
 
 	fault    func(call string) error // asked before each call
-	hang     func()                  // called in each Write, whatever its context
-	undoes   bool                    // a Write that is stopped by a rejection leaves nothing behind
-	lateOnly bool                    // only a final flush makes anything durable
+	hang     func(context.Context, *connect.Batch) error
+	tuning   connect.Tuning
+	revokes  bool // its Writers are Revokers
+	lateOnly bool // only a final flush makes anything durable
+	lenient  bool // it takes the value "refused"
+
+	broken     map[string]error // by topic
+	brokenCall string           // that finds out: "assign", "write", "flush", or "error" for a PartitionError
 }
 
 func (s *store) with(change func()) {
@@ -46,6 +53,17 @@ func (s *store) failCalls(call string, err error) {
 	})
 }
 
+func (s *store) breakTopic(topic string, err error) { s.with(func() { s.broken[topic] = err }) }
+
+func (s *store) brokenIn(call, topic string) (err error) {
+	s.with(func() {
+		if call == s.brokenCall {
+			err = s.broken[topic]
+		}
+	})
+	return err
+}
+
 func (s *store) enter(call string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -60,10 +78,15 @@ type memorySink struct {
 	exactlyOnce bool
 }
 
-func (m *memorySink) Tuning() connect.Tuning { return connect.Tuning{RollsBack: m.store.undoes} }
+func (m *memorySink) Tuning() connect.Tuning { return m.store.tuning }
 
 func (m *memorySink) Open(_ context.Context, task connect.Task) (connect.Writer, error) {
-	return &memoryWriter{memorySink: m, task: task}, m.store.enter("open")
+	m.store.with(func() { m.store.opens++ })
+	w := &memoryWriter{memorySink: m, task: task, assigned: map[connect.Partition]bool{}, lineage: map[connect.Partition]int32{}}
+	if m.store.revokes {
+		return revokingWriter{w}, m.store.enter("open")
+	}
+	return w, m.store.enter("open")
 }
 
 func (m *memorySink) Cursors(context.Context, connect.Task) (cursors []connect.Cursor, _ error) {
@@ -83,21 +106,37 @@ func (m *memorySink) SetCursors(_ context.Context, _ connect.Task, cursors []con
 	return nil
 }
 
+type bufferedValue struct {
+	from  connect.Partition
+	value string
+}
+
 type memoryWriter struct {
 	*memorySink
 	task     connect.Task
-	buffered []string
+	assigned map[connect.Partition]bool
+	lineage  map[connect.Partition]int32
+	buffered []bufferedValue
 }
 
 func (w *memoryWriter) Assign(_ context.Context, partitions []connect.Partition) (resume connect.Offsets, err error) {
 	resume, err = connect.Offsets{}, w.store.enter("assign")
-	w.store.with(func() {
-		for _, p := range partitions {
-			if stored, ok := w.store.cursors[partitionName{p.Topic, p.Index}]; ok && err == nil {
+	for _, p := range partitions {
+		if w.assigned[p] {
+			return nil, connect.ConfigError("contract", "%s is assigned twice", p)
+		}
+		if cause := w.store.brokenIn("assign", p.Topic); cause != nil {
+			w.task.Hold(p, connect.NoOffset, cause)
+			continue
+		}
+		w.assigned[p] = true
+		w.store.with(func() {
+			w.store.owners[p] = w
+			if stored, ok := w.store.cursors[partitionName{p.Topic, p.Index}]; ok && err == nil && w.exactlyOnce {
 				resume[p], err = w.task.Resume(p, stored)
 			}
-		}
-	})
+		})
+	}
 	return resume, err
 }
 
@@ -105,40 +144,101 @@ func (w *memoryWriter) Write(ctx context.Context, batch *connect.Batch) error {
 	if err := w.store.enter("write"); err != nil {
 		return err
 	}
-	var hang func()
-	if w.store.with(func() { hang = w.store.hang }); hang != nil {
-		hang()
-		return errors.New("hung")
+	var hang func(context.Context, *connect.Batch) error
+	var lenient bool
+	if w.store.with(func() { hang, lenient = w.store.hang, w.store.lenient }); hang != nil {
+		if err := hang(ctx, batch); err != nil {
+			return err
+		}
 	}
 	before := len(w.buffered)
-	for i, r := range batch.Records {
-		if value := string(tostring.Append(nil, r.Value)); value != "refused" {
-			w.buffered = append(w.buffered, value)
-		} else if err := batch.Reject(ctx, connect.Rejection{Index: i, Err: errors.New("the store refuses it")}); err != nil {
+	for i := range batch.Records {
+		if err := w.writeRecord(ctx, batch, i, lenient); err != nil {
 			w.buffered = w.buffered[:before]
 			return err
 		}
 	}
+	maps.Copy(w.lineage, batch.Lineage)
 	w.store.with(func() { w.store.writes++ })
 	return nil
 }
 
-func (w *memoryWriter) Flush(_ context.Context, c connect.Checkpoint) (durable connect.Offsets, _ error) {
-	if err := w.store.enter("flush"); err != nil {
+func (w *memoryWriter) writeRecord(ctx context.Context, batch *connect.Batch, i int, lenient bool) error {
+	r := &batch.Records[i]
+	value := string(tostring.Append(nil, r.Value))
+	held, failed := w.store.brokenIn("write", r.Topic), w.store.brokenIn("error", r.Topic)
+	switch {
+	case !w.assigned[r.Origin]:
+		return connect.ConfigError("contract", "%s is written and not assigned", r.Origin)
+	case batch.IsCut(r):
+	case held != nil:
+		w.task.Hold(r.Origin, r.Offset, held)
+	case failed != nil:
+		return &connect.PartitionError{Partitions: []connect.Partition{r.Origin}, Err: failed}
+	case value == "ignored":
+		w.task.Warn(connect.Warning{Kind: "dropped", Message: "ignored with hunter2!", Count: 1, Dropped: true})
+	case value == "refused" && !lenient:
+		return batch.Reject(ctx, connect.Rejection{Index: i, Err: errors.New("the store refuses it")})
+	default:
+		w.buffered = append(w.buffered, bufferedValue{r.Origin, value})
+	}
+	return nil
+}
+
+func (w *memoryWriter) Flush(_ context.Context, c connect.Checkpoint) (durable connect.Offsets, err error) {
+	if err := w.store.enter("flush"); err != nil || w.store.lateOnly && !c.Final {
 		return nil, err
 	}
-	w.store.with(func() {
-		if w.store.lateOnly && !c.Final {
-			return
+	durable = connect.Offsets{}
+	for p, next := range c.Written {
+		if cause := w.store.brokenIn("flush", p.Topic); cause != nil {
+			w.forget(p)
+			w.task.Hold(p, connect.NoOffset, cause)
+		} else if next != connect.NoOffset {
+			durable[p] = next
 		}
-		w.store.durable, w.buffered, durable = append(w.store.durable, w.buffered...), nil, c.Written
-		for p, next := range c.Written {
-			if w.exactlyOnce {
-				w.store.cursors[partitionName{p.Topic, p.Index}] = connect.Cursor{Partition: p, ClusterID: w.task.ClusterID, Next: next}
-			}
-		}
-	})
+	}
+	w.store.with(func() { err = w.keep(durable) })
+	if err != nil {
+		return nil, err
+	}
 	return durable, w.store.enter("reply")
 }
 
+func (w *memoryWriter) keep(offsets connect.Offsets) error {
+	for p := range offsets {
+		if w.exactlyOnce && w.store.owners[p] != w {
+			return connect.ErrFenced
+		}
+	}
+	w.buffered = slices.DeleteFunc(w.buffered, func(b bufferedValue) bool {
+		_, kept := offsets[b.from]
+		if kept {
+			w.store.durable = append(w.store.durable, b.value)
+		}
+		return kept
+	})
+	for p, next := range offsets {
+		if w.exactlyOnce {
+			w.store.cursors[partitionName{p.Topic, p.Index}] = connect.Cursor{Partition: p, ClusterID: w.task.ClusterID, Next: next, Lineage: w.lineage[p]}
+		}
+	}
+	return nil
+}
+
+func (w *memoryWriter) forget(p connect.Partition) {
+	delete(w.assigned, p)
+	w.buffered = slices.DeleteFunc(w.buffered, func(b bufferedValue) bool { return b.from == p })
+}
+
 func (w *memoryWriter) Close() error { return nil }
+
+type revokingWriter struct{ *memoryWriter }
+
+func (w revokingWriter) Revoke(ctx context.Context, written connect.Offsets) (connect.Offsets, error) {
+	durable, err := w.Flush(ctx, connect.Checkpoint{Written: written, Final: true})
+	for p := range written {
+		w.forget(p)
+	}
+	return durable, err
+}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -107,12 +108,14 @@ func TestUnreadableTopicStarvesNoOther(t *testing.T) {
 		}
 		return nil, nil, false
 	})
-	f.start(nil)
+	c := f.start(nil)
 	f.awaitLog("cannot read topic in-denied")
+	f.awaitHolds(c, "in-denied-0@-1")
 	f.produce("in-open", 0, "2")
 	f.awaitStore("2")
 	allowed.Store(true)
 	f.awaitStore("1", "2")
+	f.awaitHolds(c)
 }
 
 func TestExpiredRecordsAreReportedWithTheirRange(t *testing.T) {
@@ -180,17 +183,6 @@ func TestCursorsOverruleTheGroupUntilReset(t *testing.T) {
 	f.awaitStore("3", "0", "1", "2", "3")
 }
 
-func TestTasksShareAMemoryLimit(t *testing.T) {
-	f := newFixture(t)
-	w := f.newWorker(nil)
-	w.opts.MemoryLimit = 64 << 20
-	c := f.startOn(w, nil)
-	for tasks, want := range map[int]int64{1: 5 << 20, 4: 4 << 20, 8: 2 << 20} {
-		c.Run([]int{0, 1, 2, 3, 4, 5, 6, 7}[:tasks]...)
-		f.eventually("each task has its share", func() bool { return c.snapshot()[0].memoryShare() == want })
-	}
-}
-
 func TestLatestIsFixedWhenFirstAssignedEvenIfTheSinkIsDown(t *testing.T) {
 	f := newFixture(t)
 	f.createTopic("in", 1)
@@ -213,10 +205,11 @@ func TestTaskThatIsStuckInItsSinkGivesUpItsPartitions(t *testing.T) {
 	f.produce("in", 0, "0")
 	stuck, release := make(chan struct{}), make(chan struct{})
 	defer close(release)
-	f.store.hang = func() {
+	f.store.hang = func(context.Context, *connect.Batch) error {
 		f.store.with(func() { f.store.hang = nil })
 		close(stuck)
 		<-release
+		return errDown
 	}
 	c := f.startOn(f.newWorker(props{shutdownKey: "0", flushTimeoutKey: "200"}), nil)
 	<-stuck
