@@ -29,6 +29,7 @@ type action struct {
 	version    int64
 	operation  string
 	keyed      bool // its ID is the key, which other records may have too
+	probe      bool // its partition is held
 }
 
 // malformedError is about a value that the server would refuse too, were it sent.

@@ -30,14 +30,26 @@ func serve(t *testing.T, handler http.HandlerFunc) props {
 	return props{urlKey: server.URL, "retry.backoff.ms": "0"}
 }
 
+var errHeld = errors.New("held")
+
+// write returns the holds as errors too.
 func write(t *testing.T, w *writer, records ...connect.Record) (rejected []error, err error) {
-	err = w.Write(t.Context(), &connect.Batch{Records: records, Reject: func(_ context.Context, rejections ...connect.Rejection) error {
+	batch := &connect.Batch{Records: records, Next: connect.Offsets{}}
+	for _, r := range records {
+		batch.Next[r.Origin] = r.Offset + 1
+	}
+	batch.Reject = func(_ context.Context, rejections ...connect.Rejection) error {
 		for _, r := range rejections {
 			rejected = append(rejected, r.Err)
 		}
 		return nil
-	}})
-	return rejected, err
+	}
+	var holds []error
+	w.Task.Hold = func(p connect.Partition, next int64, cause error) {
+		holds = append(holds, fmt.Errorf("%s at %d: %w: %w", p.Topic, next, errHeld, cause))
+	}
+	err = w.Write(t.Context(), batch)
+	return rejected, errors.Join(append(holds, err)...)
 }
 
 var oneRecord = connect.Record{Topic: "t", Offset: 4, Key: text("k"), Value: text("{}")}
@@ -57,18 +69,18 @@ func TestReplies(t *testing.T) {
 		{200, item(400, "mapper_parsing_exception", "bad. Preview of field's value: 'sesame'"), "rejected", nil},
 		{200, item(400, "mapper_parsing_exception", "bad"), "gone", props{"behavior.on.malformed.documents": "warn"}},
 		{200, item(400, "illegal_argument_exception", "Limit of total fields [1000] has been exceeded"), "rejected", nil},
-		{200, item(400, "illegal_argument_exception", "no write index is defined for alias [t]"), "outage", nil},
-		{200, item(400, "validation_exception", "this action would add [2] shards"), "outage", nil},
+		{200, item(400, "illegal_argument_exception", "no write index is defined for alias [t]"), "held", nil},
+		{200, item(400, "validation_exception", "this action would add [2] shards"), "held", nil},
 		{200, item(400, "illegal_argument_exception", "only write ops with an op_type of create are allowed"), "config", nil},
-		{200, item(429, "cluster_block_exception", "disk usage exceeded flood-stage watermark"), "outage", nil},
+		{200, item(429, "cluster_block_exception", "disk usage exceeded flood-stage watermark"), "held", nil},
 		{200, item(429, "es_rejected_execution_exception", ""), "outage", nil},
-		{200, item(503, "unavailable_shards_exception", ""), "outage", props{"behavior.on.malformed.documents": "ignore"}},
-		{200, item(403, "security_exception", ""), "outage", nil},
+		{200, item(503, "unavailable_shards_exception", ""), "held", props{"behavior.on.malformed.documents": "ignore"}},
+		{200, item(403, "security_exception", ""), "held", nil},
 		{200, conflict(9), "gone", nil},
 		{200, conflict(9), "rejected", props{conflictKey: "fail"}},
 		{200, conflict(4), "gone", props{conflictKey: "fail"}},
 		{200, `{"items":[]}`, "outage", nil},
-		{200, `{"items":[{"index":{}}]}`, "outage", nil},
+		{200, `{"items":[{"index":{}}]}`, "held", nil},
 		{200, `<html>Log in</html>`, "outage", nil},
 		{400, `<html>This port wants HTTPS</html>`, "outage", nil},
 		{401, "", "outage", nil},
@@ -82,11 +94,39 @@ func TestReplies(t *testing.T) {
 			got = "config"
 		} else if len(rejected) > 0 {
 			got = "rejected"
+		} else if errors.Is(err, errHeld) {
+			got = "held"
 		} else if err != nil {
 			got = "outage"
 		}
 		if got != c.want || strings.Contains(fmt.Sprint(rejected), "sesame") {
 			t.Errorf("%d %s: got %s (%v, %v), want %s", c.status, c.body, got, rejected, err, c.want)
+		}
+	}
+}
+
+func TestABusyIndexIsHeldAndThenOnlyProbed(t *testing.T) {
+	var requests atomic.Int32
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		body, _ := io.ReadAll(r.Body)
+		var items []string
+		for pair := range slices.Chunk(strings.Fields(string(body)), 2) {
+			status := http.StatusCreated
+			if strings.Contains(pair[0], "busy") {
+				status = http.StatusTooManyRequests
+			}
+			items = append(items, fmt.Sprintf(`{"index":{"status":%d}}`, status))
+		}
+		fmt.Fprintf(w, `{"items":[%s]}`, strings.Join(items, ","))
+	})
+	busy := oneRecord
+	busy.Topic, busy.Origin.Topic = "busy", "busy"
+	w := open(t, "elasticsearch", server, props{"max.retries": "1"})
+	for _, want := range []int32{2, 1} {
+		_, err := write(t, w, busy, oneRecord)
+		if got := requests.Swap(0); !strings.HasPrefix(fmt.Sprint(err), "busy at 4: held") || strings.Contains(err.Error(), "\n") || got != want {
+			t.Errorf("got %v after %d requests, want one hold after %d", err, got, want)
 		}
 	}
 }

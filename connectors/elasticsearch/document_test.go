@@ -37,7 +37,7 @@ func open(t *testing.T, class string, layers ...props) *writer {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = s.Close() })
-	w, _ := s.Open(t.Context(), connect.Task{Log: quiet})
+	w, _ := s.Open(t.Context(), connect.Task{Log: quiet, Warn: func(connect.Warning) {}})
 	return w.(*writer)
 }
 

@@ -2,15 +2,15 @@
 //
 // A write turns each record into an action of the bulk API, and deals the actions out to lanes so that all those for
 // one document share a lane. Each lane sends one bulk request at a time and judges every item of the reply. Every
-// action can be repeated, so after an outage the whole write is simply made again.
+// action can be repeated, so a partition may be cut before one that has landed.
 package elasticsearch
 
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 )
 
 // Register adds the class "elasticsearch", and Confluent's and Aiven's connectors.
@@ -44,20 +44,19 @@ const (
 type sink struct {
 	*settings
 	cluster *cluster
-	skipped atomic.Int64 // by all tasks, because the server held a version at least as new
 
 	// recordSize is a little over the lines of an average recent record. Growing a write's buffer by steps would
 	// leave several times its size as garbage.
 	recordSize atomic.Int64
 }
 
-// Tuning asks for enough records to fill every lane. Flushes cost nothing, and shorten what an outage repeats.
+// Tuning asks for enough records to fill every lane.
 func (s *sink) Tuning() connect.Tuning {
-	return connect.Tuning{BatchRecords: min(s.batchSize*s.inFlight, s.buffered), FlushInterval: time.Second}
+	return lanes.Tuning(min(s.batchSize*s.inFlight, s.buffered))
 }
 
 func (s *sink) Open(_ context.Context, task connect.Task) (connect.Writer, error) {
-	return &writer{sink: s, log: task.Log, targets: make(map[string]*target), laneOf: make(map[uint64]int)}, nil
+	return &writer{Writer: lanes.NewWriter(task), sink: s, targets: make(map[string]*target), laneOf: make(map[uint64]int)}, nil
 }
 
 func (s *sink) Close() error {

@@ -18,7 +18,7 @@ const (
 	notOurServer  = "the reply is not what Elasticsearch or OpenSearch would send; check " + urlKey
 
 	// bulkPath leaves out of the reply all that is not judged, which is most of it.
-	bulkPath = "/_bulk?filter_path=error,items.*.status,items.*.error"
+	bulkPath = "/_bulk?filter_path=error,items.*.status,items.*.error&timeout=%dms"
 )
 
 // cause is an error as the server reports it.

@@ -26,6 +26,7 @@ type settings struct {
 	batchSize, bulkBytes, inFlight, buffered int
 	retries                                  int
 	backoff                                  time.Duration
+	shardWait                                time.Duration // how long the server may wait for one index, before it answers for the others
 
 	ids, keylessIDs                 idSource
 	keylessTopics, schemalessTopics []string
@@ -46,6 +47,7 @@ type settings struct {
 
 	onNull, onConflict     string
 	onMalformed, onInvalid lanes.Policy
+	superseded             *lanes.Omission
 }
 
 // optional reads a key that only some classes have.
@@ -66,18 +68,24 @@ func newSettings(cfg *connect.Config, v vendor) *settings {
 		ignoreSchema: cfg.Bool(ignoreSchemaKey), compactMaps: cfg.Bool("compact.map.entries"),
 		upsert: cfg.String(methodKey) == "upsert", versionHeader: optional(cfg, versionKey),
 		onNull: cfg.String(nullsKey), onConflict: cfg.String(conflictKey),
-		onMalformed: lanes.PolicyOf(cfg, cfg.String("behavior.on.malformed.documents")),
+		onMalformed: lanes.PolicyOf(cfg, "behavior.on.malformed.documents"),
+		onInvalid:   lanes.PolicyOf(cfg, "drop.invalid.message"),
+		shardWait:   cfg.Millis(readTimeoutKey) / 2,
 		timeField:   timestampField,
 		anyKey:      v == own, numericDecimals: v == own, needsSchema: v != own, nullIsDefault: v != own,
 	}
 	if s.bulkBytes <= 0 {
 		s.bulkBytes = math.MaxInt32
 	}
-	if cfg.Bool("drop.invalid.message") {
-		s.onInvalid = lanes.PolicyOf(cfg, "warn")
-	}
 	s.readIDs(cfg, v)
 	s.readRouting(cfg)
+
+	s.superseded = &lanes.Omission{Kind: "skipped", Message: "skipped records for a version conflict: normal in a replay; " +
+		"if the topic was re-created, set " + conflictKey + "=overwrite"}
+	if s.streams {
+		s.superseded.Message = "skipped records whose IDs the data stream holds: normal in a replay; if keys repeat or the topic was re-created, set " +
+			ignoreKeyKey + "=true and " + strategyKey + "=topic.partition.offset.topicid"
+	}
 
 	if s.streams && v == aiven {
 		s.timeField = cfg.String(timestampKey)

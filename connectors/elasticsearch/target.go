@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -90,7 +91,7 @@ func (w *writer) inspect(ctx context.Context, name string) (exists, hasMapping b
 	}
 	if !reply.OK() {
 		if cause := causeOf(reply); cause.Type != indexNotFound {
-			return false, false, fmt.Errorf("read the mapping of %s: %w", name, reply.Outage(cause.String()))
+			return false, false, fmt.Errorf("read the mapping of %s: %w", name, refusalOf(reply, cause))
 		}
 		return false, false, nil
 	}
@@ -128,7 +129,7 @@ func (w *writer) putMapping(ctx context.Context, name string, schema *connect.Sc
 	if reply.Status == http.StatusBadRequest && cause.blamesRecord() {
 		return fmt.Errorf("its schema makes no mapping for %s: %s", name, cause), nil
 	}
-	return nil, fmt.Errorf("set the mapping of %s: %w", name, reply.Outage(cause.String()))
+	return nil, fmt.Errorf("set the mapping of %s: %w", name, refusalOf(reply, cause))
 }
 
 func (s *sink) createIndex(ctx context.Context, name string) error {
@@ -140,7 +141,7 @@ func (w *writer) createStream(ctx context.Context, name string) error {
 	path := "/_data_stream/" + url.PathEscape(name)
 	reply, err := w.cluster.call(ctx, http.MethodPut, path, nil)
 	if err == nil && reply.Status == http.StatusMethodNotAllowed {
-		w.log.Warn("the server has no API to create a data stream, so the first write creates it; without a matching template that makes a plain index", "name", name)
+		w.Task.Log.Warn("the server has no API to create a data stream, so the first write creates it; without a matching template that makes a plain index", "name", name)
 		return nil
 	}
 	if err == nil && strings.Contains(causeOf(reply).Reason, "no matching index template") {
@@ -163,6 +164,26 @@ func (s *sink) createTemplate(ctx context.Context, stream string) error {
 	return created("index template "+name, reply, err)
 }
 
+// indexError is the server's refusal to show, create or map one index.
+type indexError struct{ error }
+
+func refusalOf(reply *httpclient.Reply, c cause) error {
+	if c.Type == "" || reply.Status == http.StatusUnauthorized || reply.Status >= http.StatusInternalServerError ||
+		judge("", &result{reply.Status, c}) == busy {
+		return reply.Outage(c.String())
+	}
+	return indexError{reply.Err(c.String())}
+}
+
+// concernsOneIndex is for an error from preparing a target. A config error there is about that target alone.
+func concernsOneIndex(err error) bool {
+	if err == nil {
+		return false
+	}
+	_, refused := errors.AsType[indexError](err)
+	return refused || connect.ScopeOf(err) == connect.ConfigScope
+}
+
 // created counts it as success if another task was first.
 func created(what string, reply *httpclient.Reply, err error) error {
 	if err != nil || reply.OK() {
@@ -175,5 +196,5 @@ func created(what string, reply *httpclient.Reply, err error) error {
 	case strings.Contains(cause.Reason, "creates data streams only"):
 		return streamMismatch(cause)
 	}
-	return fmt.Errorf("create %s: %w", what, reply.Outage(cause.String()))
+	return fmt.Errorf("create %s: %w", what, refusalOf(reply, cause))
 }

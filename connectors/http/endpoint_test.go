@@ -85,17 +85,62 @@ func build(t testing.TB, class, url string, more props) connect.Sink {
 	return s
 }
 
-// write hands the records to a new writer, and returns the indexes of those that it rejects.
-func write(t testing.TB, s connect.Sink, records ...connect.Record) (rejected []int, err error) {
-	w, _ := s.Open(t.Context(), connect.Task{Log: slog.New(slog.DiscardHandler)})
-	defer w.Close()
-	err = w.Write(t.Context(), &connect.Batch{Records: records, Reject: func(_ context.Context, rejections ...connect.Rejection) error {
+// task notes what a writer holds and rejects.
+type task struct {
+	testing.TB
+	writer   connect.Writer
+	hurry    chan struct{}
+	held     map[connect.Partition]error
+	rejected []int // offsets
+}
+
+func openTask(t testing.TB, s connect.Sink) *task {
+	task := &task{TB: t, held: map[connect.Partition]error{}}
+	task.writer, _ = s.Open(t.Context(), connect.Task{
+		Log: slog.New(slog.DiscardHandler), Warn: func(connect.Warning) {},
+		Hold: func(p connect.Partition, _ int64, cause error) { task.held[p] = cause },
+	})
+	return task
+}
+
+func (t *task) write(records []connect.Record) (cuts connect.Offsets, err error) {
+	batch := &connect.Batch{Records: records, Next: connect.Offsets{}, Hurry: t.hurry}
+	for _, r := range records {
+		batch.Next[r.Origin] = r.Offset + 1
+	}
+	batch.Reject = func(_ context.Context, rejections ...connect.Rejection) error {
 		for _, r := range rejections {
-			rejected = append(rejected, r.Index)
+			t.rejected = append(t.rejected, int(records[r.Index].Offset))
 		}
 		return nil
-	}})
-	return rejected, err
+	}
+	err = t.writer.Write(t.Context(), batch)
+	return batch.Cuts(), err
+}
+
+// drain offers what was cut again, until an error or a hold. It returns the records that are left.
+func (t *task) drain(records []connect.Record) ([]connect.Record, error) {
+	for len(records) > 0 {
+		cuts, err := t.write(records)
+		if err != nil {
+			return records, err
+		}
+		records = slices.DeleteFunc(slices.Clone(records), func(r connect.Record) bool {
+			next, cut := cuts[r.Origin]
+			return !cut || r.Offset < next
+		})
+		for _, cause := range t.held {
+			return records, cause
+		}
+	}
+	return nil, nil
+}
+
+// write hands the records to a new writer, and returns the offsets of those that it rejects.
+func write(t testing.TB, s connect.Sink, records ...connect.Record) (rejected []int, err error) {
+	task := openTask(t, s)
+	_, err = task.drain(records)
+	return task.rejected, err
 }
 
 func text(s string) connect.Data { return connect.Data{Value: connect.StringValue(s)} }

@@ -7,10 +7,11 @@ package http
 
 import (
 	"context"
-	"time"
+	"sync"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
+	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 	"github.com/sinkworker/sinkworker/internal/net/oauth"
 )
 
@@ -32,9 +33,12 @@ func Register(r *connect.Registry) {
 
 type sink struct {
 	*settings
-	client   *httpclient.Client
-	tokens   *oauth.Source // shared by all tasks; nil without OAuth2
-	progress progress
+	client *httpclient.Client
+	tokens *oauth.Source // shared by all tasks; nil without OAuth2
+
+	// halved has the last [span] that the endpoint blamed, by the partition that it began in. It outlives an outage,
+	// or a rate limit could keep the search for a bad record from ever ending. It makes no record be passed over.
+	halved sync.Map
 }
 
 func newSink(settings *settings) *sink {
@@ -46,13 +50,13 @@ func newSink(settings *settings) *sink {
 	return s
 }
 
-// Tuning keeps a write to a few hundred requests, since a rebalance waits for it. Flushes cost nothing.
+// Tuning keeps a write to a few hundred requests, which is what a crash may repeat.
 func (s *sink) Tuning() connect.Tuning {
-	return connect.Tuning{BatchRecords: max(s.batchSize, min(500*s.batchSize, 20_000)), FlushInterval: time.Second}
+	return lanes.Tuning(max(s.batchSize, min(500*s.batchSize, 20_000)))
 }
 
 func (s *sink) Open(_ context.Context, task connect.Task) (connect.Writer, error) {
-	return &writer{sink: s, log: task.Log, laneOf: make(map[connect.Partition]int)}, nil
+	return &writer{Writer: lanes.NewWriter(task), sink: s, laneOf: make(map[connect.Partition]*lane)}, nil
 }
 
 func (s *sink) Close() error {

@@ -1,51 +1,19 @@
 package http
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"maps"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
-	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 )
 
 // maxReply is how much of a reply is read. After a longer one the connection is not used again.
 const maxReply = 64 << 10
-
-// deliver sends the items in one request, and in halves if the endpoint blames their content.
-func (l *lane) deliver(ctx context.Context, write *lanes.Write, items []item) error {
-	first := &write.Records[items[0].index]
-	if len(items) > 1 && l.progress.isRefused(first, len(items)) {
-		return l.deliverHalves(ctx, write, items)
-	}
-	reply, err := l.call(ctx, l.request(write.Records, items))
-	switch {
-	case err != nil:
-		return err
-	case reply.OK(), l.target.delete && (reply.Status == http.StatusNotFound || reply.Status == http.StatusGone):
-		l.progress.advance(write.Records, items)
-		return nil
-	case !slices.Contains(l.recordErrors, reply.Status):
-		return reply.Outage("") // error pages tend to echo the path, which may be a secret
-	case len(items) == 1:
-		return l.discard(ctx, write, items[0], reply.Err(string(reply.Body)))
-	}
-	l.progress.refuse(first, len(items))
-	return l.deliverHalves(ctx, write, items)
-}
-
-func (l *lane) deliverHalves(ctx context.Context, write *lanes.Write, items []item) error {
-	if err := l.deliver(ctx, write, items[:len(items)/2]); err != nil {
-		return err
-	}
-	return l.deliver(ctx, write, items[len(items)/2:])
-}
 
 func (l *lane) request(records []connect.Record, items []item) httpclient.Request {
 	request := httpclient.Request{Method: l.method, URL: l.target.url, Header: maps.Clone(l.header), MaxReply: maxReply}

@@ -66,7 +66,7 @@ func commonSettings(cfg *connect.Config, urlKey string, header http.Header) *set
 func confluentSettings(cfg *connect.Config) *settings {
 	s := commonSettings(cfg, urlKey, parseHeaders(cfg, headersKey, cfg.String("header.separator")))
 	s.method, s.onNull = cfg.String(methodKey), cfg.String(nullsKey)
-	s.onError = lanes.PolicyOf(cfg, cfg.String("behavior.on.error"))
+	s.onError = lanes.PolicyOf(cfg, "behavior.on.error")
 	if s.onNull == "delete" && s.url != nil && !s.url.usesKey() {
 		cfg.Errorf(nullsKey, "delete needs ${key} in %s, or one tombstone would delete all that is there", urlKey)
 	}

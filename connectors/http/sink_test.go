@@ -159,12 +159,13 @@ func TestEachRecordArrivesOnceAndInOrderThroughARateLimit(t *testing.T) {
 
 		var bad []int
 		attempts := 0
-		for err := errors.ErrUnsupported; err != nil; attempts++ {
-			var rejected []int
-			if rejected, err = write(t, s, records...); attempts > 400 {
+		for ; len(records) > 0; attempts++ {
+			task := openTask(t, s)
+			var err error
+			if records, err = task.drain(records); attempts > 400 {
 				t.Fatalf("seed %d: no end: %v", seed, err)
 			}
-			bad = append(bad, rejected...)
+			bad = append(bad, task.rejected...)
 		}
 		got, keys := map[byte][]string{}, map[string]bool{}
 		for _, c := range e.accepted() {

@@ -63,6 +63,8 @@ func parseURLTemplate(text string) (template, error) {
 	return template(t), nil
 }
 
+func (t template) varies() bool { return len(t) > 1 }
+
 func (t template) usesKey() bool {
 	return slices.ContainsFunc(t, func(p placeholder.Part) bool {
 		return p.Name == keyVariable || strings.HasPrefix(p.Name, keyFieldPrefix)
@@ -71,7 +73,7 @@ func (t template) usesKey() bool {
 
 // url fills in each variable, escaped so that it stays within one path segment or query value.
 func (t template) url(r *connect.Record, spell spelling) (string, error) {
-	if len(t) == 1 {
+	if !t.varies() {
 		return t[0].Text, nil
 	}
 	url, inQuery := make([]byte, 0, 256), false
@@ -100,7 +102,7 @@ func (t template) url(r *connect.Record, spell spelling) (string, error) {
 
 // identity is the same for two records if each variable is.
 func (t template) identity(r *connect.Record) string {
-	if len(t) <= 1 {
+	if !t.varies() {
 		return ""
 	}
 	return placeholder.Template(t).Expand(func(name string) string {

@@ -3,80 +3,72 @@ package http
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 )
 
-var errTombstone = errors.New("it is a tombstone, which this connector is not set to send or ignore")
+var (
+	errTombstone       = errors.New("it is a tombstone, which this connector is not set to send or ignore")
+	errLoggedTombstone = errors.New("it is a tombstone")
+)
 
 // buffers hold the lanes' text. An idle lane keeps none, and a new writer after an outage grows none.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 type writer struct {
-	sink *sink
-	log  *slog.Logger
+	*lanes.Writer
+	sink   *sink
+	stalls sync.Map // by partition: until when its probes are short
 
 	// These are reused by each write.
 	lanes  []*lane
-	laneOf map[connect.Partition]int
+	laneOf map[connect.Partition]*lane
 }
 
-func (w *writer) Assign(context.Context, []connect.Partition) (connect.Offsets, error) {
-	return nil, nil
-}
-
-// Write returns once the endpoint has answered for every record.
 func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
-	write := &lanes.Write{Batch: batch, Log: w.log}
-	return write.Run(w.spread(batch.Records), func(i int) error { return w.lanes[i].run(ctx, write) })
-}
-
-// spread deals the partitions out to lanes, and returns how many it used. Quiet partitions share a lane, and so a
-// request, where batches have room for them.
-func (w *writer) spread(records []connect.Record) (used int) {
-	s := w.sink
-	count := min(s.inFlight, (len(records)+s.batchSize-1)/s.batchSize)
-	for len(w.lanes) < count {
-		w.lanes = append(w.lanes, &lane{sink: s})
-	}
-	for _, l := range w.lanes {
-		l.queue = l.queue[:0]
-	}
-	clear(w.laneOf)
-
-	var current *lane
-	var delivered span
-	for i := range records {
-		r := &records[i]
-		if i == 0 || r.Origin != records[i-1].Origin {
-			n, ok := w.laneOf[r.Origin]
-			if !ok {
-				n = len(w.laneOf) % count
-				w.laneOf[r.Origin] = n
-			}
-			current, delivered = w.lanes[n], s.progress.of(r.Origin)
-		}
-		if !delivered.holds(r.Offset) {
-			current.queue = append(current.queue, i)
-		}
-	}
-	return min(count, len(w.laneOf))
-}
-
-func (w *writer) Flush(_ context.Context, c connect.Checkpoint) (connect.Offsets, error) {
-	w.sink.progress.forget(c.Written)
-	return c.Written, nil
+	return w.Deliver(ctx, batch, func(ctx context.Context, write *lanes.Write) error {
+		return write.Run(w.spread(batch.Records), w.sink.inFlight, func(i int) error { return w.lanes[i].run(ctx, write) })
+	})
 }
 
 func (w *writer) Close() error { return nil }
 
+// spread gives each partition a lane, and returns how many it used. Quiet partitions share one, and so a request,
+// where a batch has room for them and they may have the same URL.
+func (w *writer) spread(records []connect.Record) (used int) {
+	clear(w.laneOf)
+	var current *lane
+	for i := range records {
+		r := &records[i]
+		switch {
+		case i > 0 && r.Origin == records[i-1].Origin:
+		case w.laneOf[r.Origin] != nil:
+			current = w.laneOf[r.Origin]
+		case i > 0 && len(current.queue) < w.sink.batchSize && (!w.sink.url.varies() || r.Topic == records[i-1].Topic):
+			w.laneOf[r.Origin] = current
+		default:
+			if used == len(w.lanes) {
+				w.lanes = append(w.lanes, &lane{sink: w.sink, stalls: &w.stalls})
+			}
+			current = w.lanes[used]
+			current.queue, w.laneOf[r.Origin] = current.queue[:0], current
+			used++
+		}
+		current.queue = append(current.queue, i)
+	}
+	return used
+}
+
 // lane sends some partitions' records, one request at a time.
 type lane struct {
 	*sink
-	queue []int // the indexes of its records in the batch
+	stalls  *sync.Map
+	queue   []int // the indexes of its records in the batch
+	overdue bool  // its turn is over
+	started time.Time
 
 	// The request that is being put together.
 	target target
@@ -96,13 +88,17 @@ type item struct{ index, start, end int }
 func (l *lane) run(ctx context.Context, write *lanes.Write) error {
 	buffer := buffers.Get().(*[]byte)
 	l.items, l.text = l.items[:0], (*buffer)[:0]
+	l.started, l.overdue = time.Now(), false
 	defer func() {
 		*buffer, l.text = l.text, nil
 		buffers.Put(buffer)
 	}()
 	for _, index := range l.queue {
-		if write.Failed() {
+		if l.overdue {
 			return nil
+		}
+		if write.IsStopped(index) {
+			continue
 		}
 		if err := l.add(ctx, write, index); err != nil {
 			return err
@@ -116,9 +112,11 @@ func (l *lane) add(ctx context.Context, write *lanes.Write, index int) error {
 	r := &write.Records[index]
 	tombstone := r.Value.Value.IsNull()
 	if tombstone && (l.onNull == "ignore" || l.onNull == "log") {
+		var logged error
 		if l.onNull == "log" {
-			write.Log.Info("passing over a tombstone", "topic", r.Origin.Topic, "partition", r.Origin.Index, "offset", r.Offset)
+			logged = errLoggedTombstone
 		}
+		write.Discard(index, lanes.IgnoredTombstone, logged)
 		return nil
 	}
 
@@ -139,7 +137,7 @@ func (l *lane) add(ctx context.Context, write *lanes.Write, index int) error {
 		start = 0
 	}
 	if bad != nil {
-		return l.discard(ctx, write, item{index: index}, bad)
+		return l.discard(write, index, bad)
 	}
 	l.target, l.items = to, append(l.items, item{index, start, len(l.text)})
 	if tombstone || len(l.items) == l.batchSize {
@@ -155,13 +153,15 @@ func (l *lane) sendPending(ctx context.Context, write *lanes.Write, end int) err
 	}
 	err := l.deliver(ctx, write, l.items)
 	l.items, l.text = l.items[:0], append(l.text[:0], l.text[end:]...)
+	l.overdue = write.Interrupted() || time.Since(l.started) > lanes.Turn
 	return err
 }
 
-func (l *lane) discard(ctx context.Context, write *lanes.Write, bad item, cause error) error {
-	if err := write.Discard(ctx, l.onError, connect.Rejection{Index: bad.index, Err: cause}); err != nil {
-		return err
+// discard leaves a record alone if one before it may not have been sent.
+func (l *lane) discard(write *lanes.Write, index int, cause error) error {
+	if write.Interrupted() || write.IsStopped(index) {
+		return nil
 	}
-	l.progress.advance(write.Records, []item{bad})
-	return nil
+	write.Discard(index, l.onError, cause)
+	return write.RejectNow()
 }

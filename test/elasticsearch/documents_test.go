@@ -74,7 +74,7 @@ var recreatedTopic = scenario{"a re-created topic", func(s *scene) {
 	s.kafka.CreateTopics(1, s.name)
 	s.produce("a", `{"v":2}`, "b", "", "c", `{"v":2}`)
 	worker = s.start(aiven, harness.Props{"name": s.name + "-again"})
-	worker.WaitLog("version conflict", "total=2", "behavior.on.version.conflict=overwrite")
+	worker.WaitLog("version conflict", "behavior.on.version.conflict=overwrite")
 	s.kafka.WaitCommitted("connect-"+s.name+"-again", s.name)
 	s.wantDocuments(s.name, `{"a":{"v":1},"b":{"v":1},"c":{"v":2}}`)
 
@@ -104,21 +104,42 @@ var badRecords = scenario{"bad records among good ones", func(s *scene) {
 	}
 }}
 
-var blockedIndex = scenario{"a blocked or closed index is an outage", func(s *scene) {
+var blockedIndex = scenario{"a blocked or closed index holds only its topic", func(s *scene) {
 	s.put("/"+s.name, `{"settings":{"index.blocks.write":true}}`)
 	s.produce("a", `{"n":1}`)
-	worker := s.start(s.deadLetters())
-	worker.WaitLog("delivery is interrupted", "cluster_block_exception")
+	other := s.kafka.NewTopic("search", 1)
+	worker := s.start(s.deadLetters(), harness.Props{"topics": s.name + "," + other})
+	wantHeld := func(cause string) {
+		worker.WaitAnswer("/connectors/"+s.name+"/status", `"held_count":1`, cause)
+		s.kafka.ProduceValues(other, `{"n":2}`)
+		s.kafka.WaitCommitted("connect-"+s.name, other)
+	}
+	wantHeld("cluster_block_exception")
 	s.Call(s.T, http.MethodPost, "/"+s.name+"/_close", "", nil)
 	s.put("/"+s.name+"/_settings", `{"index.blocks.write":false}`)
-	worker.WaitLog("delivery is interrupted", "index_closed_exception")
+	wantHeld("index_closed_exception")
 	if committed := s.kafka.Committed("connect-"+s.name, s.name); committed[0] > 0 {
-		s.Errorf("committed %v during the outage", committed)
+		s.Errorf("committed %v while held", committed)
 	}
 	s.Call(s.T, http.MethodPost, "/"+s.name+"/_open", "", nil)
 	s.waitCommitted()
 	s.wantDocuments(s.name, `{"a":{"n":1}}`)
 	s.wantDeadLetters()
+	for _, d := range s.Documents(s.T, other) {
+		if d.Version != 1 {
+			s.Errorf("%s was written %d times", d.ID, d.Version)
+		}
+	}
+}}
+
+var drops = scenario{"dropped documents are counted", func(s *scene) {
+	s.put("/"+s.name, `{"mappings":{"properties":{"n":{"type":"long"}}}}`)
+	s.produce("a", `{"n":1}`, "b", `{"n":"x"}`, "c", `{"n":"x"}`, "d", `[1]`, "e", `{"n":"x"}`, "f", `{"n":"x"}`, "g", `{"n":2}`)
+	worker := s.start(harness.Props{"behavior.on.malformed.documents": "ignore"})
+	s.waitCommitted()
+	s.wantDocuments(s.name, `{"a":{"n":1},"g":{"n":2}}`)
+	worker.WaitAnswer("/metrics", `records_dropped_total{connector="`+s.name+`"} 5`+"\n", `records_out_total{connector="`+s.name+`"} 2`+"\n")
+	worker.WaitAnswer("/connectors/"+s.name+"/status", "behavior.on.malformed.documents", `"count":5`)
 }}
 
 var dataStreamReplay = scenario{"a replay into a data stream", func(s *scene) {
@@ -130,7 +151,7 @@ var dataStreamReplay = scenario{"a replay into a data stream", func(s *scene) {
 	s.waitCommitted()
 
 	replay := s.start(props, harness.Props{"name": s.name + "-again"})
-	replay.WaitLog("skipped records", "total=2")
+	replay.WaitLog("skipped records")
 	s.kafka.WaitCommitted("connect-"+s.name+"-again", s.name)
 	s.wantDocuments(stream, fmt.Sprintf(`{"%s+0+0":{"at":1000,"@timestamp":1000},"%[1]s+0+1":{"at":2000,"@timestamp":2000}}`, s.name))
 	s.wantStream(stream)

@@ -37,7 +37,7 @@ var apiKeys = scenario{"API keys", func(s *scene) {
 	s.wantDeadLetters()
 }}
 
-var wrongPassword = scenario{"a wrong password, authority or role is an outage", func(s *scene) {
+var wrongPassword = scenario{"a wrong password, authority or role is waited out", func(s *scene) {
 	s.produce("a", `{"n":1}`)
 	dead := s.deadLetters()
 	worker := s.start(dead, harness.Props{"connection.password": "not-the-password"})
@@ -49,7 +49,7 @@ var wrongPassword = scenario{"a wrong password, authority or role is an outage",
 	worker.WaitLog("delivery is interrupted", "unknown authority")
 	worker.Stop()
 	s.start(dead, harness.Props{"connector.class": confluentClass, "connection.username": searchserver.Writer}).
-		WaitLog("delivery is interrupted", "read the mapping", "403")
+		WaitAnswer("/connectors/"+s.name+"/status", `"held_count":1`, "read the mapping", "403")
 	s.wantDocuments(s.name, `{}`)
 	s.wantDeadLetters()
 }}

@@ -57,7 +57,9 @@ func TestOutagesAreWaitedOut(t *testing.T) {
 	}
 	s.fail(answer(http.StatusServiceUnavailable))
 	s.kafka.ProduceNumbered(s.name, 0, 100)
-	worker := s.start(harness.Props{"auth.type": "BEARER", "bearer.token": "sesame-token", "http.request.timeout.ms": "3000"})
+	worker := s.start(harness.Props{
+		"http.api.url": "http://" + s.address, "auth.type": "BEARER", "bearer.token": "sesame-token", "http.request.timeout.ms": "3000",
+	})
 	for _, status := range []int{503, 401, 403, 404, 408, 429, 500, 302, 307} {
 		s.fail(answer(status))
 		worker.WaitLog("delivery is interrupted", fmt.Sprint("HTTP ", status))
@@ -132,8 +134,8 @@ func TestABadRecordStopsItsPartition(t *testing.T) {
 	worker.WaitLog("offset 5", "HTTP 422", "not a numbered record")
 	worker.Stop()
 	harness.Check(t, harness.Audit(s.records(), 0, 5).ExactlyOnce())
-	if committed := s.kafka.Committed("connect-"+s.name, s.name)[0]; committed > 5 {
-		t.Errorf("committed %d, past the bad record", committed)
+	if committed := s.kafka.Committed("connect-"+s.name, s.name)[0]; committed != 5 {
+		t.Errorf("committed %d, want the bad record's offset", committed)
 	}
 }
 

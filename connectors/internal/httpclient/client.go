@@ -113,6 +113,13 @@ func (c *Client) Standard() *http.Client {
 // Close drops the idle connections.
 func (c *Client) Close() { c.client.CloseIdleConnections() }
 
+// IsUnreachable reports whether an error of Do says that no connection could be made, whatever the path.
+func IsUnreachable(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	failure, ok := errors.AsType[*net.OpError](err)
+	return untrusted || ok && failure.Op != "read" && failure.Op != "write"
+}
+
 func describe(request *http.Request, err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err

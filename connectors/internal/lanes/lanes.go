@@ -1,111 +1,111 @@
-// Package lanes lets a sink send one batch over several connections at once. Each lane keeps its own order.
+// Package lanes lets a sink send one batch over several connections at once. Each lane keeps its own order, and says
+// what became of each record. A partition is then cut, or held, at its first record that is not dealt with.
 package lanes
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 )
 
-// Policy is what becomes of a record that can't be delivered.
-type Policy int
+// Turn is how long a lane goes on with one batch. What is left waits for a later one, so that a slow path or index
+// does not keep the other partitions waiting.
+const Turn = time.Second
 
-const (
-	// Reject hands it to the worker, which follows the errors.* keys.
-	Reject Policy = iota
-	// Warn drops it, and logs its place and cause.
-	Warn
-	// Ignore drops it, and logs that at debug level.
-	Ignore
-)
-
-// PolicyOf reads the value of a vendor's behavior.on.* key. Where the connector has a dead-letter topic and tolerates
-// errors, a record goes there and is not dropped.
-func PolicyOf(cfg *connect.Config, behavior string) Policy {
-	keys := cfg.WithPrefix("errors.")
-	if strings.EqualFold(strings.TrimSpace(keys["tolerance"]), "all") && strings.TrimSpace(keys["deadletterqueue.topic.name"]) != "" {
-		return Reject
-	}
-	switch behavior {
-	case "ignore":
-		return Ignore
-	case "warn", "log":
-		return Warn
-	}
-	return Reject
-}
-
-// Write is one batch on its way. Its lanes share it.
+// Write is one batch on its way. Its lanes share it, and name records by their index.
 type Write struct {
-	*connect.Batch
-	Log *slog.Logger
+	Records []connect.Record
 
-	failed  atomic.Bool
-	mu      sync.Mutex
-	refusal error // from Batch.Reject
+	writer *Writer
+	batch  *connect.Batch
+	reject func([]connect.Rejection) error
+	done   []bool
+
+	failed, anyStopped atomic.Bool
+
+	mu         sync.Mutex // also for the batch
+	troubles   map[connect.Partition]error
+	doubt      error // the gravest cause given to Suspect
+	rejections []connect.Rejection
+	refusal    error // from Batch.Reject
+	omissions  []omission
 }
 
-// Run calls send for each of n lanes at once, and waits for all. A failure cancels no other lane, because a request
-// that is given up may still be applied later, out of order; lanes watch [Write.Failed] instead.
-func (w *Write) Run(n int, send func(lane int) error) error {
+// Run calls send for each of n lanes, atOnce at a time, and waits for all. A failure cancels no other lane, because a
+// request that is given up may still be applied later, out of order; lanes watch [Write.Interrupted] instead.
+func (w *Write) Run(n, atOnce int, send func(lane int) error) error {
 	errs := make([]error, n)
+	var taken atomic.Int64
+	work := func() {
+		for lane := int(taken.Add(1)) - 1; lane < n && !w.Interrupted(); lane = int(taken.Add(1)) - 1 {
+			errs[lane] = connect.Safely(func() error { return send(lane) })
+			if errs[lane] != nil {
+				w.failed.Store(true)
+			}
+		}
+	}
 	var group sync.WaitGroup
-	run := func(lane int) {
-		if errs[lane] = send(lane); errs[lane] != nil {
-			w.failed.Store(true)
-		}
+	for range min(n, atOnce) - 1 {
+		group.Go(work)
 	}
-	for lane := 1; lane < n; lane++ {
-		group.Go(func() { run(lane) })
-	}
-	if n > 0 {
-		run(0)
-	}
+	work()
 	group.Wait()
-	if w.refusal != nil {
-		return w.refusal
-	}
-	return gravest(errs)
+	return gravest(errs...)
 }
 
-// Failed reports whether Run will return an error, so that a lane should start no more requests.
-func (w *Write) Failed() bool { return w.failed.Load() }
-
-// Discard deals with records by the policy. If it returns nil, delivery goes on without them.
-func (w *Write) Discard(ctx context.Context, policy Policy, rejections ...connect.Rejection) error {
-	if len(rejections) == 0 {
-		return nil
+// Interrupted reports whether to start no more requests, because a lane has failed or the worker is waiting.
+func (w *Write) Interrupted() bool {
+	select {
+	case <-w.batch.Hurry:
+		return true
+	default:
+		return w.failed.Load()
 	}
-	if policy == Reject {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if w.refusal == nil {
-			w.refusal = w.Reject(ctx, rejections...)
-		}
-		return w.refusal
-	}
-	level := slog.LevelWarn
-	if policy == Ignore {
-		level = slog.LevelDebug
-	}
-	for _, rejection := range rejections {
-		r := &w.Records[rejection.Index]
-		w.Log.Log(ctx, level, "dropping a record, as configured",
-			"topic", r.Origin.Topic, "partition", r.Origin.Index, "offset", r.Offset, "error", rejection.Err)
-	}
-	return nil
 }
 
-// gravest prefers a config error, and then the outage that asks for the longest wait.
-func gravest(errs []error) (worst error) {
+// Done notes that the destination has a record.
+func (w *Write) Done(index int) { w.done[index] = true }
+
+// Hold notes trouble with a record's own path or index. Its partition goes no further.
+func (w *Write) Hold(index int, cause error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	p := w.Records[index].Origin
+	w.troubles[p] = cmp.Or(w.troubles[p], cause)
+	w.anyStopped.Store(true)
+}
+
+// Suspect is Hold for a cause that may also be the whole destination's. It counts as that if no partition is left.
+func (w *Write) Suspect(index int, cause error) {
+	w.Hold(index, cause)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.doubt = gravest(w.doubt, cause)
+}
+
+// IsStopped reports whether a record is not to be sent, because its partition is held or stopped at a bad record.
+func (w *Write) IsStopped(index int) bool {
+	if !w.anyStopped.Load() {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	r := &w.Records[index]
+	return w.troubles[r.Origin] != nil || w.batch.IsCut(r)
+}
+
+// IsProbe reports whether an earlier write held a record's partition, so that little time should be spent on it.
+func (w *Write) IsProbe(index int) bool { return w.writer.held[w.Records[index].Origin] }
+
+// gravest prefers a bug or a config error, and then the outage that asks for the longest wait.
+func gravest(errs ...error) (worst error) {
 	longest := &connect.OutageError{}
 	for _, err := range errs {
-		if _, ok := errors.AsType[connect.Problem](err); ok {
+		if isLasting(err) {
 			return err
 		}
 		if outage, ok := errors.AsType[*connect.OutageError](err); ok && outage.RetryAfter > longest.RetryAfter {
@@ -116,3 +116,5 @@ func gravest(errs []error) (worst error) {
 	}
 	return worst
 }
+
+func isLasting(err error) bool { return connect.ScopeOf(err) >= connect.TaskScope }

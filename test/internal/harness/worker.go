@@ -1,7 +1,9 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
 )
@@ -63,6 +65,20 @@ func (w *Worker) REST(method, path string, body any) (int, string) {
 	w.t.Helper()
 	w.WaitREST()
 	return HTTP(w.t, method, w.URL+path, body)
+}
+
+// WaitAnswer waits until the API's answer to a GET holds all the parts.
+func (w *Worker) WaitAnswer(path string, parts ...string) {
+	w.t.Helper()
+	w.WaitFor(fmt.Sprintf("%s holds %q", path, parts), func() error {
+		_, answer := w.REST(http.MethodGet, path, nil)
+		for _, part := range parts {
+			if !strings.Contains(answer, part) {
+				return errors.New(answer)
+			}
+		}
+		return nil
+	})
 }
 
 // Broker waits for the first listener of the worker's embedded broker, which must be PLAINTEXT, and attaches to it.
