@@ -19,26 +19,32 @@ import (
 
 func TestContract(t *testing.T) {
 	for name, more := range map[string]props{
+		"fixed":   {batchSizeKey: "3"},
 		"single":  {urlKey: "/${topic}/${key}", nullsKey: "delete"},
-		"batched": {batchSizeKey: "7", compressionKey: "gzip"},
+		"batched": {urlKey: "/${topic}", batchSizeKey: "7", compressionKey: "gzip"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			sinktest.Run(t, func(t *testing.T) sinktest.Destination {
 				var broken atomic.Bool
+				var brokenTopic atomic.Value
+				brokenTopic.Store("none")
 				e := newEndpoint(t, func(c call, _ http.Header) int {
 					switch {
 					case broken.Load():
 						return http.StatusServiceUnavailable
+					case strings.HasPrefix(c.uri, fmt.Sprint("/", brokenTopic.Load())):
+						return http.StatusForbidden
 					case strings.Contains(c.body, "spoilt"):
 						return http.StatusUnprocessableEntity
 					}
 					return http.StatusOK
 				})
 				all := props{urlKey: e.URL + more[urlKey], nullsKey: more[nullsKey], batchSizeKey: more[batchSizeKey], compressionKey: more[compressionKey]}
-				return sinktest.Destination{
+				spoil := func(r *connect.Record) { r.Value = text("spoilt") }
+				destination := sinktest.Destination{
 					Class: classNamed("http"), Props: all,
 					Break: func() { broken.Store(true) }, Mend: func() { broken.Store(false) },
-					Spoil: func(r *connect.Record) { r.Value = text("spoilt") },
+					Spoil: spoil, Drop: spoil, DropProps: props{"behavior.on.error": "ignore"}, Hurries: true,
 					Read: func() (rows []sinktest.Row) {
 						for _, c := range e.accepted() {
 							var some []sinktest.Row
@@ -50,6 +56,11 @@ func TestContract(t *testing.T) {
 						return rows
 					},
 				}
+				if more[urlKey] != "" {
+					destination.BreakTopic = func(topic string) { brokenTopic.Store(topic) }
+					destination.MendTopic = func(string) { brokenTopic.Store("none") }
+				}
+				return destination
 			})
 		})
 	}

@@ -130,7 +130,9 @@ func stopAtBadRecord(w *world) {
 	w.must("flushing", t.flush(true))
 	t.closeCleanly()
 	w.audit()
-	t.wantNothingAhead()
+	if !w.dest.LandsAhead {
+		t.wantNothingAhead()
+	}
 
 	t = w.start(sink, 0, ps...)
 	w.wantOffsets("stopping at bad records", t.position, want)

@@ -72,6 +72,10 @@ type Destination struct {
 	// Hurries says that the sink cuts a batch that is hurried from its start.
 	Hurries bool
 
+	// LandsAhead says that the destination names a bad record only once it has
+	// taken those after it, and that writing them again changes nothing.
+	LandsAhead bool
+
 	// FullCursors says that the sink's cursors keep their Lineage, survive a
 	// takeover with a stale topic ID, and can be read and set while the guarantee
 	// is off. Without it those cases are skipped.

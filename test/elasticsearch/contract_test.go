@@ -30,26 +30,40 @@ func testContract(t *testing.T, s *server) {
 			harness.Check(t, err)
 			sinktest.Run(t, func(t *testing.T) sinktest.Destination {
 				t.Parallel()
-				index := harness.Unique("contract")
-				t.Cleanup(func() { _, _ = s.Try(http.MethodDelete, "/"+index, "") })
-				block := func(on string) func() {
-					return func() { s.Call(t, http.MethodPut, "/"+index+"/_settings", `{"index.blocks.write":`+on+`}`, nil) }
-				}
-				indexes := harness.Props{"topic.index.map": strings.Join(sinktest.Topics(), ":"+index+",") + ":" + index}
-				return sinktest.Destination{
-					Class: class, Props: harness.Merge(s.props, c.props, indexes), Order: c.order,
-					Break: block("true"), Mend: block("false"), Spoil: spoil,
-					Read: func() (rows []sinktest.Row) {
-						for _, document := range s.Documents(t, index) {
-							var row sinktest.Row
-							harness.Check(t, json.Unmarshal(document.Source, &row))
-							rows = append(rows, row)
-						}
-						return rows
-					},
-				}
+				return destination(t, s, class, c.props, c.order)
 			})
 		})
+	}
+}
+
+// destination gives each topic an index of its own.
+func destination(t *testing.T, s *server, class *connect.Class[connect.Sink], props harness.Props, order sinktest.Order) sinktest.Destination {
+	prefix := harness.Unique("contract") + "-"
+	var pairs []string
+	for _, topic := range sinktest.Topics() {
+		pairs = append(pairs, topic+":"+prefix+topic)
+		t.Cleanup(func() { _, _ = s.Try(http.MethodDelete, "/"+prefix+topic, "") })
+	}
+	block := func(on string, topics ...string) {
+		for _, topic := range topics {
+			_, _ = s.Try(http.MethodPut, "/"+prefix+topic, "") // it may be there already
+			s.Call(t, http.MethodPut, "/"+prefix+topic+"/_settings", `{"index.blocks.write":`+on+`}`, nil)
+		}
+	}
+	return sinktest.Destination{
+		Class: class, Props: harness.Merge(s.props, props, harness.Props{"topic.index.map": strings.Join(pairs, ",")}), Order: order,
+		Break: func() { block("true", sinktest.Topics()...) }, Mend: func() { block("false", sinktest.Topics()...) },
+		BreakTopic: func(topic string) { block("true", topic) }, MendTopic: func(topic string) { block("false", topic) },
+		Spoil: spoil, Drop: spoil, DropProps: harness.Props{"behavior.on.malformed.documents": "ignore", "drop.invalid.message": "true"},
+		Hurries: true, LandsAhead: true,
+		Read: func() (rows []sinktest.Row) {
+			for _, document := range s.Documents(t, prefix+"*") {
+				var row sinktest.Row
+				harness.Check(t, json.Unmarshal(document.Source, &row))
+				rows = append(rows, row)
+			}
+			return rows
+		},
 	}
 }
 
