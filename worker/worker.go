@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"log/slog"
+	"net"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/redact"
@@ -30,8 +29,8 @@ type Options struct {
 	// Secrets are values in Props to keep out of logs, statuses and problems.
 	Secrets []string
 
-	// EmbeddedBroker reaches the broker to use if bootstrap.servers is unset.
-	EmbeddedBroker []kgo.Opt
+	// EmbeddedBroker connects to the broker to use if bootstrap.servers is unset.
+	EmbeddedBroker func() (net.Conn, error)
 
 	// MemoryLimit, if set, is the process's. Many tasks then get less than
 	// task.memory.bytes each.

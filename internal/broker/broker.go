@@ -15,7 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sinkworker/sinkworker/listeners"
@@ -122,16 +121,9 @@ func (b *Broker) Endpoints() []listeners.Listener {
 	return all
 }
 
-// ClientOptions connect a client to the broker in process. Such a client may do
-// everything, and must have no TLS or SASL options.
-func (b *Broker) ClientOptions() []kgo.Opt {
-	return []kgo.Opt{
-		kgo.SeedBrokers(listeners.Listener{Host: inProcessHost, Port: inProcessPort}.Address()),
-		kgo.Dialer(func(context.Context, string, string) (net.Conn, error) { return b.dial() }),
-	}
-}
-
-func (b *Broker) dial() (net.Conn, error) {
+// Dial connects a client to the broker in process. Such a client may do
+// everything, and must use no TLS or SASL.
+func (b *Broker) Dial() (net.Conn, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.ctx.Err() != nil {

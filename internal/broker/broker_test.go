@@ -209,7 +209,7 @@ func TestCloseEndsWaitingRequests(t *testing.T) {
 	ask[*kmsg.ApiVersionsResponse](silent, &kmsg.ApiVersionsRequest{})
 	check(t, f.Close())
 	silent.wantClosed(nil)
-	if _, err := f.dial(); !errors.Is(err, errClosed) {
+	if _, err := f.Dial(); !errors.Is(err, errClosed) {
 		t.Errorf("dialling a closed broker: %v", err)
 	}
 }

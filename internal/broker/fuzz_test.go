@@ -123,7 +123,7 @@ func (g *generator) run(b *fixture, requests int) {
 	g.topicID = b.engine.TopicInfo(topicNames[0]).TopicID
 	for range requests {
 		req := g.request(pick(g, pick(g, served, g.theme, g.theme, g.theme)...))
-		conn, err := b.dial()
+		conn, err := b.Dial()
 		check(b.t, err)
 		defer conn.Close()
 		answered := make(chan struct{})

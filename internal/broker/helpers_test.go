@@ -138,7 +138,8 @@ func (f *fixture) client(address string, opts ...kgo.Opt) *kgo.Client {
 
 // own returns an in-process client.
 func (f *fixture) own(opts ...kgo.Opt) *kgo.Client {
-	return f.client("", append(f.ClientOptions(), opts...)...)
+	dial := kgo.Dialer(func(context.Context, string, string) (net.Conn, error) { return f.Dial() })
+	return f.client("", append([]kgo.Opt{kgo.SeedBrokers(inProcessHost), dial}, opts...)...)
 }
 
 func (f *fixture) admin() *kadm.Client { return kadm.NewClient(f.own()) }

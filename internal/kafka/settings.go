@@ -38,7 +38,7 @@ type Source struct {
 
 	// Embedded reaches the embedded broker. It is used by a client that has no
 	// bootstrap.servers.
-	Embedded []kgo.Opt
+	Embedded func() (net.Conn, error)
 }
 
 // Settings is the checked properties of one client.
@@ -47,7 +47,7 @@ type Settings struct {
 	props    map[string]string
 	seeds    []string
 	security *security.Settings
-	embedded []kgo.Opt
+	embedded func() (net.Conn, error)
 }
 
 // Settings merges a role's properties: the worker's connection keys, then its
@@ -128,10 +128,10 @@ func (s *Settings) NewClient(defaultID string, log *slog.Logger, more ...kgo.Opt
 		kgo.MetadataMaxAge(min(max(s.cfg.Millis("metadata.max.age.ms"), time.Second), time.Hour)),
 		kgo.RequestTimeoutOverhead(min(max(s.cfg.Millis("request.timeout.ms"), time.Second), 15*time.Minute)),
 	}
-	if len(s.seeds) == 0 {
-		opts = append(opts, s.embedded...)
-	} else {
+	if len(s.seeds) > 0 {
 		opts = append(append(opts, kgo.SeedBrokers(s.seeds...)), s.security.Options()...)
+	} else if s.embedded != nil {
+		opts = append(opts, kgo.SeedBrokers("embedded-broker"), kgo.Dialer(func(context.Context, string, string) (net.Conn, error) { return s.embedded() }))
 	}
 	return kgo.NewClient(append(opts, more...)...)
 }

@@ -3,7 +3,9 @@ package cli
 import (
 	"fmt"
 	"log/slog"
+	"net"
 	"net/netip"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -23,7 +25,7 @@ func (s *setup) clusterClient(connectorProps map[string]string, more ...kgo.Opt)
 			return nil, nil, fmt.Errorf("%s: the embedded broker has no PLAINTEXT listener on a fixed port: "+
 				"use a worker file with %s and a login", s.file.Locate("broker.listeners"), kafka.BootstrapKey)
 		}
-		source.Embedded = []kgo.Opt{kgo.SeedBrokers(address)}
+		source.Embedded = func() (net.Conn, error) { return net.DialTimeout("tcp", address, 10*time.Second) }
 	}
 	settings, problems := source.Settings(kafka.Consumer)
 	if err := problems.Err(); err != nil {

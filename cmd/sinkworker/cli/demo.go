@@ -92,7 +92,7 @@ func (a *app) demo(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	defer d.producer.Close()
-	w, _ := worker.New(s.workerOptions(b.ClientOptions()))
+	w, _ := worker.New(s.workerOptions(b.Dial))
 	defer w.Close()
 	if err := d.play(ctx, w); err != nil {
 		return err

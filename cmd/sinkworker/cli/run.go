@@ -3,13 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
+	"net"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/internal/broker"
 	"github.com/sinkworker/sinkworker/internal/control/cluster"
@@ -62,14 +62,14 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan
 	version := readVersion()
 	s.log.Info("starting", "version", version.version, "connectors", len(files))
 
-	var embedded []kgo.Opt
+	var embedded func() (net.Conn, error)
 	if s.broker != nil {
 		b, startErr := broker.Start(ctx, s.broker)
 		if startErr != nil {
 			return startErr
 		}
 		defer func() { err = errors.Join(err, b.Close()) }()
-		embedded = b.ClientOptions()
+		embedded = b.Dial
 	}
 	server, err := rest.Listen(ctx, s.rest)
 	if err != nil {

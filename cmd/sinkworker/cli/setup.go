@@ -4,11 +4,10 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/loglevel"
@@ -88,7 +87,7 @@ func (a *app) newSetup(ctx context.Context, file *config.File) *setup {
 	return s
 }
 
-func (s *setup) workerOptions(embedded []kgo.Opt) worker.Options {
+func (s *setup) workerOptions(embedded func() (net.Conn, error)) worker.Options {
 	return worker.Options{
 		Props: s.cluster.WithConsumerDefaults(s.props), Registry: s.registry, Log: s.log,
 		Resolve: s.providers.Resolve, Secrets: s.secrets, EmbeddedBroker: embedded,
