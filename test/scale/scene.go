@@ -88,22 +88,27 @@ func (s *scene) startWorker(connectors ...harness.Props) *harness.Worker {
 	return s.StartWorker(harness.Props{"pprof.enable": "true"}, connectors...)
 }
 
-func sizeOf(path string) int64 {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0
+func sizeOf(paths ...string) (total int64) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			total += info.Size()
+		}
 	}
-	return info.Size()
+	return total
 }
 
-// awaitSize waits for as long as the file keeps growing, and returns the time that it took.
 func (s *scene) awaitSize(path string, size int64) time.Duration {
+	return s.awaitTotal([]string{path}, size, 2*time.Millisecond)
+}
+
+// awaitTotal waits for as long as the files keep growing, and returns the time that it took.
+func (s *scene) awaitTotal(paths []string, size int64, interval time.Duration) time.Duration {
 	start, grewAt, last := time.Now(), time.Now(), int64(0)
-	for ; last < size; time.Sleep(2 * time.Millisecond) {
-		if now := sizeOf(path); now != last {
+	for ; last < size; time.Sleep(interval) {
+		if now := sizeOf(paths...); now != last {
 			last, grewAt = now, time.Now()
 		} else if time.Since(grewAt) > 3*harness.Patience {
-			s.t.Fatalf("%s stopped at %d of %d bytes", path, last, size)
+			s.t.Fatalf("%s stopped at %d of %d bytes", paths[0], last, size)
 		}
 	}
 	return time.Since(start)
