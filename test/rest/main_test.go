@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
@@ -28,6 +29,15 @@ type status struct {
 		LastError  string `json:"last_error"`
 		NextRetry  string `json:"next_retry"`
 	}
+	Healthy bool
+	Held    []struct {
+		Topic, Cause string
+		Partition    int
+		Since        time.Time
+		NextRetry    time.Time `json:"next_retry"`
+	}
+	HeldCount     int `json:"held_count"`
+	Warnings      []struct{ Count int }
 	Lag           *int64
 	MatchedTopics []string `json:"matched_topics"`
 }

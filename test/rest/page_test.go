@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -39,6 +40,19 @@ func TestStatusPageInChromium(t *testing.T) {
 	click("restart")
 	harness.Eventually(t, "a restart", func() bool { return strings.Count(w.Log(), "task started") == 2 })
 
+	// Its name sorts last, and its trouble puts it first.
+	blocked, free := kafka.NewTopic("blocked", 1), kafka.NewTopic("free", 1)
+	kafka.ProduceNumbered(blocked, 0, 1)
+	kafka.ProduceValues(free, "<i>not JSON</i>")
+	troubled := blockedSink(t, filepath.Join(t.TempDir(), "<u>folder"), blocked, free)
+	call(t, w, http.StatusCreated, http.MethodPut, pathOf(troubled)+"/config", troubled)
+	b.await(text("#connectors .state"), "HELD")
+	b.await(text("#connectors .held summary"), "1 partition held")
+	b.await(text("#connectors .held li")+`.includes("<u>folder/`+blocked+`")`, "true")
+	b.await(text("#connectors .warnings li")+`.startsWith("1 ")`, "true")
+	b.await(`document.querySelectorAll("#connectors li *").length`, "0")
+	call(t, w, http.StatusNoContent, http.MethodDelete, pathOf(troubled), nil)
+
 	stream.Stop()
 	kafka.ProduceValues(topic, "<i>not JSON</i>")
 	b.await(text("#connectors .state"), "FAILED")
@@ -70,6 +84,7 @@ func TestScreenshot(t *testing.T) {
 		t.Skip("it needs -screenshot")
 	}
 	dir := t.TempDir()
+	harness.Check(t, os.Mkdir(filepath.Join(dir, "orders.apac.jsonl"), 0o755))
 	w := harness.StartWorker(t, props{"listeners": "HTTP://127.0.0.1:8083", "offset.flush.interval.ms": "500"},
 		props{"name": "orders-to-files", "connector.class": "file", "topics.pattern": `orders\..*`, "file": filepath.Join(dir, "${topic}.jsonl"), "tasks.max": "2"},
 		props{"name": "orders-to-sqlite", "connector.class": "sql", "topics.pattern": `orders\.(eu|us)`, "connection.url": "jdbc:sqlite:" + filepath.Join(dir, "shop.db"), "auto.create": "true"},
