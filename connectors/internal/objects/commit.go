@@ -55,7 +55,7 @@ func (w *writer) commitOnce(p *partition, objects []*object, last *segment) erro
 		from = objects[0].firstOffset
 	}
 	to := connect.Cursor{Partition: p.id, ClusterID: w.task.ClusterID, Next: last.next, Lineage: last.lineage}
-	return p.cursor.commit(w.ctx, files, from, to)
+	return p.cursor.commit(w.ctx, w.tidy, files, from, to)
 }
 
 // deliver finishes the object's files, and calls create, with a name that is

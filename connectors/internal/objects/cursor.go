@@ -63,8 +63,9 @@ type cursor struct {
 	state   cursorState
 }
 
-// commit makes the files visible and moves the cursor, as one step.
-func (c *cursor) commit(ctx context.Context, files []*File, from int64, to connect.Cursor) error {
+// commit makes the files visible and moves the cursor, as one step. Work that would
+// leave litter if it were cut off goes on until tidy ends, a little after ctx.
+func (c *cursor) commit(ctx, tidy context.Context, files []*File, from int64, to connect.Cursor) error {
 	state := c.state
 	if len(files) == 0 {
 		return c.swap(ctx, state.at(to))
@@ -80,8 +81,6 @@ func (c *cursor) commit(ctx context.Context, files []*File, from int64, to conne
 
 	// A successor may have cleaned up already, so what is begun from here on is
 	// this task's to discard.
-	tidy, done := linger(ctx)
-	defer done()
 	uploads, strays, err := c.stage(ctx, tidy, files)
 	if err != nil {
 		_ = c.discard(tidy, uploads) // or else the next owner does

@@ -181,7 +181,7 @@ func TestAStoreThatHangsDelaysNoStop(t *testing.T) {
 			cancel()
 			began := time.Now()
 			_, err := h.Flush(ctx, connect.Checkpoint{Written: batch.Next, Final: true})
-			if h.check(h.Close()); !errors.Is(err, context.Canceled) || time.Since(began) > time.Second {
+			if h.check(h.Close()); !errors.Is(err, context.Canceled) || time.Since(began) > 300*time.Millisecond {
 				t.Errorf("%s: the stop took %v, and Flush gave %v", guarantee, time.Since(began), err)
 			}
 		})

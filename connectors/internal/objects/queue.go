@@ -108,6 +108,7 @@ func (w *writer) await(ctx context.Context, hurry <-chan struct{}, done func() b
 		case <-hurry:
 			return nil
 		case <-ctx.Done():
+			w.tidyTime = overdueTidyTime
 			return ctx.Err()
 		}
 	}

@@ -18,7 +18,6 @@ import (
 	"context"
 	"runtime"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -158,16 +157,4 @@ func each[T any](ctx context.Context, slots semaphore, items []T, do func(T) err
 		})
 	}
 	return group.Wait()
-}
-
-// linger returns a context that ends a little after ctx does, for work that
-// would leave litter if it were cut off.
-func linger(ctx context.Context) (context.Context, func()) {
-	const grace = time.Second
-	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return later, func() {
-		stop()
-		cancel()
-	}
 }

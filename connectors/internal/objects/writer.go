@@ -16,6 +16,13 @@ import (
 // skipInterval is how often a cursor moves for records that were all filtered out.
 const skipInterval = 5 * time.Second
 
+// Close gives uploads this long to end or be aborted, and less once the worker has
+// stopped waiting for a call. The partition's next owner cleans up the rest.
+const (
+	tidyTime        = 2 * time.Second
+	overdueTidyTime = 200 * time.Millisecond
+)
+
 // writer implements [connect.Writer] and [connect.Revoker]. The worker's goroutine fills and
 // closes segments, and a goroutine for each partition with closed ones commits them.
 type writer struct {
@@ -34,6 +41,9 @@ type writer struct {
 
 	ctx        context.Context // of the commits, until Close
 	cancel     context.CancelFunc
+	tidy       context.Context // of their cleaning up
+	endTidy    context.CancelFunc
+	tidyTime   time.Duration
 	committers sync.WaitGroup
 	progress   chan struct{}
 
@@ -50,6 +60,7 @@ func (s *Sink) newWriter(task connect.Task) *writer {
 		sink: s, config: &s.config, task: task,
 		partitions: make(map[connect.Partition]*partition),
 		setbacks:   make(map[connect.Partition]*setback),
+		tidyTime:   tidyTime,
 		progress:   make(chan struct{}, 1),
 		durable:    make(connect.Offsets),
 	}
@@ -58,6 +69,7 @@ func (s *Sink) newWriter(task connect.Task) *writer {
 		w.separators = append(w.separators, []byte(output.Format.Framing.Between))
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
+	w.tidy, w.endTidy = context.WithCancel(context.Background())
 	s.writers.Add(1)
 	return w
 }
@@ -252,7 +264,9 @@ func (w *writer) dropOpen(p *partition) {
 
 func (w *writer) Close() error {
 	w.cancel()
+	timer := time.AfterFunc(w.tidyTime, w.endTidy)
 	w.committers.Wait()
+	timer.Stop()
 	for _, p := range w.partitions {
 		w.sealed = append(w.sealed, p.queue...)
 		if p.open != nil {
