@@ -282,3 +282,15 @@ func FuzzParseEntry(f *testing.F) {
 		}
 	})
 }
+
+// The first version of the format, which every later build must read.
+func TestStoredCursorsAreResumed(t *testing.T) {
+	s := build(t, filepath.Join(t.TempDir(), "out"), exactlyOnce)
+	appendTo(t, s.cursors.path, `{"version":1,"sequence":3,"cursors":[{"connector":"test","topic":"t","partition":0,`+
+		`"topic_id":"AQAAAAAAAAAAAAAAAAAAAA","cluster_id":"c","next":9,"owner":"N"}]}`+"\n")
+	c := connectTo(t, s, testTask())
+	cursors, err := s.Cursors(t.Context(), testTask())
+	if err != nil || c.next != 9 || len(cursors) != 1 || cursors[0].TopicID != (connect.TopicID{1}) {
+		t.Errorf("it resumes at %d, with the cursors %v: %v", c.next, cursors, err)
+	}
+}
