@@ -21,7 +21,8 @@ const (
 type change struct {
 	action     action
 	key, value fields
-	source     connect.Data // of a Debezium event
+	source     connect.Data     // of a Debezium event
+	reason     *connect.Warning // for a skip, unless nothing is lost by it
 }
 
 // fields is a list of named values. Whatever they came from, their names are an
@@ -48,7 +49,7 @@ func (r *reader) read(record *connect.Record, c *change) (err error) {
 	switch {
 	case value.Value.IsNull():
 		c.action = remove
-		if r.readsEnvelopes && (r.naming.usesSource || r.keyMode == keyFromValue) {
+		if r.deletes && r.readsEnvelopes && (r.naming.usesSource || r.keyMode == keyFromValue) {
 			c.action = skip // the delete event before it had what this lacks
 		}
 	case r.readsEnvelopes:
@@ -58,8 +59,11 @@ func (r *reader) read(record *connect.Record, c *change) (err error) {
 	switch {
 	case c.action == remove && !r.deletes && r.refuseTombstones:
 		return db.Refuse("the record is a tombstone, and delete.enabled is false")
-	case c.action == remove && !r.deletes, c.action == truncate && !r.truncates:
-		c.action = skip
+	case c.action == remove && !r.deletes:
+		c.action, c.reason = skip, skippedDelete
+		return nil
+	case c.action == truncate && !r.truncates:
+		c.action, c.reason = skip, skippedTruncate
 		return nil
 	case c.action == skip, c.action == truncate:
 		return nil
@@ -78,20 +82,22 @@ func (r *reader) read(record *connect.Record, c *change) (err error) {
 // as it is.
 func (r *reader) openEnvelope(value connect.Data, c *change) connect.Data {
 	if value.Schema != nil && strings.HasSuffix(value.Schema.Name, ".SchemaChangeValue") {
-		c.action = skip
+		c.action, c.reason = skip, skippedEvent
 		return value
 	}
-	op, source := member(value, "op").Value, member(value, "source")
-	if op.Type() != connect.String || !source.Value.Type().IsNested() {
+	op, _ := value.Field("op")
+	source, _ := value.Field("source")
+	if op.Value.Type() != connect.String || !source.Value.Type().IsNested() {
 		return value
 	}
-	before, after := member(value, "before"), member(value, "after")
-	switch {
-	case op.Text() == "t":
+	before, _ := value.Field("before")
+	after, _ := value.Field("after")
+	switch op := op.Value.Text(); {
+	case op == "t":
 		c.action = truncate
-	case op.Text() == "m":
-		c.action = skip
-	case op.Text() == "d":
+	case op == "m":
+		c.action, c.reason = skip, skippedEvent
+	case op == "d":
 		c.action, value = remove, before
 	case !after.Value.IsNull():
 		value = after
@@ -100,17 +106,6 @@ func (r *reader) openEnvelope(value connect.Data, c *change) connect.Data {
 	}
 	c.source = source
 	return value
-}
-
-// member returns a struct's field or a map's entry, or else a null.
-func member(d connect.Data, name string) connect.Data {
-	if d.Value.Type() == connect.Struct && d.Schema != nil {
-		if i := d.Schema.FieldIndex(name); i >= 0 {
-			return connect.Data{Schema: d.Schema.Fields[i].Schema, Value: d.Value.Items()[i]}
-		}
-	}
-	value, _ := d.Value.Lookup(name)
-	return connect.Data{Value: value}
 }
 
 func (r *reader) keyOf(record *connect.Record) (fields, error) {

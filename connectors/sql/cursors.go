@@ -3,7 +3,6 @@ package sql
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
@@ -35,7 +34,14 @@ type cursors struct {
 	task  connect.Task
 	from  string // SQL that selects the connector's rows
 	token int64
-	owned map[partitionName]bool
+	owned map[partitionName]connect.Partition
+
+	// marked is how many rows bore the token when all of owned last did, or -1.
+	// Those that were let go of bear it until they have a new owner.
+	marked int
+
+	takeOverWait time.Duration
+	keepsLineage bool // the column topic_id has room for it
 
 	claim, move, overwrite *db.Statement
 }
@@ -85,8 +91,10 @@ func (s *settings) openCursors(ctx context.Context, conn db.Conn, task connect.T
 		return &db.Statement{Op: db.Upsert, Table: table, Fields: slices.Concat(fields...), Keys: cursorKeys}
 	}
 	key, position, owner := fields[:cursorKeys], fields[cursorKeys:6], fields[6:7]
+	idSize := position[1].Column.Type.Size
 	return &cursors{
-		conn: conn, task: task, token: 1 + rand.Int64N(math.MaxInt64), owned: make(map[partitionName]bool),
+		conn: conn, task: task, token: 1 + rand.Int64N(math.MaxInt64), owned: make(map[partitionName]connect.Partition),
+		takeOverWait: s.statementTimeout, keepsLineage: idSize == 0 || idSize >= idLength+lineageLength,
 		from:  " FROM " + table.Name.SQL(s.database.Quote) + " WHERE connector = " + s.database.Literal(task.Connector),
 		claim: upsert(key, owner), move: upsert(key, position), overwrite: upsert(key, position, owner),
 	}, nil
@@ -110,6 +118,9 @@ func (s *settings) findCursorTable(ctx context.Context, conn db.Conn, create boo
 
 // transact leaves a failed transaction open, since the connection is closed next.
 func (c *cursors) transact(ctx context.Context, work func() error) error {
+	if err := c.conn.LimitLockWaits(ctx, c.takeOverWait); err != nil {
+		return err
+	}
 	if err := c.conn.Begin(ctx); err != nil {
 		return err
 	}
@@ -132,7 +143,7 @@ func (c *cursors) write(ctx context.Context, s *db.Statement, list []connect.Cur
 		row := append(make([]connect.Value, 0, len(s.Fields)),
 			connect.StringValue(c.task.Connector), connect.StringValue(cursor.Topic), connect.Int32Value(cursor.Index))
 		if s != c.claim {
-			row = append(row, connect.Int64Value(cursor.Next), connect.StringValue(cursor.TopicID.String()), connect.StringValue(cursor.ClusterID))
+			row = append(row, connect.Int64Value(cursor.Next), connect.StringValue(c.formatLog(cursor)), connect.StringValue(cursor.ClusterID))
 		}
 		if s != c.move {
 			row = append(row, connect.Int64Value(c.token))
@@ -146,6 +157,34 @@ func (c *cursors) write(ctx context.Context, s *db.Statement, list []connect.Cur
 		return fmt.Errorf("store the cursors: %w", err)
 	}
 	return nil
+}
+
+// The column topic_id holds the topic's ID and then, if it is known, the lineage.
+// So no table needs a new column, and a release that knows no lineage reads the
+// whole as base64, keeps its first 16 bytes, and leaves no old lineage behind.
+const (
+	lineageFormat           = "__%010d"
+	idLength, lineageLength = 22, 12
+)
+
+func (c *cursors) formatLog(cursor connect.Cursor) string {
+	if cursor.Lineage <= 0 || !c.keepsLineage {
+		return cursor.TopicID.String()
+	}
+	return cursor.TopicID.String() + fmt.Sprintf(lineageFormat, cursor.Lineage)
+}
+
+func parseLog(text string) (id connect.TopicID, lineage int32, err error) {
+	if len(text) == idLength+lineageLength {
+		if _, err := fmt.Sscanf(text[idLength:], lineageFormat+"\n", &lineage); err != nil {
+			return id, 0, fmt.Errorf("%q ends in no lineage", text)
+		}
+		text = text[:idLength]
+	}
+	if text != "" {
+		id, err = connect.ParseTopicID(text)
+	}
+	return id, lineage, err
 }
 
 // read returns the cursors that hold an offset.
@@ -162,12 +201,12 @@ func (c *cursors) read(ctx context.Context) ([]connect.Cursor, error) {
 		}
 		index, indexErr := strconv.ParseInt(row[1], 10, 32)
 		next, nextErr := strconv.ParseInt(row[2], 10, 64)
-		id, idErr := base64.RawURLEncoding.DecodeString(row[3])
+		id, lineage, idErr := parseLog(row[3])
 		if err := errors.Join(indexErr, nextErr, idErr); err != nil {
 			return nil, connect.ConfigError(cursorTableKey, "the cursor of %s-%s is damaged: %v", row[0], row[1], err)
 		}
-		list[i] = connect.Cursor{Partition: connect.Partition{Topic: row[0], Index: int32(index)}, ClusterID: row[4], Next: next}
-		copy(list[i].TopicID[:], id)
+		p := connect.Partition{Topic: row[0], TopicID: id, Index: int32(index)}
+		list[i] = connect.Cursor{Partition: p, ClusterID: row[4], Next: next, Lineage: lineage}
 	}
 	return list, nil
 }
@@ -180,8 +219,9 @@ func (c *cursors) takeOver(ctx context.Context, partitions []connect.Partition) 
 	}
 	var list []connect.Cursor
 	for name, p := range joining {
-		list, c.owned[name] = append(list, connect.Cursor{Partition: p}), true
+		list, c.owned[name] = append(list, connect.Cursor{Partition: p}), p
 	}
+	c.marked = -1
 	offsets := make(connect.Offsets)
 	return offsets, c.transact(ctx, func() error {
 		if err := c.write(ctx, c.claim, list); err != nil {
@@ -199,22 +239,53 @@ func (c *cursors) takeOver(ctx context.Context, partitions []connect.Partition) 
 	})
 }
 
+// letGo ends the watch on a partition's cursor, which is about to be taken over.
+func (c *cursors) letGo(p connect.Partition) {
+	if name := (partitionName{p.Topic, p.Index}); c.owned[name] == p {
+		delete(c.owned, name)
+	}
+}
+
 // advance moves the cursors in the open transaction, which must not be
 // committed if it fails.
-func (c *cursors) advance(ctx context.Context, next connect.Offsets) error {
-	list := make([]connect.Cursor, 0, len(next))
-	for p, offset := range next {
-		list = append(list, connect.Cursor{Partition: p, ClusterID: c.task.ClusterID, Next: offset})
+func (c *cursors) advance(ctx context.Context, batch *connect.Batch) error {
+	list := make([]connect.Cursor, 0, len(batch.Next))
+	for p, offset := range batch.Next {
+		list = append(list, connect.Cursor{Partition: p, ClusterID: c.task.ClusterID, Next: offset, Lineage: batch.Lineage[p]})
 	}
 	if err := c.write(ctx, c.move, list); err != nil {
 		return err
 	}
-	rows, err := c.conn.Query(ctx, "SELECT count(*)"+c.from+" AND owner = "+strconv.FormatInt(c.token, 10))
+	ours, err := c.ownsAll(ctx)
 	if err != nil {
 		return fmt.Errorf("read the cursors: %w", err)
 	}
-	if rows[0][0] != strconv.Itoa(len(c.owned)) {
+	if !ours {
 		return connect.ErrFenced
 	}
 	return nil
+}
+
+// ownsAll lists the rows only if their count has changed, since others can only lower it.
+func (c *cursors) ownsAll(ctx context.Context) (bool, error) {
+	marked := c.from + " AND owner = " + strconv.FormatInt(c.token, 10)
+	rows, err := c.conn.Query(ctx, "SELECT count(*)"+marked)
+	if err != nil || rows[0][0] == strconv.Itoa(c.marked) {
+		return err == nil, err
+	}
+	if rows, err = c.conn.Query(ctx, "SELECT topic, partition_index"+marked); err != nil {
+		return false, err
+	}
+	found := 0
+	for _, row := range rows {
+		index, err := strconv.ParseInt(row[1], 10, 32)
+		if _, owned := c.owned[partitionName{row[0], int32(index)}]; owned && err == nil {
+			found++
+		}
+	}
+	if found < len(c.owned) {
+		return false, nil
+	}
+	c.marked = len(rows)
+	return true, nil
 }

@@ -61,6 +61,10 @@ func commonKeys() connect.Keys {
 			Name: "statement.timeout.ms", Type: connect.IntKey, Default: "120000", Range: connect.AtLeast(100),
 			Help: "How long one statement may take before the database counts as down.",
 		},
+		{
+			Name: "lock.timeout.ms", Type: connect.IntKey, Default: "2000", Range: connect.AtLeast(100),
+			Help: "How long to wait for another session's lock before the table's partitions are held.",
+		},
 		stringKey("cursor.table.name", "sinkworker_cursors",
 			"The table that holds the offsets under exactly-once delivery. A dot separates its schema."),
 		stringKey("unavailable.value.placeholder", "__debezium_unavailable_value",

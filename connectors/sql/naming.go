@@ -9,12 +9,13 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
+	"github.com/sinkworker/sinkworker/internal/base/placeholder"
 	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
 const (
 	topicVariable = "${topic}"
-	sourcePrefix  = "${source."
+	sourcePrefix  = "source."
 	mappingKey    = "topics.to.tables.mapping"
 )
 
@@ -30,25 +31,23 @@ const (
 
 // naming turns a topic into the parts of a table's name.
 type naming struct {
-	pieces     []string // text, or one variable
+	format     placeholder.Template
 	usesSource bool
 	topicDots  dotRule
 	mapping    map[string]string
 }
 
 func (n *naming) parse(format string, hasSource bool) error {
-	for format != "" {
-		text, rest, found := strings.Cut(format, "${")
-		name, rest, closed := strings.Cut(rest, "}")
-		n.pieces, format = append(n.pieces, text), rest
-		switch variable := "${" + name + "}"; {
-		case !found:
-		case closed && variable == topicVariable:
-			n.pieces = append(n.pieces, variable)
-		case closed && hasSource && strings.HasPrefix(variable, sourcePrefix):
-			n.pieces, n.usesSource = append(n.pieces, variable), true
+	if n.format = placeholder.Parse(format); n.format.Malformed() {
+		return errors.New("it has a ${ with no name or no closing }")
+	}
+	for _, part := range n.format {
+		switch {
+		case part.Name == "" || part.Name == "topic":
+		case hasSource && strings.HasPrefix(part.Name, sourcePrefix):
+			n.usesSource = true
 		default:
-			return fmt.Errorf("%.80q is not a variable that this class knows", variable)
+			return fmt.Errorf("%.80q is not a variable that this class knows", placeholder.Literal(part.Name))
 		}
 	}
 	return nil
@@ -64,23 +63,25 @@ func (n *naming) parts(topic string, source connect.Data) ([]string, error) {
 		return strings.Split(table, "."), nil
 	}
 	parts := []string{""}
-	for _, piece := range n.pieces {
-		separates := true
-		if piece == topicVariable {
-			piece, separates = n.topicText(topic), n.topicDots == dotsSeparate
-		} else if name, ok := strings.CutPrefix(piece, sourcePrefix); ok {
-			value := member(source, strings.TrimSuffix(name, "}"))
-			if value.Value.IsNull() {
-				return nil, db.Refuse("the table's name needs %s, which the record lacks", piece)
-			}
-			piece, separates = string(tostring.Append(nil, value)), false
-		}
-		split := []string{piece}
-		if separates {
-			split = strings.Split(piece, ".")
+	add := func(text string, splits bool) {
+		split := []string{text}
+		if splits {
+			split = strings.Split(text, ".")
 		}
 		parts[len(parts)-1] += split[0]
 		parts = append(parts, split[1:]...)
+	}
+	for _, part := range n.format {
+		add(part.Text, true)
+		if name, ok := strings.CutPrefix(part.Name, sourcePrefix); ok {
+			value, _ := source.Field(name)
+			if value.Value.IsNull() {
+				return nil, db.Refuse("the table's name needs %s, which the record lacks", placeholder.Literal(part.Name))
+			}
+			add(string(tostring.Append(nil, value)), false)
+		} else if part.Name != "" {
+			add(n.topicText(topic), n.topicDots == dotsSeparate)
+		}
 	}
 	return parts, nil
 }

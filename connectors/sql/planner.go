@@ -19,6 +19,8 @@ type row struct {
 	record int             // its index in the batch
 }
 
+func (r row) isSuspect() bool { return r.shape.table.isSuspect }
+
 func (r row) isRemovedBy(later row) bool {
 	keys := r.shape.Keys
 	return later.shape.table == r.shape.table && (later.shape.truncates ||
@@ -35,16 +37,21 @@ type planner struct {
 	reader reader
 	arena  connect.Arena
 
+	holds    *holds
+	patience *patience
+
 	routes    map[string]*route
 	lastRoute *route
 	tables    map[db.Name]*table
 	cached    int // how many fields the routes, plans and shapes hold
 
-	batch   int  // counts the batches
-	changed bool // a table was described anew during this pass
+	round      int  // counts the calls of planBatch
+	looksAgain bool // this round describes each of its tables anew
+	changed    bool // a table was described anew during this pass
 
 	rows       []row
 	rejections []connect.Rejection
+	skips      []skipped
 	mask       []byte
 }
 
@@ -60,8 +67,8 @@ type route struct {
 // maxCached keeps endless topics or schemas from filling memory.
 const maxCached = 200_000
 
-func newPlanner(s *sink, conn db.Conn, log *slog.Logger) *planner {
-	p := &planner{settings: s.settings, claims: &s.claims, conn: conn, log: log}
+func newPlanner(s *sink, conn db.Conn, log *slog.Logger, holds *holds, patience *patience) *planner {
+	p := &planner{settings: s.settings, claims: &s.claims, conn: conn, log: log, holds: holds, patience: patience}
 	p.reader = reader{settings: s.settings, arena: &p.arena}
 	p.forget()
 	return p
@@ -72,9 +79,10 @@ func (p *planner) forget() {
 	p.routes, p.tables, p.lastRoute, p.cached = make(map[string]*route), make(map[db.Name]*table), nil, 0
 }
 
-// planBatch fills p.rows and p.rejections.
-func (p *planner) planBatch(ctx context.Context, records []connect.Record) error {
-	if p.batch++; p.cached > maxCached {
+// planBatch sorts the records into p.rows, p.rejections, p.skips and p.holds.
+func (p *planner) planBatch(ctx context.Context, records []connect.Record, lookAgain bool) error {
+	p.round, p.looksAgain = p.round+1, lookAgain
+	if p.cached > maxCached {
 		p.forget()
 	}
 	if err := p.pass(ctx, records); err != nil || !p.changed {
@@ -85,16 +93,20 @@ func (p *planner) planBatch(ctx context.Context, records []connect.Record) error
 
 func (p *planner) pass(ctx context.Context, records []connect.Record) error {
 	p.arena.Reset()
-	p.rows, p.rejections, p.changed = p.rows[:0], p.rejections[:0], false
+	p.rows, p.rejections, p.skips, p.changed = p.rows[:0], p.rejections[:0], p.skips[:0], false
 	for i := range records {
-		err := p.planRecord(ctx, &records[i], i)
-		if err == nil {
+		if p.holds.covers(i) {
 			continue
 		}
-		if !db.IsRefusal(err) {
+		switch err := p.planRecord(ctx, &records[i], i); {
+		case err == nil:
+		case db.IsRefusal(err):
+			p.rejections = append(p.rejections, connect.Rejection{Index: i, Err: err})
+		case concernsTable(err):
+			p.holds.add(i, err)
+		default:
 			return err
 		}
-		p.rejections = append(p.rejections, connect.Rejection{Index: i, Err: err})
 	}
 	return nil
 }
@@ -102,16 +114,24 @@ func (p *planner) pass(ctx context.Context, records []connect.Record) error {
 func (p *planner) planRecord(ctx context.Context, record *connect.Record, index int) error {
 	var c change
 	if err := p.reader.read(record, &c); err != nil || c.action == skip {
+		if c.reason != nil {
+			p.skips = append(p.skips, skipped{index, c.reason})
+		}
 		return err
 	}
-	r, err := p.route(ctx, record.Topic, c.source)
+	r, err := p.route(record.Topic, c.source)
 	if err != nil {
 		return err
 	}
 	t := r.table
+	if t.describedIn != p.round && (t.Table == nil || t.isSuspect || p.looksAgain) {
+		if err := p.tend(ctx, r, func() error { t.Table = nil; return p.describe(ctx, t) }); err != nil {
+			return err
+		}
+	}
 	if t.Table == nil {
-		if err := p.createTable(ctx, r, &c); err != nil || t.Table == nil {
-			return t.wrap(err)
+		if err := p.tend(ctx, r, func() error { return p.createTable(ctx, r, &c) }); err != nil || t.Table == nil {
+			return err
 		}
 	}
 	if c.action == truncate {
@@ -122,10 +142,10 @@ func (p *planner) planRecord(ctx context.Context, record *connect.Record, index 
 	plan := p.planFor(r, &c)
 	for tries := 0; plan.err == nil && plan.outgrownBy(&c); tries++ {
 		if tries == maxWidenings {
-			return t.wrap(errors.New("it still does not fit the record after being widened"))
+			return t.wrap(db.Trouble{Err: errors.New("it still does not fit the record after being widened")})
 		}
-		if err := p.widen(ctx, t, plan, &c); err != nil {
-			return t.wrap(err)
+		if err := p.tend(ctx, r, func() error { return p.widen(ctx, t, plan, &c) }); err != nil {
+			return err
 		}
 		plan = p.planFor(r, &c)
 	}
@@ -146,7 +166,29 @@ func (p *planner) planRecord(ctx context.Context, record *connect.Record, index 
 
 const maxWidenings = 4
 
-func (p *planner) route(ctx context.Context, topic string, source connect.Data) (*route, error) {
+// tend does work that describes or changes the route's table. Once that has
+// failed, the round's other records get the same answer at no cost.
+func (p *planner) tend(ctx context.Context, r *route, work func() error) error {
+	t := r.table
+	if t.failedIn == p.round {
+		return t.failure
+	}
+	if err := p.patience.giveWay(); err != nil {
+		return err
+	}
+	if err := p.patience.limit(ctx, t); err != nil {
+		return err
+	}
+	err := work()
+	if !concernsTable(err) {
+		return t.wrap(err)
+	}
+	p.patience.suspect(t, err)
+	t.failedIn, t.failure = p.round, misnamed(t.wrap(err), p.keys.format, fmt.Sprintf("%v for the topic %q", t.name, r.topic))
+	return t.failure
+}
+
+func (p *planner) route(topic string, source connect.Data) (*route, error) {
 	id := topic
 	if p.naming.usesSource {
 		parts, err := p.naming.parts(topic, source)
@@ -164,7 +206,7 @@ func (p *planner) route(ctx context.Context, topic string, source connect.Data) 
 		if err != nil {
 			return nil, err
 		}
-		t, err := p.tableNamed(ctx, parts)
+		t, err := p.tableNamed(parts)
 		if err != nil {
 			return nil, misnamed(err, p.keys.format, fmt.Sprintf("%q for the topic %q", strings.Join(parts, "."), topic))
 		}
@@ -194,7 +236,7 @@ func (p *planner) planFor(r *route, c *change) *plan {
 func (p *planner) withoutPlaceholders(s *shape, values []connect.Value) (*shape, []connect.Value) {
 	p.mask = p.mask[:0]
 	for i := s.Keys; i < len(values); i++ {
-		if p.placeholder.matches(values[i]) {
+		if p.unavailable.matches(values[i]) {
 			p.mask = append(p.mask, byte(i>>8), byte(i))
 		}
 	}
@@ -205,7 +247,7 @@ func (p *planner) withoutPlaceholders(s *shape, values []connect.Value) (*shape,
 	var kept []db.Field
 	keptValues := p.arena.Values(len(values))[:0]
 	for i, v := range values {
-		if i < s.Keys || !p.placeholder.matches(v) {
+		if i < s.Keys || !p.unavailable.matches(v) {
 			if keptValues = append(keptValues, v); !known {
 				kept = append(kept, s.Fields[i])
 			}

@@ -5,7 +5,8 @@
 // A batch goes through three steps. The planner turns each record into a row
 // for a table, and makes or widens the table. The scheduler groups the rows
 // into few statements without changing any key's order. The writer runs those
-// in one transaction, with the cursors, and isolates the rows that are refused.
+// in one transaction, with the cursors. It isolates the rows that are refused,
+// and holds the partitions whose table can't be written.
 package sql
 
 import "github.com/sinkworker/sinkworker/connect"

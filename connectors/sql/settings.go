@@ -33,6 +33,8 @@ type settings struct {
 	exactlyOnce bool
 	cursorTable string
 
+	statementTimeout, lockTimeout time.Duration
+
 	op        db.Op
 	keyMode   keyMode
 	keyFields []string
@@ -51,7 +53,7 @@ type settings struct {
 	zone            *time.Location
 	timestampFields []string
 	timestampNanos  bool
-	placeholder     placeholder
+	unavailable     unavailable
 
 	// keys names the keys that differ between classes, for messages.
 	keys struct{ format, keyMode, keyFields, create, evolve, include, zone string }
@@ -65,8 +67,10 @@ func readSettings(cfg *connect.Config, readClass func(*connect.Config, *settings
 		cursorTable: cfg.String("cursor.table.name"),
 		op:          map[string]db.Op{"upsert": db.Upsert, "update": db.Update}[cfg.String("insert.mode")],
 		deletes:     cfg.Bool("delete.enabled"),
-		placeholder: newPlaceholder(cfg.String("unavailable.value.placeholder")),
+		unavailable: newUnavailable(cfg.String("unavailable.value.placeholder")),
 	}
+	s.statementTimeout = cfg.Millis("statement.timeout.ms")
+	s.lockTimeout = min(cfg.Millis("lock.timeout.ms"), s.statementTimeout/2) // so that a lock is not taken for an outage
 	readClass(cfg, s)
 	s.keyMode, s.keyFields = keyMode(cfg.String(s.keys.keyMode)), cfg.List(s.keys.keyFields)
 	s.include = cfg.List(s.keys.include)

@@ -3,9 +3,9 @@ package sql
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 )
 
 type sink struct {
@@ -20,18 +20,16 @@ var (
 
 func newSink(s *settings) *sink { return &sink{settings: s} }
 
-// Tuning asks for frequent flushes, which cost nothing here and shorten what an
-// outage repeats.
 func (s *sink) Tuning() connect.Tuning {
-	return connect.Tuning{BatchRecords: s.batchSize, FlushInterval: time.Second, RollsBack: true}
+	return connect.Tuning{BatchRecords: s.batchSize, FlushInterval: connect.EveryWrite, RollsBack: true}
 }
 
 func (s *sink) Open(ctx context.Context, task connect.Task) (connect.Writer, error) {
-	conn, err := s.database.Connect(ctx)
+	conn, err := s.database.Connect(ctx, true)
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{settings: s.settings, conn: conn, planner: newPlanner(s, conn, task.Log), scheduler: newScheduler()}
+	w := newWriter(s, conn, task)
 	if s.exactlyOnce {
 		if w.cursors, err = s.openCursors(ctx, conn, task, true); err != nil {
 			return nil, errors.Join(err, conn.Close())
@@ -41,20 +39,29 @@ func (s *sink) Open(ctx context.Context, task connect.Task) (connect.Writer, err
 }
 
 func (s *sink) Cursors(ctx context.Context, task connect.Task) ([]connect.Cursor, error) {
-	conn, err := s.database.Connect(ctx)
-	if err != nil {
+	conn, err := s.database.Connect(ctx, false)
+	if errors.Is(err, db.ErrNotMade) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
 	cursors, err := s.openCursors(ctx, conn, task, false)
-	if cursors == nil {
-		return nil, err
+	isUnfit := connect.ScopeOf(err) == connect.ConfigScope
+	var list []connect.Cursor
+	if cursors != nil {
+		list, err = cursors.read(ctx)
 	}
-	return cursors.read(ctx)
+	// At-least-once needs no cursor table, and no right to one. MySQL denies such
+	// a user even the news that there is none.
+	if trouble, _ := errors.AsType[db.Trouble](err); !s.exactlyOnce && (trouble.Denied || isUnfit) {
+		return nil, nil
+	}
+	return list, err
 }
 
 func (s *sink) SetCursors(ctx context.Context, task connect.Task, list []connect.Cursor) error {
-	conn, err := s.database.Connect(ctx)
+	conn, err := s.database.Connect(ctx, true)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"database/sql"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -33,28 +34,46 @@ func TestContractOnSQLite(t *testing.T) {
 func sqliteDestination(mode string) func(*testing.T) sinktest.Destination {
 	return func(t *testing.T) sinktest.Destination {
 		t.Parallel()
-		path := filepath.Join(t.TempDir(), "sink #1.db")
+		dir := t.TempDir()
+		path := filepath.Join(dir, "sink #1.db")
 		client, err := sql.Open("sqlite", "file:"+strings.ReplaceAll(path, "#", "%23")+"?_pragma=busy_timeout(30000)")
 		if err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { client.Close() })
-		exec := func(statement string) {
-			if _, err := client.Exec(statement); err != nil {
+		must := func(err error) {
+			if err != nil {
 				t.Fatal(err)
 			}
+		}
+		exec := func(statement string) {
+			_, err := client.Exec(statement)
+			must(err)
 		}
 		d := sinktest.Destination{
 			Class: findClass(t, "sql"),
 			Props: map[string]string{
-				"connection.url": "jdbc:sqlite:" + path, "table.name.format": "landed",
-				"insert.mode": mode, "pk.mode": "record_value", "pk.fields": "id",
+				"connection.url": "jdbc:sqlite:" + path + "?journal_mode=delete", "insert.mode": mode,
+				"pk.mode": "record_value", "pk.fields": "id",
 			},
 			Order: sinktest.LastPerKey,
-			Read:  func() []sinktest.Row { return readRows(t, client) },
+			Read: func() (rows []sinktest.Row) {
+				for _, topic := range sinktest.Topics() {
+					rows = append(rows, readRows(t, client, topic)...)
+				}
+				return rows
+			},
+			// With a rollback journal, SQLite notices that its file has moved.
+			Break: func() { must(os.Rename(dir, dir+".away")) },
+			Mend:  func() { must(os.Rename(dir+".away", dir)) },
 			// A trigger that names a missing table fails each write, and blames no row.
-			Break: func() { exec("CREATE TRIGGER broken BEFORE INSERT ON landed BEGIN DELETE FROM gone; END") },
-			Mend:  func() { exec("DROP TRIGGER broken") },
+			BreakTopic: func(topic string) {
+				exec("CREATE TRIGGER broken BEFORE INSERT ON " + topic + " BEGIN DELETE FROM gone; END")
+			},
+			MendTopic:   func(string) { exec("DROP TRIGGER broken") },
+			Drop:        func(r *connect.Record) { r.Value = connect.Data{} },
+			Hurries:     true,
+			FullCursors: true,
 			Spoil: func(r *connect.Record) {
 				r.Value.Value = connect.StructValue([]connect.Value{r.Value.Value.Items()[0], connect.StringValue("spoiled")})
 			},
@@ -63,13 +82,15 @@ func sqliteDestination(mode string) func(*testing.T) sinktest.Destination {
 		if mode == "insert" {
 			key, d.Order, d.Props["pk.mode"], d.Props["pk.fields"] = "", sinktest.Appended, "none", ""
 		}
-		exec("PRAGMA journal_mode = WAL; CREATE TABLE landed (id INTEGER " + key + ", text TEXT CHECK (text <> 'spoiled'))")
+		for _, topic := range sinktest.Topics() {
+			exec("CREATE TABLE " + topic + " (id INTEGER " + key + ", text TEXT CHECK (text <> 'spoiled'))")
+		}
 		return d
 	}
 }
 
-func readRows(t *testing.T, client *sql.DB) (all []sinktest.Row) {
-	rows, err := client.Query("SELECT id, text FROM landed ORDER BY rowid")
+func readRows(t *testing.T, client *sql.DB, table string) (all []sinktest.Row) {
+	rows, err := client.Query("SELECT id, text FROM " + table + " ORDER BY rowid")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,8 +17,13 @@ type table struct {
 
 	name        db.Name
 	cutMark     string
-	describedIn int // the batch
+	describedIn int // the planner's round
 	shapes      map[string]*shape
+
+	isSuspect bool // it has failed, and no row has been written to it since
+	wasLocked bool
+	failure   error // of describing or changing it
+	failedIn  int   // the planner's round
 
 	lane lane // the scheduler's notes
 }
@@ -67,7 +72,7 @@ func (t *table) shape(op db.Op, fields []db.Field, keys int, partial bool) *shap
 	return s
 }
 
-func (p *planner) tableNamed(ctx context.Context, parts []string) (*table, error) {
+func (p *planner) tableNamed(parts []string) (*table, error) {
 	name, err := storedName(p.database, parts, p.quoted)
 	if err != nil {
 		return nil, err
@@ -79,9 +84,6 @@ func (p *planner) tableNamed(ctx context.Context, parts []string) (*table, error
 	t := p.tables[name]
 	if t == nil {
 		t = &table{name: name, cutMark: cutMark(full, name.Table)}
-		if err := p.describe(ctx, t); err != nil {
-			return nil, err
-		}
 		p.tables[name] = t
 	}
 	return t, nil
@@ -104,7 +106,7 @@ func (p *planner) describe(ctx context.Context, t *table) error {
 		return connect.ConfigError("insert.mode", "an upsert needs a primary key or unique index, and the table %v has none", t.name)
 	}
 	p.changed = p.changed || t.Table != nil
-	t.Table, t.describedIn, t.shapes = found, p.batch, make(map[string]*shape)
+	t.Table, t.describedIn, t.shapes = found, p.round, make(map[string]*shape)
 	return nil
 }
 
@@ -160,11 +162,6 @@ func (p *planner) checkDistinct(t *table, inputs []input) error {
 // createTable makes the route's table for a change, unless that only removes rows.
 func (p *planner) createTable(ctx context.Context, r *route, c *change) error {
 	t := r.table
-	if t.describedIn != p.batch {
-		if err := p.describe(ctx, t); err != nil || t.Table != nil {
-			return err
-		}
-	}
 	if !p.create {
 		return connect.ConfigError(p.keys.create, "the table %v for the topic %q does not exist: make it, or turn this on", t.name, r.topic)
 	}
@@ -202,7 +199,7 @@ func (p *planner) createTable(ctx context.Context, r *route, c *change) error {
 	case t.Table == nil && failure == nil:
 		return db.ErrStale
 	case t.Table == nil:
-		return misnamed(failure, p.keys.format, t.name)
+		return fmt.Errorf("make it: %w", failure)
 	case failure == nil: // otherwise another task was faster
 		p.log.Info("made a table", "table", t.name.String(), "topic", r.topic, "columns", len(columns))
 	}
@@ -228,7 +225,7 @@ func (p *planner) newColumn(in input, v connect.Value) db.NewColumn {
 // widen takes one step towards a table that fits the change. The first is to
 // look again, since someone else may have widened it.
 func (p *planner) widen(ctx context.Context, t *table, plan *plan, c *change) error {
-	if t.describedIn != p.batch {
+	if t.describedIn != p.round {
 		return p.describe(ctx, t)
 	}
 	var needed []input

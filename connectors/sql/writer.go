@@ -14,15 +14,30 @@ import (
 //
 //  1. Tables are made and widened, since MySQL can't do that in a transaction.
 //  2. The cursors are moved and found to be still ours, under exactly-once.
-//  3. The rows are written.
+//  3. The rows are written, but for those of partitions that wait for a table.
 //  4. The refused records are handed to the worker, which makes them safe.
-//  5. The commit is sent. Flush waits for its outcome.
+//  5. The waiting partitions are held, and their cursors moved back to the cut.
+//  6. The commit is sent. Flush waits for its outcome.
 type writer struct {
 	*settings
+	task      connect.Task
 	conn      db.Conn
 	planner   *planner
 	scheduler *scheduler
 	cursors   *cursors // nil unless delivery is exactly-once
+
+	holds     holds
+	patience  patience
+	unmatched int // the updates in the open transaction that found no row
+}
+
+var _ connect.Revoker = (*writer)(nil)
+
+func newWriter(s *sink, conn db.Conn, task connect.Task) *writer {
+	w := &writer{settings: s.settings, task: task, conn: conn, scheduler: newScheduler()}
+	w.patience = patience{conn: conn, full: s.lockTimeout}
+	w.planner = newPlanner(s, conn, task.Log, &w.holds, &w.patience)
+	return w
 }
 
 func (w *writer) Assign(ctx context.Context, partitions []connect.Partition) (connect.Offsets, error) {
@@ -36,51 +51,126 @@ func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 	if len(batch.Records) == 0 && w.cursors == nil {
 		return nil
 	}
-	if err := w.begin(ctx, batch); err != nil {
-		return err
-	}
-	err := w.apply(ctx, w.planner.rows)
-	if db.IsRefusal(err) || errors.Is(err, db.ErrStale) {
-		// No row is blamed until the tables have been looked at again.
-		w.planner.forget()
-		if err := w.conn.Exec(ctx, "ROLLBACK"); err != nil {
-			return err
-		}
-		if err := w.begin(ctx, batch); err != nil {
-			return err
-		}
-		err = w.isolate(ctx, w.planner.rows)
+	w.holds.reset(batch)
+	w.patience.reset(batch.Hurry)
+	err := w.stage(ctx, batch)
+	if errors.Is(err, errHurried) {
+		err = w.abandon(ctx, batch)
 	}
 	if err != nil {
 		return err
 	}
-	if rejections := w.planner.rejections; len(rejections) > 0 {
-		slices.SortFunc(rejections, func(a, b connect.Rejection) int { return a.Index - b.Index })
-		if err := batch.Reject(ctx, rejections...); err != nil {
-			return cmp.Or(w.conn.Exec(ctx, "ROLLBACK"), err)
+	if err := w.reject(ctx, batch); err != nil {
+		return cmp.Or(w.conn.Rollback(ctx), err)
+	}
+	if err := w.hold(ctx, batch); err != nil {
+		return err
+	}
+	if err := w.conn.Commit(ctx); err != nil {
+		return err
+	}
+	w.warnOfSkips()
+	return nil
+}
+
+// stage does steps 1 to 3. It takes no savepoints until something has failed.
+func (w *writer) stage(ctx context.Context, batch *connect.Batch) error {
+	careful, lookAgain := false, false
+	for {
+		if err := w.begin(ctx, batch, lookAgain); err != nil {
+			return err
+		}
+		var err error
+		if rows := w.planner.rows; careful || slices.ContainsFunc(rows, row.isSuspect) {
+			err = w.isolate(ctx, rows)
+		} else {
+			_, err = w.apply(ctx, rows)
+		}
+		switch {
+		case mayBeOutdated(err) && !lookAgain:
+			lookAgain = true
+		case concernsTable(err) && !careful, errors.Is(err, errRolledBack):
+		default:
+			return err
+		}
+		careful = true
+		if err := w.conn.Rollback(ctx); err != nil {
+			return err
 		}
 	}
-	return w.conn.Commit(ctx)
+}
+
+// abandon starts over with no rows. Part of a batch can't be kept, since its
+// statements do not follow the order of the partitions.
+func (w *writer) abandon(ctx context.Context, batch *connect.Batch) error {
+	if err := w.conn.Rollback(ctx); err != nil {
+		return err
+	}
+	w.holds.cutAll()
+	return w.begin(ctx, batch, false)
 }
 
 // begin does steps 1 and 2.
-func (w *writer) begin(ctx context.Context, batch *connect.Batch) error {
-	if err := w.planner.planBatch(ctx, batch.Records); err != nil {
+func (w *writer) begin(ctx context.Context, batch *connect.Batch, lookAgain bool) error {
+	w.unmatched = 0
+	if err := w.planner.planBatch(ctx, batch.Records, lookAgain); err != nil {
 		return err
 	}
-	if err := w.conn.Begin(ctx); err != nil || w.cursors == nil {
+	if err := w.conn.LimitLockWaits(ctx, w.lockTimeout); err != nil {
 		return err
 	}
-	return w.cursors.advance(ctx, batch.Next)
-}
-
-func (w *writer) apply(ctx context.Context, rows []row) error {
-	for _, step := range w.scheduler.schedule(rows, w.op == db.Insert) {
-		if err := w.run(ctx, step); err != nil {
-			return step.shape.table.wrap(err)
+	if err := w.conn.Begin(ctx); err != nil {
+		return err
+	}
+	if w.cursors != nil {
+		if err := w.cursors.advance(ctx, batch); err != nil {
+			return err
 		}
 	}
-	return w.conn.Check(ctx)
+	return w.patience.limit(ctx, nil)
+}
+
+// reject does step 4. A record behind a hold is judged when it comes again.
+func (w *writer) reject(ctx context.Context, batch *connect.Batch) error {
+	rejections := slices.DeleteFunc(w.planner.rejections, func(r connect.Rejection) bool { return w.holds.covers(r.Index) })
+	if len(rejections) == 0 {
+		return nil
+	}
+	slices.SortFunc(rejections, func(a, b connect.Rejection) int { return a.Index - b.Index })
+	return batch.Reject(ctx, rejections...)
+}
+
+// hold does step 5.
+func (w *writer) hold(ctx context.Context, batch *connect.Batch) error {
+	for p, stop := range w.holds.stops {
+		w.task.Hold(p, stop.offset, stop.cause)
+	}
+	if len(w.holds.stops) == 0 || w.cursors == nil {
+		return nil
+	}
+	return w.cursors.advance(ctx, batch)
+}
+
+// apply returns, with any error, the table that failed if that is known.
+func (w *writer) apply(ctx context.Context, rows []row) (*table, error) {
+	for _, step := range w.scheduler.schedule(rows, w.op == db.Insert) {
+		if err := w.patience.giveWay(); err != nil {
+			return nil, err
+		}
+		t := step.shape.table
+		if t.NoRollback {
+			w.patience.hurry = nil // to abandon the batch would repeat these rows
+		}
+		if err := w.run(ctx, step); err != nil {
+			if concernsTable(err) {
+				w.patience.suspect(t, err)
+			}
+			return t, t.wrap(err)
+		}
+	}
+	err := w.conn.Check(ctx)
+	w.patience.ranOut(err)
+	return nil, err
 }
 
 func (w *writer) run(ctx context.Context, s step) error {
@@ -88,63 +178,36 @@ func (w *writer) run(ctx context.Context, s step) error {
 		return w.conn.Exec(ctx, "DELETE FROM "+s.shape.table.name.SQL(w.database.Quote))
 	}
 	found, err := w.conn.Write(ctx, &s.shape.Statement, s.rows)
-	if err == nil && s.shape.lacks != nil && found < len(s.rows) {
+	switch {
+	case err != nil || s.shape.Op != db.Update || found >= len(s.rows):
+		return err
+	case s.shape.lacks != nil:
 		return db.Refuse("%w, and a new one needs a value for the column %q", errNoRow, s.shape.lacks.Name)
 	}
-	return err
-}
-
-var errNoRow = errors.New("it has no row with this key")
-
-// isolate applies the rows in order, a window at a time, and sets aside each
-// one that is refused alone. The window halves after a refusal and doubles after
-// a success, so a rare bad row costs a few statements, and many cost one each.
-func (w *writer) isolate(ctx context.Context, rows []row) error {
-	window := len(rows)
-	for len(rows) > 0 {
-		window = min(window, len(rows))
-		if rows[0].shape.table.NoRollback {
-			window = 1
-		}
-		refusal, err := w.try(ctx, rows[:window])
-		switch {
-		case err != nil:
-			return err
-		case refusal == nil:
-			rows, window = rows[window:], 2*window
-		case window > 1:
-			window /= 2
-		case rows[0].shape.partial && errors.Is(refusal, errNoRow) && slices.ContainsFunc(rows[1:], rows[0].isRemovedBy):
-			rows = rows[1:] // a replay after a crash: the delete has been applied before
-		default:
-			w.planner.rejections = append(w.planner.rejections, connect.Rejection{Index: rows[0].record, Err: refusal})
-			rows = rows[1:]
-		}
-	}
+	w.unmatched += len(s.rows) - found
 	return nil
 }
 
-// try applies the rows, or none of them if one is refused.
-func (w *writer) try(ctx context.Context, rows []row) (refusal, err error) {
-	if err := w.conn.Exec(ctx, "SAVEPOINT attempt"); err != nil {
-		return nil, err
-	}
-	if refusal = w.apply(ctx, rows); refusal != nil {
-		if !db.IsRefusal(refusal) {
-			return nil, refusal
-		}
-		if err := w.conn.Exec(ctx, "ROLLBACK TO SAVEPOINT attempt"); err != nil {
-			return nil, err
-		}
-	}
-	return refusal, w.conn.Exec(ctx, "RELEASE SAVEPOINT attempt")
-}
+var errNoRow = errors.New("it has no row with this key")
 
 func (w *writer) Flush(ctx context.Context, c connect.Checkpoint) (connect.Offsets, error) {
 	if err := w.conn.Settle(ctx); err != nil {
 		return nil, err
 	}
 	return c.Written, nil
+}
+
+func (w *writer) Revoke(ctx context.Context, written connect.Offsets) (connect.Offsets, error) {
+	durable := make(connect.Offsets)
+	for p, next := range written {
+		if next != connect.NoOffset {
+			durable[p] = next
+		}
+		if w.cursors != nil {
+			w.cursors.letGo(p)
+		}
+	}
+	return w.Flush(ctx, connect.Checkpoint{Written: durable})
 }
 
 func (w *writer) Close() error { return w.conn.Close() }

@@ -21,6 +21,14 @@ func TestContract(t *testing.T) {
 	}
 }
 
+// breakByTrigger fails each insert until there is a table named gone, and blames no row.
+func (d *database) breakByTrigger(table string) {
+	d.exec(d.pick("",
+		`CREATE FUNCTION broken() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM gone; RETURN NEW; END';
+		CREATE TRIGGER broken BEFORE INSERT ON `+table+" FOR EACH ROW EXECUTE FUNCTION broken()",
+		"CREATE TRIGGER broken BEFORE INSERT ON "+table+" FOR EACH ROW DELETE FROM gone"))
+}
+
 func (p product) destination(upserts bool) func(*testing.T) sinktest.Destination {
 	return func(t *testing.T) sinktest.Destination {
 		d := p.open(t)
@@ -29,17 +37,24 @@ func (p product) destination(upserts bool) func(*testing.T) sinktest.Destination
 		harness.Check(t, err)
 		to := sinktest.Destination{
 			Class: class,
-			Props: props{"connection.url": d.url, "table.name.format": "landed"},
+			Props: props{"connection.url": d.url},
 			Read: func() (rows []sinktest.Row) {
-				for _, cells := range d.cells("SELECT id, text FROM landed ORDER BY seq") {
-					id, err := strconv.ParseInt(cells[0], 10, 64)
-					harness.Check(t, err)
-					rows = append(rows, sinktest.Row{ID: id, Text: cells[1]})
+				for _, topic := range sinktest.Topics() {
+					for _, cells := range d.cells("SELECT id, text FROM " + topic + " ORDER BY seq") {
+						id, err := strconv.ParseInt(cells[0], 10, 64)
+						harness.Check(t, err)
+						rows = append(rows, sinktest.Row{ID: id, Text: cells[1]})
+					}
 				}
 				return rows
 			},
-			Break: func() { proxy.Refuse() },
-			Mend:  proxy.Restore,
+			Break:       func() { proxy.Refuse() },
+			Mend:        proxy.Restore,
+			BreakTopic:  d.breakByTrigger,
+			MendTopic:   func(string) { d.exec("CREATE TABLE gone (n int)") },
+			Drop:        func(r *connect.Record) { r.Value = connect.Data{} },
+			Hurries:     true,
+			FullCursors: true,
 			Spoil: func(r *connect.Record) {
 				r.Value.Value = connect.StructValue([]connect.Value{r.Value.Value.Items()[0], connect.StringValue("spoiled")})
 			},
@@ -49,7 +64,9 @@ func (p product) destination(upserts bool) func(*testing.T) sinktest.Destination
 			seq, key, to.Order = "int", "PRIMARY KEY", sinktest.LastPerKey
 			to.Props = merge(to.Props, props{"insert.mode": "upsert", "pk.mode": "record_value", "pk.fields": "id"})
 		}
-		d.exec("CREATE TABLE landed (seq " + seq + ", id bigint " + key + ", text " + d.pick("", "text", "longtext") + " CHECK (text <> 'spoiled'))")
+		for _, topic := range sinktest.Topics() {
+			d.exec("CREATE TABLE " + topic + " (seq " + seq + ", id bigint " + key + ", text " + d.pick("", "text", "longtext") + " CHECK (text <> 'spoiled'))")
+		}
 		return to
 	}
 }

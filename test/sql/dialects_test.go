@@ -59,7 +59,7 @@ func TestPostgresViewsPartitionsAndSchemas(t *testing.T) {
 		d.url += "&currentSchema=other"
 		d.start().writeRejecting(map[int]string{1: "no partition"}, append(values(`{"n":1}`, `{"n":11}`), message{"v", "", `{"n":2}`})...)
 		d.want("SELECT n FROM other.low ORDER BY n", "1", "2")
-		d.start(props{"table.name.format": "absent.${topic}"}).wantConfigError("table.name.format", values(`{"n":1}`)...)
+		d.start(props{"table.name.format": "absent.${topic}"}).wantConfigError("table.name.format", message{"t", "", `{"n":1}`})
 	})
 }
 
@@ -84,6 +84,6 @@ func TestMariaDBMakesTheDatabaseIfAsked(t *testing.T) {
 func TestExactlyOnceRefusesATableWithoutTransactions(t *testing.T) {
 	on(t, []product{mariadb}, func(_ *testing.T, d *database) {
 		d.exec("CREATE TABLE t (n int) ENGINE = MyISAM")
-		d.start(props{"delivery.guarantee": "exactly-once"}).wantConfigError("delivery.guarantee", values(`{"n":1}`)...)
+		d.start(props{"delivery.guarantee": "exactly-once"}).wantConfigError("delivery.guarantee", message{"t", "", `{"n":1}`})
 	})
 }

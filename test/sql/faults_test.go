@@ -16,7 +16,7 @@ type fault struct{ cause, mend, logged string }
 
 func (d *database) faults(user string) []fault {
 	if d.product == "mariadb" {
-		account := user + "@'127.0.0.1'"
+		account := d.account()
 		grant := "GRANT ALL ON " + d.name + ".t TO " + account
 		return []fault{
 			{"REVOKE INSERT ON " + d.name + ".t FROM " + account, grant, "command denied"},
@@ -44,11 +44,8 @@ func (d *database) faults(user string) []fault {
 
 func TestAnOutageCommitsNothingAndWritesNoDeadLetters(t *testing.T) {
 	on(t, []product{postgres, ownMariaDB}, func(t *testing.T, d *database) {
-		user, dead := "u"+d.name, harness.Unique("dead")
-		d.exec("CREATE TABLE t (n int, lane text)", strings.NewReplacer("NAME", user, "SECRET", databases.Password).Replace(d.pick("",
-			"CREATE USER NAME PASSWORD 'SECRET'; GRANT ALL ON t TO NAME",
-			"CREATE USER NAME@'127.0.0.1' IDENTIFIED BY 'SECRET'; GRANT ALL ON t TO NAME@'127.0.0.1'; "+
-				"CREATE TABLE tiny (n int) ENGINE = MEMORY MAX_ROWS = 1")))
+		d.exec("CREATE TABLE t (n int, lane text)", d.pick("", "SELECT 1", "CREATE TABLE tiny (n int) ENGINE = MEMORY MAX_ROWS = 1"))
+		user, dead := d.newUser("t"), harness.Unique("dead")
 		p := d.newPipe(props{
 			"connection.user": user, "table.name.format": "t", "errors.tolerance": "all", "errors.deadletterqueue.topic.name": dead,
 		})
@@ -60,7 +57,7 @@ func TestAnOutageCommitsNothingAndWritesNoDeadLetters(t *testing.T) {
 		for _, f := range d.faults(user) {
 			d.exec(f.cause)
 			p.kafka.ProduceNumbered(topic, count, count+10)
-			worker.WaitLog("delivery is interrupted", f.logged)
+			worker.WaitLog(f.logged)
 			if committed := p.kafka.Committed(p.group, topic)[0]; committed != count {
 				t.Errorf("%s: committed %d, want %d", f.logged, committed, count)
 			}

@@ -24,7 +24,8 @@ func (d *database) newLedger(more props) *pipe {
 	return d.newPipe(props{"delivery.guarantee": "exactly-once", "table.name.format": "ledger"}, more)
 }
 
-var shortSession = props{"consumer.override.session.timeout.ms": "3000"}
+// freezable lets a test catch a worker while it waits for a lock, and soon replaces it.
+var freezable = props{"lock.timeout.ms": "60000", "consumer.override.session.timeout.ms": "3000"}
 
 func (p *pipe) audit(count int64) harness.Report {
 	p.t.Helper()
@@ -145,7 +146,7 @@ func (p *pipe) freezeAndThaw(binary string, hasActed func(zombie *harness.Worker
 
 func TestExactlyOnceWhenAFrozenWorkerWakes(t *testing.T) {
 	on(t, servers, func(t *testing.T, d *database) {
-		report := d.newLedger(shortSession).freezeAndThaw(harness.Binary(t), func(zombie *harness.Worker) {
+		report := d.newLedger(freezable).freezeAndThaw(harness.Binary(t), func(zombie *harness.Worker) {
 			zombie.WaitLog(connect.ErrFenced.Error())
 		})
 		harness.Check(t, report.ExactlyOnce())
@@ -154,7 +155,7 @@ func TestExactlyOnceWhenAFrozenWorkerWakes(t *testing.T) {
 
 func TestTheAuditFailsWithoutTheFence(t *testing.T) {
 	on(t, servers, func(t *testing.T, d *database) {
-		report := d.newLedger(shortSession).freezeAndThaw(unfencedBinary(t), func(*harness.Worker) {
+		report := d.newLedger(freezable).freezeAndThaw(unfencedBinary(t), func(*harness.Worker) {
 			d.awaitMoreRowsThan("200")
 		})
 		if report.ExactlyOnce() == nil || len(report.Repeated) == 0 {
@@ -187,7 +188,7 @@ var unfencedBinary = harness.Shared(func(t harness.T) string {
 
 func TestExactlyOnceWhenAWorkerFreezesInATransaction(t *testing.T) {
 	on(t, servers, func(t *testing.T, d *database) {
-		p := d.newLedger(shortSession)
+		p := d.newLedger(freezable)
 		stream := p.kafka.StartStream(100, p.newTopic("a", 2))
 		zombie := p.startWorker()
 		p.awaitGrowth()

@@ -62,6 +62,18 @@ func (d *database) plainURL(address string) string {
 	return d.server.URLVia(address, d.name) + d.pick("", "&sslmode=disable", "&useSSL=false")
 }
 
+// newUser makes the database's one other user, who may use just these tables.
+func (d *database) newUser(tables ...string) string {
+	d.t.Helper()
+	d.exec("CREATE USER " + d.account() + d.pick("", " PASSWORD '", " IDENTIFIED BY '") + databases.Password + "'")
+	for _, table := range tables {
+		d.exec(`GRANT SELECT, INSERT, UPDATE ON "` + table + `" TO ` + d.account())
+	}
+	return "u" + d.name
+}
+
+func (d *database) account() string { return "u" + d.name + d.pick("", "", "@'127.0.0.1'") }
+
 // await waits until a query gives the rows.
 func (d *database) await(query string, want ...string) {
 	d.t.Helper()

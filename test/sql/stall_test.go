@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 
@@ -43,11 +42,9 @@ func stallingRelay(t *testing.T, target string, bytes int64) (address string, st
 func TestAStalledStatementHoldsUpASuccessorFor30SecondsAtMost(t *testing.T) {
 	on(t, servers, func(t *testing.T, d *database) {
 		d.exec("CREATE TABLE t (n int, s text)")
-		exactlyOnce, partitions := props{"delivery.guarantee": "exactly-once"}, []connect.Partition{{Topic: "t"}}
 		address, stalled := stallingRelay(t, d.server.Addr, 100<<10)
 		zombie, successor := d.start(exactlyOnce, props{"connection.url": d.plainURL(address)}), d.start(exactlyOnce)
-		_, err := zombie.writer.Assign(t.Context(), partitions)
-		harness.Check(t, err)
+		zombie.assign("t")
 
 		var messages []message
 		for n := range 200 {
@@ -67,8 +64,7 @@ func TestAStalledStatementHoldsUpASuccessorFor30SecondsAtMost(t *testing.T) {
 		}
 
 		started := time.Now()
-		resume, err := successor.writer.Assign(t.Context(), partitions)
-		harness.Check(t, err)
+		resume := successor.assign("t")
 		if waited := time.Since(started); waited < time.Second || waited > 30*time.Second || len(resume) > 0 {
 			t.Errorf("the successor waited %v and resumes at %v, want a wait of at most 30 s and no cursor", waited, resume)
 		}

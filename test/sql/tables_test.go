@@ -25,8 +25,8 @@ func TestSchemalessJSONMakesAndWidensATable(t *testing.T) {
 
 func TestVendorsMakeNothingUnlessAsked(t *testing.T) {
 	on(t, products, func(_ *testing.T, d *database) {
-		d.start(props{"connector.class": confluent}).wantConfigError("auto.create", values(`{"n":1}`)...)
-		d.start(props{"connector.class": debezium}).wantConfigError("schema.evolution", values(`{"n":1}`)...)
+		d.start(props{"connector.class": confluent}).wantConfigError("auto.create", message{"t", "", `{"n":1}`})
+		d.start(props{"connector.class": debezium}).wantConfigError("schema.evolution", message{"t", "", `{"n":1}`})
 		d.exec("CREATE TABLE t (n int)")
 		task := d.start(props{"connector.class": aiven, "insert.mode": "multi"})
 		task.writeRejecting(map[int]string{0: `"m"`}, values(`{"n":1,"m":1}`)...)
@@ -89,7 +89,7 @@ func TestDotsInTopics(t *testing.T) {
 		mapped := d.start(create, props{"connector.class": aiven, "topics.to.tables.mapping": "shop.public.A-b:mapped"})
 		mapped.write(record)
 		d.want("SELECT * FROM mapped", "1")
-		mapped.wantConfigError("topics.to.tables.mapping", values(`{"n":1}`)...)
+		mapped.wantConfigError("topics.to.tables.mapping", message{"t", "", `{"n":1}`})
 	})
 }
 
@@ -100,14 +100,6 @@ func TestATableThatIsDroppedIsMadeAgain(t *testing.T) {
 		d.exec("DROP TABLE t")
 		task.write(values(`{"n":2}`)...)
 		d.want("SELECT n FROM t", "2")
-	})
-}
-
-func TestATableThatCannotBeWrittenIsAnOutage(t *testing.T) {
-	on(t, []product{sqlite}, func(_ *testing.T, d *database) {
-		task := d.start()
-		d.exec("CREATE TABLE t (n int); CREATE TRIGGER broken BEFORE INSERT ON t BEGIN DELETE FROM gone; END")
-		task.wantOutage(values(`{"n":1}`)...)
 	})
 }
 

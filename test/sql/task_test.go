@@ -29,7 +29,8 @@ var (
 		"key.converter": jsonConverter, "key.converter.replace.null.with.default": "false",
 		"value.converter": jsonConverter, "value.converter.replace.null.with.default": "false",
 	}
-	byID = props{"insert.mode": "upsert", "pk.mode": "record_key", "pk.fields": "id", "delete.enabled": "true"}
+	exactlyOnce = props{"delivery.guarantee": "exactly-once"}
+	byID        = props{"insert.mode": "upsert", "pk.mode": "record_key", "pk.fields": "id", "delete.enabled": "true"}
 )
 
 func merge(layers ...props) props {
@@ -63,8 +64,19 @@ func values(texts ...string) (messages []message) {
 type task struct {
 	*database
 	pipeline *pipeline.Pipeline
+	sink     connect.CursorStore
+	identity connect.Task
 	writer   connect.Writer
 	offset   int64
+
+	current *connect.Batch
+	held    map[string]hold // by topic, in the last batch
+	dropped map[string]int  // by the warning's kind
+}
+
+type hold struct {
+	offset int64
+	cause  error
 }
 
 // start opens a writer of the class sql, unless the layers name another.
@@ -81,12 +93,38 @@ func (d *database) start(layers ...props) *task {
 	if err := append(problems, sinkProblems...).Err(); err != nil {
 		d.t.Fatal(err)
 	}
-	writer, err := sink.Open(d.t.Context(), connect.Task{Connector: "test", ClusterID: "cluster", Log: slog.New(slog.DiscardHandler)})
-	if err != nil {
+	k := &task{database: d, pipeline: pipe, sink: sink.(connect.CursorStore), dropped: make(map[string]int)}
+	k.identity = connect.Task{Connector: "test", ClusterID: "cluster", Log: slog.New(slog.DiscardHandler), Hold: k.onHold, Warn: k.onWarning}
+	if k.writer, err = sink.Open(d.t.Context(), k.identity); err != nil {
 		d.t.Fatal(err)
 	}
-	d.t.Cleanup(func() { writer.Close() })
-	return &task{database: d, pipeline: pipe, writer: writer}
+	d.t.Cleanup(func() { k.writer.Close() })
+	return k
+}
+
+func (k *task) onHold(p connect.Partition, next int64, cause error) {
+	k.held[p.Topic] = hold{next, cause}
+	k.current.Cut(p, next)
+}
+
+func (k *task) onWarning(w connect.Warning) {
+	if w.Dropped {
+		k.dropped[w.Kind] += w.Count
+	}
+}
+
+// assign takes over the first partition of each topic.
+func (k *task) assign(topics ...string) connect.Offsets {
+	k.t.Helper()
+	var partitions []connect.Partition
+	for _, topic := range topics {
+		partitions = append(partitions, connect.Partition{Topic: topic})
+	}
+	offsets, err := k.writer.Assign(k.t.Context(), partitions)
+	if err != nil {
+		k.t.Fatal(err)
+	}
+	return offsets
 }
 
 func bytesOf(text string) []byte {
@@ -112,6 +150,7 @@ func (k *task) batch(messages []message) *connect.Batch {
 		k.offset++
 		batch.Next[r.Origin] = k.offset
 	}
+	k.current, k.held = batch, make(map[string]hold)
 	return batch
 }
 
@@ -145,8 +184,8 @@ func (k *task) write(messages ...message) {
 func (k *task) writeRejecting(want map[int]string, messages ...message) {
 	k.t.Helper()
 	got, err := k.try(messages...)
-	if err != nil {
-		k.t.Fatal(err)
+	if err != nil || len(k.held) > 0 {
+		k.t.Fatalf("got %v and the holds %v", err, k.held)
 	}
 	if !slices.Equal(slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want))) {
 		k.t.Fatalf("rejected %.2000v, want %.200v", got, want)
@@ -158,19 +197,21 @@ func (k *task) writeRejecting(want map[int]string, messages ...message) {
 	}
 }
 
-func (k *task) wantConfigError(key string, messages ...message) {
+// writeHolding wants exactly the given topics held, each at its offset.
+func (k *task) writeHolding(want map[string]int64, messages ...message) {
 	k.t.Helper()
 	rejected, err := k.try(messages...)
-	if problem, ok := errors.AsType[connect.Problem](err); !ok || problem.Key != key || len(rejected) > 0 {
-		k.t.Errorf("got %v and the rejections %v, want a config error for %s", err, rejected, key)
+	if err != nil || len(rejected) > 0 || !maps.EqualFunc(k.held, want, func(h hold, offset int64) bool { return h.offset == offset }) {
+		k.t.Fatalf("got %v, the rejections %v and the holds %.2000v, want holds at %v", err, rejected, k.held, want)
 	}
 }
 
-func (k *task) wantOutage(messages ...message) {
+// wantConfigError wants the record's partition held for a fault of the config.
+func (k *task) wantConfigError(key string, m message) {
 	k.t.Helper()
-	rejected, err := k.try(messages...)
-	if _, isConfig := errors.AsType[connect.Problem](err); err == nil || isConfig || len(rejected) > 0 {
-		k.t.Errorf("got %v and the rejections %v, want an outage", err, rejected)
+	k.writeHolding(map[string]int64{m.topic: k.offset}, m)
+	if problem, _ := errors.AsType[connect.Problem](k.held[m.topic].cause); problem.Key != key {
+		k.t.Errorf("got %v, want a config error for %s", k.held[m.topic].cause, key)
 	}
 }
 

@@ -22,7 +22,9 @@ const AlterTimeout = time.Hour
 
 // Database is a configured database. It is safe for concurrent use.
 type Database interface {
-	Connect(ctx context.Context) (Conn, error)
+	// Connect makes a database that is missing, where the dialect does that. If
+	// it is not to create one, it returns [ErrNotMade] instead.
+	Connect(ctx context.Context, create bool) (Conn, error)
 
 	// Identifier returns a name as the database stores it, which may be cut
 	// short. A name that is not quoted may change its letter case.
@@ -35,8 +37,9 @@ type Database interface {
 	Literal(text string) string
 }
 
-// Conn is one connection, for one goroutine. After an error that is neither a
-// [Refusal] nor [ErrStale], only Close may be called.
+// Conn is one connection, for one goroutine. It outlives a [Refusal], [Trouble],
+// [Misnamed], [ErrStale] and a config's error. After any other, only Close may be
+// called. A call whose context ends is ended on the server too.
 type Conn interface {
 	// Describe returns a table, or nil if there is none.
 	Describe(ctx context.Context, name Name) (*Table, error)
@@ -48,7 +51,14 @@ type Conn interface {
 	// AllowFractions turns a column of 64-bit integers into one of decimals.
 	AllowFractions(ctx context.Context, table *Table, column *Column) error
 
+	// LimitLockWaits bounds each later wait for another session's lock, as nearly
+	// as the database can. It is not called within a savepoint.
+	LimitLockWaits(ctx context.Context, wait time.Duration) error
+
 	Begin(ctx context.Context) error
+
+	// Rollback also succeeds if the database has ended the transaction by itself.
+	Rollback(ctx context.Context) error
 
 	// Write applies the rows, each with a value for each of the statement's
 	// fields, and returns how many rows an Update found. The rows of one call have
@@ -86,6 +96,20 @@ func IsRefusal(err error) bool {
 
 func (r Refusal) Error() string { return r.Err.Error() }
 func (r Refusal) Unwrap() error { return r.Err }
+
+// Trouble is the error of a database that works, but not for the table that a
+// statement is about.
+type Trouble struct {
+	Err    error
+	Locked bool // a wait for a lock ran out
+	Denied bool // the user lacks a privilege
+}
+
+func (t Trouble) Error() string { return t.Err.Error() }
+func (t Trouble) Unwrap() error { return t.Err }
+
+// ErrNotMade says that a database is missing, and would be made by a write.
+var ErrNotMade = errors.New("the database has not been made yet")
 
 // ErrStale says that a table is no longer as it was described.
 var ErrStale = errors.New("a table was changed while it was being written")

@@ -3,13 +3,13 @@ package mysql
 
 import (
 	"context"
-	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-sql-driver/mysql"
@@ -22,90 +22,29 @@ import (
 
 type conn struct {
 	*stdsql.Conn
+	database  *database
+	connector driver.Connector
+
 	isMariaDB   bool
 	waitTimeout string // the session's own, for when no transaction is open
+	lockWait    time.Duration
+
+	id, host  string // of the session, in the server's process list
+	opened    time.Time
+	wasDenied bool
 }
 
-// Connect tries the hosts in order.
-func (d *database) Connect(ctx context.Context) (db.Conn, error) {
-	var failures []error
-	for _, address := range d.addresses {
-		c, err := d.connectTo(ctx, address, d.config.DBName)
-		if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == 1049 && d.createsDatabase {
-			c, err = d.createDatabase(ctx, address)
-		}
-		if err == nil {
-			return c, nil
-		}
-		failures = append(failures, fmt.Errorf("connect to %s: %w", address, err))
+// LimitLockWaits rounds to seconds. Only MariaDB takes 0.
+func (c *conn) LimitLockWaits(ctx context.Context, wait time.Duration) error {
+	if wait == c.lockWait {
+		return nil
 	}
-	return nil, errors.Join(failures...)
-}
-
-func (d *database) createDatabase(ctx context.Context, address string) (*conn, error) {
-	c, err := d.connectTo(ctx, address, "")
-	if err != nil {
-		return nil, err
+	c.lockWait = wait
+	seconds := wait.Round(time.Second) / time.Second
+	if !c.isMariaDB {
+		seconds = max(seconds, 1)
 	}
-	if err := errors.Join(c.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+quote(d.config.DBName)), c.Close()); err != nil {
-		return nil, err
-	}
-	return d.connectTo(ctx, address, d.config.DBName)
-}
-
-func (d *database) connectTo(ctx context.Context, address, name string) (*conn, error) {
-	config := d.config.Clone()
-	config.Addr, config.DBName = address, name
-	host, _, _ := net.SplitHostPort(address)
-	var err error
-	if config.TLS, err = d.tls.config(host); err != nil {
-		return nil, connect.ConfigError("connection.url", "%v", err)
-	}
-	connector, err := mysql.NewConnector(config)
-	if err != nil {
-		return nil, err
-	}
-	shared, err := stdsql.Open(ctx, sql.OpenDB(connector), stdsql.Dialect{
-		Quote: quote, OnConflict: onDuplicate, Argument: argument, Classify: classify,
-		MaxArguments: 16 << 10, Timeout: d.timeout,
-	})
-	if err != nil {
-		return nil, err
-	}
-	c := &conn{Conn: shared}
-	if err := c.setUp(ctx, d.sessionVariables); err != nil {
-		return nil, errors.Join(err, c.Close())
-	}
-	return c, nil
-}
-
-func (c *conn) setUp(ctx context.Context, sessionVariables string) error {
-	if sessionVariables != "" {
-		if err := c.Exec(ctx, "SET "+sessionVariables); err != nil {
-			return fmt.Errorf("set the URL's sessionVariables: %w", err)
-		}
-	}
-	for _, statement := range []string{
-		// Without a strict mode the server cuts values to fit, and says nothing.
-		"SET sql_mode = REPLACE(CONCAT_WS(',', 'STRICT_ALL_TABLES', NULLIF(@@sql_mode, '')), ',NO_BACKSLASH_ESCAPES', '')",
-		fmt.Sprintf("SET time_zone = '+00:00', autocommit = 1, net_read_timeout = %.0f", db.StallLimit.Seconds()),
-		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
-	} {
-		if err := c.Exec(ctx, statement); err != nil {
-			return err
-		}
-	}
-	rows, err := c.Query(ctx, "SELECT VERSION(), @@wait_timeout, @@max_allowed_packet, @@binlog_format = 'STATEMENT' AND @@log_bin")
-	if err != nil {
-		return err
-	}
-	const statementRoom = 4 << 10
-	packet, _ := strconv.Atoi(rows[0][2])
-	c.isMariaDB, c.waitTimeout, c.MaxRowBytes = strings.Contains(rows[0][0], "MariaDB"), rows[0][1], packet-statementRoom
-	if rows[0][3] == "1" { // such a log can't hold a write at the lower level
-		return c.Exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-	}
-	return nil
+	return c.Exec(ctx, fmt.Sprintf("SET lock_wait_timeout = %d, innodb_lock_wait_timeout = %[1]d", seconds))
 }
 
 // Begin shortens wait_timeout, as MySQL has no timeout for idle transactions.
@@ -118,8 +57,12 @@ func (c *conn) Begin(ctx context.Context) error {
 
 func (*conn) Check(context.Context) error { return nil }
 
-func (c *conn) Commit(ctx context.Context) error {
-	if err := c.Exec(ctx, "COMMIT"); err != nil {
+func (c *conn) Commit(ctx context.Context) error { return c.end(ctx, "COMMIT") }
+
+func (c *conn) Rollback(ctx context.Context) error { return c.end(ctx, "ROLLBACK") }
+
+func (c *conn) end(ctx context.Context, statement string) error {
+	if err := c.Exec(ctx, statement); err != nil {
 		return err
 	}
 	return c.Exec(ctx, "SET wait_timeout = "+c.waitTimeout)
@@ -133,7 +76,15 @@ func classify(err error) error {
 	switch e.Number {
 	case 1146, 1054: // no such table, no such column
 		return fmt.Errorf("%w: %w", db.ErrStale, err)
-	case 1467: // AUTO_INCREMENT has run out, which is the database being full
+	case 1467: // AUTO_INCREMENT has run out, which is the table being full
+		return db.Trouble{Err: err}
+	case 1205:
+		return db.Trouble{Err: err, Locked: true}
+	case 1044, 1142, 1143: // on a database, a table, a column
+		return db.Trouble{Err: err, Denied: true}
+	case 1290, 1792, 1836, // read-only
+		1037, 1038, 1041, 1226, // out of memory, or of the user's quota
+		1820, 1927, 4031: // password expired, session ended
 		return err
 	case 1265, 1364, 1366, 1369, 1300, 1526, 3819, // cut, no default, wrong value, view, charset, no partition, check
 		1644,                                     // a trigger's SIGNAL
@@ -142,10 +93,13 @@ func classify(err error) error {
 	case 1103, 1102:
 		return db.Misnamed(e.Message)
 	}
-	if class := string(e.SQLState[:2]); class == "22" || class == "23" {
+	switch string(e.SQLState[:2]) {
+	case "22", "23":
 		return db.Refusal{Err: err}
+	case "08", "28": // connection, login
+		return err
 	}
-	return err
+	return db.Trouble{Err: err}
 }
 
 func onDuplicate(s *db.Statement) string {

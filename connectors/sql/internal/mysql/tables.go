@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,9 @@ import (
 func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	if name.Catalog != "" {
 		return nil, db.Misnamed("a name in MySQL has two parts at most")
+	}
+	if err := c.renewPrivileges(ctx); err != nil {
+		return nil, err
 	}
 	shown, err := c.Query(ctx, "SHOW CREATE TABLE "+name.SQL(quote))
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == 1046 {
@@ -40,7 +44,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 				(SELECT COLUMN_NAME FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = %[1]s AND TABLE_NAME = %[2]s AND NON_UNIQUE = 0))
 		FROM information_schema.TABLES t WHERE TABLE_SCHEMA = %[1]s AND TABLE_NAME = %[2]s`, schema, literal(name.Table)))
 	if err != nil || len(facts) == 0 {
-		return nil, err
+		return nil, cmp.Or(err, db.ErrStale) // the catalog leaves out a table that is being changed
 	}
 	isView, uniqueIndexes, triggers, collatedKeys := facts[0][1] == "1", facts[0][3], facts[0][4], facts[0][5]
 	table := &db.Table{
@@ -59,6 +63,9 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		COLUMN_DEFAULT IS NOT NULL AND NOT (%t AND COLUMN_DEFAULT = 'NULL'), LOWER(EXTRA)
 		FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s ORDER BY ORDINAL_POSITION`,
 		c.isMariaDB, schema, literal(name.Table)))
+	if err != nil || len(rows) == 0 {
+		return nil, cmp.Or(err, db.ErrStale)
+	}
 	for i, row := range rows {
 		size, _ := strconv.Atoi(row[3])
 		column := &db.Column{
@@ -76,7 +83,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		}
 		table.Columns = append(table.Columns, column)
 	}
-	return table, err
+	return table, nil
 }
 
 func typeOf(name string, size int) cell.Type {

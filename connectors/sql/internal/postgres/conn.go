@@ -11,6 +11,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
+	"github.com/sinkworker/sinkworker/internal/base/backoff"
 )
 
 // marker starts each statement, so that one worker can tell another's sessions
@@ -22,6 +23,8 @@ type conn struct {
 	pg      *pgconn.PgConn
 	catalog string
 	begin   string
+
+	lockWait time.Duration // 0 leaves it to the server
 
 	committing *pgconn.MultiResultReader // a COMMIT whose answer is not read yet
 	written    map[*db.Table]bool        // since the last Check
@@ -36,13 +39,24 @@ func (c *conn) call(ctx context.Context, timeout time.Duration, exchange func(co
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	pid := c.pg.PID()
-	watchdog := time.AfterFunc(evictionInterval, func() { c.evictFrozenBlockers(ctx, pid) })
+	watchdog := time.AfterFunc(evictionInterval, func() {
+		if bug := connect.Safely(func() error { c.evictFrozenBlockers(ctx, pid); return nil }); bug != nil {
+			fail(bug)
+		}
+	})
 	defer watchdog.Stop()
-	return classify(exchange(ctx))
+	err := exchange(ctx)
+	if err != nil && connect.ScopeOf(context.Cause(ctx)) == connect.TaskScope {
+		return context.Cause(ctx)
+	}
+	return classify(err)
 }
 
-const evictionInterval = 2 * time.Second
+// evictionInterval is shorter than the usual wait for a lock.
+const evictionInterval = time.Second
 
 // evictFrozenBlockers ends the session of a frozen worker that the session pid
 // waits for. The server does so itself if that session is idle, but none of its
@@ -59,23 +73,21 @@ func (d *database) evictFrozenBlockers(ctx context.Context, pid uint32) {
 		AND state_change < clock_timestamp() - interval '%d milliseconds'`,
 		pid, literal(marker+"%"), db.StallLimit.Milliseconds())
 	for side.Exec(ctx, evict).Close() == nil {
-		select {
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, evictionInterval) != nil {
 			return
-		case <-time.After(evictionInterval):
 		}
 	}
 }
 
-// classify tells a row's fault from the config's and from an outage.
+// classify tells a row's fault from the config's, the table's and the database's.
 func classify(err error) error {
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
 		return err
 	}
 	switch code := pgErr.Code; {
-	case code == "2200H": // a sequence has run out, which is the database being full
-		return err
+	case code == "2200H": // a sequence has run out, which is the table being full
+		return db.Trouble{Err: err}
 	case code == "21000", // two keys that differ here are equal there
 		strings.HasPrefix(code, "22"), strings.HasPrefix(code, "23"), // bad data, broken constraint
 		code == "44000", code == "P0001", // a view's check option, a trigger's RAISE
@@ -90,8 +102,11 @@ func classify(err error) error {
 		return connect.ConfigError("insert.mode", "%v", err)
 	case code == "3F000":
 		return db.Misnamed(pgErr.Message)
+	case pgErr.SeverityUnlocalized != "ERROR", // the session is over
+		strings.HasPrefix(code, "08"), strings.HasPrefix(code, "25"), code == "53200": // connection, read-only, memory
+		return err
 	}
-	return err
+	return db.Trouble{Err: err, Locked: pgErr.Code == "55P03", Denied: pgErr.Code == "42501"}
 }
 
 func (c *conn) run(ctx context.Context, timeout time.Duration, sql string) (results []*pgconn.Result, err error) {
@@ -122,10 +137,31 @@ func (c *conn) Query(ctx context.Context, sql string) ([][]string, error) {
 	return rows, err
 }
 
+func (c *conn) LimitLockWaits(ctx context.Context, wait time.Duration) error {
+	if wait == c.lockWait {
+		return nil
+	}
+	c.lockWait = wait
+	if c.committing != nil || c.pg.TxStatus() == 'I' {
+		return nil // the next transaction starts with it
+	}
+	return c.Exec(ctx, c.limitLocks())
+}
+
+// limitLocks returns a statement that lasts until the end of its transaction.
+func (c *conn) limitLocks() string {
+	if c.lockWait == 0 {
+		return ""
+	}
+	return fmt.Sprintf("SELECT set_config('lock_timeout', '%d', true); ", c.lockWait.Milliseconds())
+}
+
 func (c *conn) Begin(ctx context.Context) error {
 	clear(c.written)
-	return c.Exec(ctx, c.begin)
+	return c.Exec(ctx, c.begin+"; "+c.limitLocks())
 }
+
+func (c *conn) Rollback(ctx context.Context) error { return c.Exec(ctx, "ROLLBACK") }
 
 // Check also compares the tables with their descriptions, now that they are
 // locked: a binary COPY into a column whose type has changed stores nonsense.
@@ -175,5 +211,10 @@ func (c *conn) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = c.Settle(ctx) // whoever needs the outcome has asked for it
-	return c.pg.Close(ctx)
+	err := c.pg.Close(ctx)
+	select {
+	case <-c.pg.CleanupDone(): // the driver has asked the server to cancel an abandoned statement
+	case <-ctx.Done():
+	}
+	return err
 }

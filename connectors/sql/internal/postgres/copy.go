@@ -19,7 +19,7 @@ type copier struct {
 	buf     []byte
 	sent    int
 	scratch []byte
-	refusal error
+	failure error // a refusal, or a bug
 }
 
 func (c *conn) copy(ctx context.Context, p *prepared, rows [][]connect.Value) error {
@@ -31,7 +31,7 @@ func (c *conn) copy(ctx context.Context, p *prepared, rows [][]connect.Value) er
 	if err != nil {
 		return err
 	}
-	return c.copier.refusal
+	return c.copier.failure
 }
 
 func (c *copier) start(p *prepared, rows [][]connect.Value) {
@@ -48,7 +48,10 @@ func (c *copier) Read(p []byte) (int, error) {
 		c.buf, c.sent = c.buf[:0], 0
 	}
 	if c.sent == 0 {
-		c.fill()
+		// The driver reads on a goroutine of its own.
+		if bug := connect.Safely(func() error { c.fill(); return nil }); bug != nil {
+			c.rows, c.failure = nil, bug
+		}
 	}
 	if len(c.buf) == 0 {
 		return 0, io.EOF
@@ -62,11 +65,11 @@ func (c *copier) fill() {
 	for len(c.rows) > 0 && len(c.buf) < chunkBytes {
 		var buf []byte
 		if c.isBinary {
-			buf, c.refusal = c.appendBinaryRow(c.buf, c.rows[0])
+			buf, c.failure = c.appendBinaryRow(c.buf, c.rows[0])
 		} else {
-			buf, c.refusal = c.appendTextRow(c.buf, c.rows[0])
+			buf, c.failure = c.appendTextRow(c.buf, c.rows[0])
 		}
-		if c.refusal != nil {
+		if c.failure != nil {
 			c.rows = nil
 			return
 		}

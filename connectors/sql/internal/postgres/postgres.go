@@ -127,7 +127,7 @@ func (d *database) dial(ctx context.Context) (*pgconn.PgConn, error) {
 	return pgconn.ConnectConfig(ctx, config)
 }
 
-func (d *database) Connect(ctx context.Context) (db.Conn, error) {
+func (d *database) Connect(ctx context.Context, _ bool) (db.Conn, error) {
 	pg, err := d.dial(ctx)
 	if err != nil {
 		return nil, err

@@ -100,7 +100,7 @@ func (c *conn) checkSearchPath(ctx context.Context, name db.Name) error {
 		AND quote_ident(nspname) = ANY (regexp_split_to_array(current_setting('search_path'), ' *, *'))
 		AND (current_schema() IS NULL OR EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = `+literal(name.Table)+`))`)
 	if err == nil && len(denied) > 0 {
-		return fmt.Errorf("look for the table %v: permission denied for schema %s", name, denied[0][0])
+		return db.Trouble{Err: fmt.Errorf("permission denied for schema %s", denied[0][0]), Denied: true}
 	}
 	return err
 }
@@ -179,7 +179,7 @@ func (c *conn) Create(ctx context.Context, name db.Name, columns []db.NewColumn,
 	if comment != "" {
 		sql += "; COMMENT ON TABLE " + name.SQL(db.DoubleQuote) + " IS " + literal(comment)
 	}
-	return c.Exec(ctx, sql)
+	return c.Exec(ctx, c.limitLocks()+sql)
 }
 
 func (c *conn) AddColumn(ctx context.Context, table *db.Table, column db.NewColumn) error {
@@ -190,9 +190,7 @@ func (c *conn) AllowFractions(ctx context.Context, table *db.Table, column *db.C
 	return c.alter(ctx, table, "ALTER COLUMN "+db.DoubleQuote(column.Name)+" TYPE numeric")
 }
 
-// alter gives up waiting for its lock, since readers queue up behind it.
 func (c *conn) alter(ctx context.Context, table *db.Table, change string) error {
-	_, err := c.run(ctx, db.AlterTimeout, fmt.Sprintf("SELECT set_config('lock_timeout', '%d', true); ALTER TABLE %s %s",
-		(db.StallLimit+2*evictionInterval).Milliseconds(), table.Name.SQL(db.DoubleQuote), change))
+	_, err := c.run(ctx, db.AlterTimeout, c.limitLocks()+"ALTER TABLE "+table.Name.SQL(db.DoubleQuote)+" "+change)
 	return err
 }

@@ -77,8 +77,15 @@ func arraySQL(s *db.Statement, encoders []encoder) string {
 }
 
 func (c *conn) Write(ctx context.Context, s *db.Statement, rows [][]connect.Value) (int, error) {
-	p := prepare(s)
 	c.written[s.Table] = true
+	found, err := c.write(ctx, prepare(s), rows)
+	if err != nil {
+		clear(c.written) // a rollback follows
+	}
+	return found, err
+}
+
+func (c *conn) write(ctx context.Context, p *prepared, rows [][]connect.Value) (int, error) {
 	if p.isCopy {
 		return len(rows), c.copy(ctx, p, rows)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/dburl"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/stdsql"
+	"github.com/sinkworker/sinkworker/internal/base/backoff"
 )
 
 type database struct {
@@ -52,13 +53,16 @@ type conn struct {
 	fractional map[string]bool // integer columns that were told to take fractions
 }
 
-func (d *database) Connect(ctx context.Context) (db.Conn, error) {
+func (d *database) Connect(ctx context.Context, create bool) (db.Conn, error) {
 	path, err := filepath.Abs(d.path)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return nil, err // SQLite would not say why
+	}
+	if _, err := os.Stat(path); !create && errors.Is(err, os.ErrNotExist) {
+		return nil, db.ErrNotMade
 	}
 	// A short wait for a lock, which can't be cancelled, and whileBusy for the rest.
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(200)"}
@@ -105,10 +109,8 @@ func (c *conn) whileBusy(ctx context.Context, call func() error) error {
 		if code(err) != codes.SQLITE_BUSY || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(5 * time.Millisecond):
+		if err := backoff.Sleep(ctx, 5*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }
@@ -125,7 +127,17 @@ func (c *conn) Query(ctx context.Context, query string) (rows [][]string, err er
 	return rows, err
 }
 
+// LimitLockWaits does nothing, since every lock is on the whole database.
+func (*conn) LimitLockWaits(context.Context, time.Duration) error { return nil }
+
 func (c *conn) Begin(ctx context.Context) error { return c.Exec(ctx, "BEGIN IMMEDIATE") }
+
+func (c *conn) Rollback(ctx context.Context) error {
+	if err := c.Exec(ctx, "ROLLBACK"); code(err) != codes.SQLITE_ERROR { // which says that none is open
+		return err
+	}
+	return nil
+}
 
 func (c *conn) Check(context.Context) error {
 	return c.Raw(func(driverConn any) error {
@@ -164,6 +176,9 @@ func classify(err error) error {
 			strings.Contains(message, "has no column named"):
 			return fmt.Errorf("%w: %w", db.ErrStale, err)
 		}
+		return db.Trouble{Err: err}
+	case codes.SQLITE_FULL: // also a table that has run out of row IDs
+		return db.Trouble{Err: err}
 	}
 	return err
 }

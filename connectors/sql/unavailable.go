@@ -9,19 +9,19 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 )
 
-// placeholder recognises what Debezium sends in place of a TOASTed value that
+// unavailable recognises what Debezium sends in place of a TOASTed value that
 // did not change. It has a form for each type of column.
-type placeholder struct {
+type unavailable struct {
 	text   string
 	base64 string // a bytea, in JSON with no schema
 	hstore string
 	uuid   string // the one element of a uuid[]
 }
 
-func newPlaceholder(text string) placeholder {
+func newUnavailable(text string) unavailable {
 	id := md5.Sum([]byte(text)) // Java's UUID.nameUUIDFromBytes
 	id[6], id[8] = id[6]&0x0f|0x30, id[8]&0x3f|0x80
-	return placeholder{
+	return unavailable{
 		text:   text,
 		base64: base64.StdEncoding.EncodeToString([]byte(text)),
 		hstore: fmt.Sprintf("{%q:%[1]q}", text),
@@ -29,7 +29,7 @@ func newPlaceholder(text string) placeholder {
 	}
 }
 
-func (p *placeholder) matches(v connect.Value) bool {
+func (p *unavailable) matches(v connect.Value) bool {
 	switch v.Type() {
 	case connect.String, connect.Bytes:
 		text := v.Text()
