@@ -12,32 +12,35 @@ import (
 )
 
 // fault is a state of the database that no record is to blame for.
-type fault struct{ cause, mend, logged string }
+type fault struct {
+	cause, mend, reported string
+	ofOneTable            bool
+}
 
 func (d *database) faults(user string) []fault {
 	if d.product == "mariadb" {
 		account := d.account()
 		grant := "GRANT ALL ON " + d.name + ".t TO " + account
 		return []fault{
-			{"REVOKE INSERT ON " + d.name + ".t FROM " + account, grant, "command denied"},
-			{"SET GLOBAL read_only = ON", "SET GLOBAL read_only = OFF", "read-only"}, // the test's own user is exempt
+			{"REVOKE INSERT ON " + d.name + ".t FROM " + account, grant, "command denied", true},
+			{"SET GLOBAL read_only = ON", "SET GLOBAL read_only = OFF", "read-only", false}, // the test's own user is exempt
 			{
 				"CREATE TRIGGER fills BEFORE INSERT ON t FOR EACH ROW INSERT INTO tiny SELECT seq FROM seq_1_to_1000000",
-				"DROP TRIGGER fills", "is full",
+				"DROP TRIGGER fills", "is full", true,
 			},
 		}
 	}
 	reconnect := "; SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '" + user + "'"
 	readOnly := "BEGIN; ALTER ROLE " + user + " SET default_transaction_read_only = "
 	return []fault{
-		{"REVOKE INSERT ON t FROM " + user, "GRANT INSERT ON t TO " + user, "permission denied for table"},
-		{"REVOKE USAGE ON SCHEMA public FROM PUBLIC", "GRANT USAGE ON SCHEMA public TO PUBLIC", "permission denied for schema"},
-		{readOnly + "on; COMMIT" + reconnect, readOnly + "off; COMMIT" + reconnect, "read-only transaction"},
-		{"BEGIN; ALTER ROLE " + user + " NOLOGIN; COMMIT" + reconnect, "ALTER ROLE " + user + " LOGIN", "not permitted to log in"},
+		{"REVOKE INSERT ON t FROM " + user, "GRANT INSERT ON t TO " + user, "permission denied for table", true},
+		{"REVOKE USAGE ON SCHEMA public FROM PUBLIC", "GRANT USAGE ON SCHEMA public TO PUBLIC", "permission denied for schema", true},
+		{readOnly + "on; COMMIT" + reconnect, readOnly + "off; COMMIT" + reconnect, "read-only transaction", false},
+		{"BEGIN; ALTER ROLE " + user + " NOLOGIN; COMMIT" + reconnect, "ALTER ROLE " + user + " LOGIN", "not permitted to log in", false},
 		{
 			`CREATE FUNCTION fills() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
 			CREATE TRIGGER fills BEFORE INSERT ON t EXECUTE FUNCTION fills()`,
-			"DROP TRIGGER fills ON t", "disk_full",
+			"DROP TRIGGER fills ON t", "disk_full", true,
 		},
 	}
 }
@@ -57,9 +60,13 @@ func TestAnOutageCommitsNothingAndWritesNoDeadLetters(t *testing.T) {
 		for _, f := range d.faults(user) {
 			d.exec(f.cause)
 			p.kafka.ProduceNumbered(topic, count, count+10)
-			worker.WaitLog(f.logged)
+			if f.ofOneTable {
+				p.awaitHeld(worker, f.reported, fmt.Sprintf("%s-0@%d", topic, count))
+			} else {
+				worker.WaitLog("delivery is interrupted", f.reported)
+			}
 			if committed := p.kafka.Committed(p.group, topic)[0]; committed != count {
-				t.Errorf("%s: committed %d, want %d", f.logged, committed, count)
+				t.Errorf("%s: committed %d, want %d", f.reported, committed, count)
 			}
 			d.exec(f.mend)
 			count += 10
