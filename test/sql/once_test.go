@@ -24,8 +24,8 @@ func (d *database) newLedger(more props) *pipe {
 	return d.newPipe(props{"delivery.guarantee": "exactly-once", "table.name.format": "ledger"}, more)
 }
 
-// freezable lets a test catch a worker while it waits for a lock, and soon replaces it.
-var freezable = props{"lock.timeout.ms": "60000", "consumer.override.session.timeout.ms": "3000"}
+// freezable lets a test catch a worker while it waits for a lock.
+var freezable = props{"lock.timeout.ms": "60000"}
 
 func (p *pipe) audit(count int64) harness.Report {
 	p.t.Helper()
@@ -117,7 +117,9 @@ func TestExactlyOnceThroughDatabaseCrashes(t *testing.T) {
 
 // freezeAndThaw freezes a worker that holds records and no transaction, lets
 // another deliver them, and thaws the first. To be caught at that point, the
-// first is made to wait for the lock that it needs to add a column.
+// first is made to wait for the lock that it needs to add a column. The other
+// has a group of its own, so that only the fence can stop the first: a worker
+// that hears that it lost its partitions gives its write up.
 func (p *pipe) freezeAndThaw(binary string, hasActed func(zombie *harness.Worker)) harness.Report {
 	topic := p.newTopic("a", 1)
 	p.kafka.ProduceNumbered(topic, 0, 100)
@@ -132,7 +134,7 @@ func (p *pipe) freezeAndThaw(binary string, hasActed func(zombie *harness.Worker
 	zombie.Freeze()
 	release()
 
-	successor := p.startWorker()
+	successor := p.kafka.StartWorker(quickWorker, merge(p.connector, props{"consumer.override.group.id": p.group + "-next"}))
 	p.awaitLedger(200)
 	zombie.Thaw()
 	hasActed(zombie)
@@ -188,7 +190,7 @@ var unfencedBinary = harness.Shared(func(t harness.T) string {
 
 func TestExactlyOnceWhenAWorkerFreezesInATransaction(t *testing.T) {
 	on(t, servers, func(t *testing.T, d *database) {
-		p := d.newLedger(freezable)
+		p := d.newLedger(merge(freezable, props{"consumer.override.session.timeout.ms": "3000"}))
 		stream := p.kafka.StartStream(100, p.newTopic("a", 2))
 		zombie := p.startWorker()
 		p.awaitGrowth()
