@@ -51,7 +51,7 @@ func (s *Schema) own(id uint64) *Schema {
 	owned := &Schema{
 		Type: s.Type, Optional: s.Optional, Default: s.Default.Clone(),
 		Name: strings.Clone(s.Name), Version: s.Version, Doc: strings.Clone(s.Doc),
-		Key: s.Key, Item: s.Item, id: id,
+		Key: s.Key, Item: s.Item, id: id, temporal: temporalOf(s),
 	}
 	if len(s.Parameters) > 0 {
 		owned.Parameters = make(map[string]string, len(s.Parameters))

@@ -126,6 +126,12 @@ type Transform interface {
 	Apply(arena *Arena, r *Record) (keep bool, err error)
 }
 
+// Warner is a [Converter] or a [Transform] that has warnings to give, as a sink
+// does through [Task.Warn]. WarnWith is called once, before any record.
+type Warner interface {
+	WarnWith(warn func(Warning))
+}
+
 // Predicate says whether a transform applies to a record. Each task has its
 // own, and calls it from one goroutine.
 type Predicate interface {

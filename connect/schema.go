@@ -35,8 +35,9 @@ type Schema struct {
 	Key    *Schema // of a Map
 	Item   *Schema // an Array's elements or a Map's values
 
-	id      uint64
-	indexes map[string]int
+	id       uint64
+	temporal Temporal
+	indexes  map[string]int
 }
 
 // Field is one field of a Struct.

@@ -152,7 +152,9 @@ func (d *deadLetters) add(from *partition, f failure) {
 
 func (d *deadLetters) contextHeaders(f failure) []kgo.RecordHeader {
 	const exception = "org.apache.kafka.connect.errors.DataException" // what readers of dead letters look for
-	clean := func(text string) string { return truncate(d.plan.redactor.Text(text), maxCauseBytes) }
+	redactor := d.plan.redactor
+	redactor.HidesData = false // the letter holds the record anyway
+	clean := func(text string) string { return truncate(redactor.Text(text), maxCauseBytes) }
 	var headers []kgo.RecordHeader
 	for _, header := range [][2]string{
 		{"topic", f.source.Topic},

@@ -38,6 +38,7 @@ func newDelivery(r *runner, l *ledger) (*delivery, error) {
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
+	chain.WarnWith(r.warn)
 	d := &delivery{
 		runner: r, ledger: l, pipeline: chain, stops: map[*partition]stop{},
 		deadLetters: &deadLetters{plan: r.plan, taskID: r.id, log: r.log},

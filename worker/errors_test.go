@@ -234,6 +234,24 @@ func TestDeadLettersAgreeWithConnect(t *testing.T) {
 	}
 }
 
+func TestRecordsDataIsShownOnlyWhenAskedFor(t *testing.T) {
+	for _, include := range []bool{false, true} {
+		t.Run(fmt.Sprint(include), func(t *testing.T) {
+			f := newFixture(t)
+			f.createTopic("in", 1)
+			f.produce("in", 0, `"refused"`)
+			task := f.awaitState(f.start(props{logMessagesKey: fmt.Sprint(include), deadTopicKey: "dead", deadContextKey: "true"}), Failed)
+			f.awaitLog("task failed")
+			if strings.Contains(task.LastError, "refused") != include || strings.Contains(f.log.String(), "refused") != include {
+				t.Errorf("the status says %q, or the log differs", task.LastError)
+			}
+			if !slices.ContainsFunc(f.consume("dead", 1)[0].Headers, func(h kgo.RecordHeader) bool { return strings.Contains(string(h.Value), "refused") }) {
+				t.Error("the dead letter's cause lacks the value")
+			}
+		})
+	}
+}
+
 func TestDeadLetterOutlivesRetention(t *testing.T) {
 	f := newFixture(t)
 	f.createTopic("in", 1)

@@ -69,7 +69,7 @@ func ConnectorKeys() connect.Keys {
 		{Name: scopeKey, Type: connect.StringKey, Default: "task", Choices: []string{"task", "partition"},
 			Help: "Whether a record or a table that can't be written fails the task, or holds only its partitions, which are retried."},
 		{Name: logErrorsKey, Type: connect.BoolKey, Default: "false", Help: "Log each bad record's place and cause."},
-		{Name: logMessagesKey, Type: connect.BoolKey, Default: "false", Help: "Log the start of its key and value too."},
+		{Name: logMessagesKey, Type: connect.BoolKey, Default: "false", Help: "Log the start of its key and value too, and let causes in the log and the status quote records."},
 		{Name: retryForKey, Type: connect.LongKey, Default: "0", Range: connect.AtLeast(-1),
 			Help: "Retries never end here. If this is above 0, an outage that lasts longer is logged as an error, not a warning."},
 		{Name: retryDelayKey, Type: connect.LongKey, Default: "5000", Range: connect.AtLeast(0),

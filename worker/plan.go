@@ -73,6 +73,7 @@ func (w *Worker) plan(written map[string]string) *plan {
 		}
 	}
 	p.redactor = redact.New(append(secrets, w.opts.Secrets...)...)
+	p.redactor.HidesData = !p.errors.logMessages
 
 	// The worker's problems were reported once, and a placeholder that did not
 	// resolve would only add a complaint about its own text.

@@ -178,7 +178,7 @@ func (w *memoryWriter) writeRecord(ctx context.Context, batch *connect.Batch, i 
 	case value == "ignored":
 		w.task.Warn(connect.Warning{Kind: "dropped", Message: "ignored with hunter2!", Count: 1, Dropped: true})
 	case value == "refused" && !lenient:
-		return batch.Reject(ctx, connect.Rejection{Index: i, Err: errors.New("the store refuses it")})
+		return batch.Reject(ctx, connect.Rejection{Index: i, Err: errors.New("the store refuses it" + connect.Quote(": %s", value))})
 	default:
 		w.buffered = append(w.buffered, bufferedValue{r.Origin, value})
 	}

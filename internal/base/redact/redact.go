@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,20 +19,30 @@ const (
 	// Hidden stands in for a secret.
 	Hidden = "[hidden]"
 
+	hiddenData = "[data: see errors.log.include.messages]"
+
 	// A shorter secret would be found inside ordinary words and numbers.
 	shortestSecret = 4
 )
 
+// A message that was cut short may lack the last mark.
+var quoted = regexp.MustCompile(connect.QuoteStart + "[^" + connect.QuoteEnd + "]*" + connect.QuoteEnd + "?")
+
 // Redactor hides a set of secrets. The zero value hides none.
-type Redactor struct{ replacer *strings.Replacer }
+type Redactor struct {
+	replacer *strings.Replacer
+
+	// HidesData also hides what [connect.Quote] has marked.
+	HidesData bool
+}
 
 // New returns a Redactor for the secrets, as they are and as Go quotes them.
 func New(secrets ...string) Redactor {
 	var spellings []string
 	for _, secret := range secrets {
 		if secret = strings.TrimSpace(secret); len(secret) >= shortestSecret {
-			quoted := strconv.Quote(secret)
-			spellings = append(spellings, secret, quoted[1:len(quoted)-1])
+			literal := strconv.Quote(secret)
+			spellings = append(spellings, secret, literal[1:len(literal)-1])
 		}
 	}
 	if spellings == nil {
@@ -43,11 +54,14 @@ func New(secrets ...string) Redactor {
 	for _, spelling := range spellings {
 		pairs = append(pairs, spelling, Hidden)
 	}
-	return Redactor{strings.NewReplacer(pairs...)}
+	return Redactor{replacer: strings.NewReplacer(pairs...)}
 }
 
 // Text returns s without the secrets.
 func (r Redactor) Text(s string) string {
+	if r.HidesData && strings.Contains(s, connect.QuoteStart) {
+		s = quoted.ReplaceAllLiteralString(s, hiddenData)
+	}
 	if r.replacer == nil {
 		return s
 	}
@@ -97,7 +111,7 @@ func (r Redactor) Problems(problems connect.Problems) connect.Problems {
 
 // Logger returns a logger that hides the secrets in messages and attributes.
 func (r Redactor) Logger(log *slog.Logger) *slog.Logger {
-	if r.replacer == nil {
+	if r == (Redactor{}) {
 		return log
 	}
 	return slog.New(redactingHandler{log.Handler(), r})

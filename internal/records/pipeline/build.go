@@ -15,7 +15,7 @@ const maxAliases = 1000
 // New builds a connector's pipeline without connecting to anything. If the
 // problems hold an error, the pipeline is of use only for its Keys and Secrets.
 func New(registry *connect.Registry, workerProps, connectorProps map[string]string) (*Pipeline, connect.Problems) {
-	b := builder{registry: registry, pipeline: &Pipeline{}}
+	b := builder{registry: registry, pipeline: &Pipeline{warn: func(connect.Warning) {}}}
 	worker, connector := WorkerKeys.Parse(workerProps), ConnectorKeys.Parse(connectorProps)
 	b.pipeline.key = b.chooseConverter("key", worker, connector)
 	b.pipeline.value = b.chooseConverter("value", worker, connector)
@@ -195,6 +195,10 @@ func (b *builder) declare(prefix string, keys connect.Keys) {
 
 func instantiate[T any](b *builder, class *connect.Class[T], prefix string, common connect.Keys, props map[string]string) component[T] {
 	instance, problems := class.Build(props)
+	if warner, ok := any(instance).(connect.Warner); ok {
+		chain := b.pipeline
+		warner.WarnWith(func(w connect.Warning) { chain.warn(w) })
+	}
 	for _, p := range problems {
 		p.Key = strings.TrimSuffix(prefix+p.Key, ".") // a problem may name no key
 		b.problems = append(b.problems, p)

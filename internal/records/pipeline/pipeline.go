@@ -36,6 +36,7 @@ type Pipeline struct {
 
 	keys    connect.Keys
 	secrets []string
+	warn    func(connect.Warning)
 
 	// A local would escape through the Converter interface and be allocated.
 	encoded connect.Encoded
@@ -58,6 +59,9 @@ func (p *Pipeline) Keys() connect.Keys { return p.keys }
 
 // Secrets returns the values of the components' password keys.
 func (p *Pipeline) Secrets() []string { return p.secrets }
+
+// WarnWith says where the components' warnings go. Until then they go nowhere.
+func (p *Pipeline) WarnWith(warn func(connect.Warning)) { p.warn = warn }
 
 // Process fills in r's key, value and headers and runs the transforms. The
 // caller has set r.Origin, r.Offset, r.Topic and r.Timestamp, and sets them
