@@ -217,3 +217,24 @@ func TestACancelledWriteLeavesNothingRunningOnTheServer(t *testing.T) {
 		d.want("SELECT n FROM a")
 	})
 }
+
+func TestUnderPartitionScopeAMissingTableOrColumnWaitsForItsRepair(t *testing.T) {
+	on(t, products, func(_ *testing.T, d *database) {
+		p := d.newPipe(exactlyOnce, props{"errors.scope": "partition", "auto.create": "false", "auto.evolve": "false"})
+		whole, narrow, missing := p.newTopic("a", 1), p.newTopic("b", 1), p.newTopic("c", 1)
+		d.exec(`CREATE TABLE "`+whole+`" (n int, lane text)`, `CREATE TABLE "`+narrow+`" (n int)`)
+		for _, topic := range []string{whole, narrow, missing} {
+			p.kafka.ProduceNumbered(topic, 0, 10)
+		}
+		worker := p.startWorker()
+		p.awaitHeld(worker, "table", narrow+"-0@0", missing+"-0@0")
+		p.kafka.WaitCommitted(p.group, whole)
+
+		d.exec(`CREATE TABLE "`+missing+`" (n int, lane text)`, `ALTER TABLE "`+narrow+`" ADD lane text`)
+		for _, topic := range []string{whole, narrow, missing} {
+			p.kafka.WaitCommitted(p.group, topic)
+			d.want(`SELECT count(*), count(DISTINCT n) FROM "`+topic+`"`, "10|10")
+		}
+		p.awaitHeld(worker, "")
+	})
+}
