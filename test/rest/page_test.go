@@ -83,12 +83,12 @@ func TestScreenshot(t *testing.T) {
 	if *screenshot == "" {
 		t.Skip("it needs -screenshot")
 	}
-	dir := t.TempDir()
-	harness.Check(t, os.Mkdir(filepath.Join(dir, "orders.apac.jsonl"), 0o755))
-	w := harness.StartWorker(t, props{"listeners": "HTTP://127.0.0.1:8083", "offset.flush.interval.ms": "500"},
-		props{"name": "orders-to-files", "connector.class": "file", "topics.pattern": `orders\..*`, "file": filepath.Join(dir, "${topic}.jsonl"), "tasks.max": "2"},
-		props{"name": "orders-to-sqlite", "connector.class": "sql", "topics.pattern": `orders\.(eu|us)`, "connection.url": "jdbc:sqlite:" + filepath.Join(dir, "shop.db"), "auto.create": "true"},
+	w := harness.NewWorker(t, props{"listeners": "HTTP://127.0.0.1:8083", "offset.flush.interval.ms": "500"},
+		props{"name": "orders-to-files", "connector.class": "file", "topics.pattern": `orders\..*`, "file": "archive/${topic}.jsonl", "tasks.max": "2"},
+		props{"name": "orders-to-sqlite", "connector.class": "sql", "topics.pattern": `orders\.(eu|us)`, "connection.url": "jdbc:sqlite:shop.db", "auto.create": "true"},
 		props{"name": "payments-to-postgres", "connector.class": "sql", "topics": "payments", "connection.url": "jdbc:postgresql://" + harness.FreeAddress(t) + "/shop?user=shop&sslmode=disable"})
+	harness.Check(t, os.MkdirAll(filepath.Join(w.Dir, "archive", "orders.apac.jsonl"), 0o755))
+	w.Start()
 	kafka := w.Broker()
 	kafka.CreateTopics(2, "orders.eu", "orders.us", "orders.apac", "payments")
 	kafka.StartStream(20000, "orders.eu", "orders.us", "orders.apac", "payments")
