@@ -22,20 +22,8 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 // outside returns the folder of the programs in testdata/outside.
 var outside = harness.Shared(func(t harness.T) string {
-	const module = "github.com/sinkworker/sinkworker"
-	source, programs, root := t.TempDir(), t.TempDir(), harness.Root(t)
-	harness.Check(t, os.CopyFS(source, os.DirFS("testdata/outside")))
-
-	// It starts from our requirements, so that the build needs no network.
-	goMod := strings.Replace(read(t, filepath.Join(root, "go.mod")), "module "+module, "module example.com/outside", 1)
-	goMod += fmt.Sprintf("\nrequire %s v0.0.0\nreplace %[1]s => %q\n", module, root)
-	harness.Check(t, os.WriteFile(filepath.Join(source, "go.mod"), []byte(goMod), 0o600))
-	harness.Check(t, os.WriteFile(filepath.Join(source, "go.sum"), []byte(read(t, filepath.Join(root, "go.sum"))), 0o600))
-
-	build := harness.NewProcess(t, "go build", harness.Program(t, "go"), "build", "-ldflags=-s -w", "-o", programs+"/", "./...")
-	build.Dir, build.Env = source, []string{"CGO_ENABLED=0", "GOWORK=off"}
-	build.Start()
-	build.Output()
+	module, programs := harness.OutsideModule(t, os.DirFS("testdata/outside")), t.TempDir()
+	harness.Go(t, module, "build", "-ldflags=-s -w", "-o", programs+"/", "./...")
 	return programs
 })
 

@@ -77,7 +77,7 @@ func fault(kind string, numbers []int64) error {
 // may still be being written, and fails the test on any other that is not a numbered record.
 func ReadNumbered(t T, glob string) []Numbered {
 	t.Helper()
-	records, err := readNumbered(glob)
+	records, err := TryReadNumbered(glob)
 	Check(t, err)
 	return records
 }
@@ -86,14 +86,15 @@ func ReadNumbered(t T, glob string) []Numbered {
 func WaitNumbered(t T, glob string, start, end int64) (report Report) {
 	t.Helper()
 	Retry(t, "the records in "+glob, func() error {
-		records, err := readNumbered(glob) // may catch a sink cutting its file back
+		records, err := TryReadNumbered(glob) // may catch a sink cutting its file back
 		report = Audit(records, start, end)
 		return errors.Join(err, report.Complete())
 	})
 	return report
 }
 
-func readNumbered(glob string) ([]Numbered, error) {
+// TryReadNumbered is ReadNumbered for files that a sink may be cutting back just now.
+func TryReadNumbered(glob string) ([]Numbered, error) {
 	paths, err := filepath.Glob(glob)
 	if err != nil {
 		return nil, err

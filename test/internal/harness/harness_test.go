@@ -38,7 +38,7 @@ func TestAuditFindsEachFault(t *testing.T) {
 		}
 	}
 	for _, damaged := range []string{"{\"n\":1{\"n\":2}\n", "{}\n", "\n"} {
-		if _, err := readNumbered(WriteFile(t, "out", damaged)); err == nil {
+		if _, err := TryReadNumbered(WriteFile(t, "out", damaged)); err == nil {
 			t.Errorf("%q passed as a record", damaged)
 		}
 	}

@@ -96,9 +96,9 @@ func (s *Stream) run(ctx context.Context, perSecond int) {
 	defer ticker.Stop()
 	for ; ctx.Err() == nil; <-ticker.C {
 		s.mu.Lock()
-		records := make([]*kgo.Record, perSecond/rounds)
-		for i := range records {
-			records[i] = s.kafka.numbered(s.lanes, s.acked.Load()+int64(i))
+		var records []*kgo.Record
+		for len(s.lanes) > 0 && len(records) < perSecond/rounds {
+			records = append(records, s.kafka.numbered(s.lanes, s.acked.Load()+int64(len(records))))
 		}
 		// A round is never cancelled, so that no record's fate is unknown.
 		s.err = cmp.Or(s.err, s.client.ProduceSync(context.Background(), records...).FirstErr())
@@ -116,6 +116,13 @@ func (s *Stream) SetTopics(topics ...string) {
 	defer s.mu.Unlock()
 	s.client.Close()
 	s.lanes, s.client = lanes, client
+}
+
+// Pause holds the stream until the next SetTopics. Once it returns, no record is on its way.
+func (s *Stream) Pause() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lanes = nil
 }
 
 // Count returns how many records have been acknowledged so far.

@@ -17,16 +17,17 @@ import (
 // when the test ends; if the test failed, the end of its log is shown.
 type Process struct {
 	// These may be changed before each Start.
+	Path  string
 	Args  []string
 	Env   []string // added to the test's own, which is passed on without its CONNECT_* variables
 	Dir   string
 	Stdin string
 	User  *syscall.Credential // for a server that refuses to run as root
 
-	t          T
-	name, path string
-	logs       string
-	runs       []*run
+	t    T
+	name string
+	logs string
+	runs []*run
 }
 
 // run is one life of a Process.
@@ -38,7 +39,7 @@ type run struct {
 
 // NewProcess prepares a process without starting it. The name is for messages.
 func NewProcess(t T, name, path string, args ...string) *Process {
-	p := &Process{Args: args, t: t, name: name, path: path, logs: t.TempDir()}
+	p := &Process{Path: path, Args: args, t: t, name: name, logs: t.TempDir()}
 	t.Cleanup(func() {
 		p.Kill()
 		if t.Failed() {
@@ -63,7 +64,7 @@ func (p *Process) Start() {
 		p.t.Fatalf("%s is already running", p.name)
 	}
 	base := filepath.Join(p.logs, fmt.Sprint(len(p.runs)))
-	r := &run{cmd: exec.Command(p.path, p.Args...), stdout: base + ".out", stderr: base + ".err", exited: make(chan struct{})}
+	r := &run{cmd: exec.Command(p.Path, p.Args...), stdout: base + ".out", stderr: base + ".err", exited: make(chan struct{})}
 	stdout, err := os.Create(r.stdout)
 	Check(p.t, err)
 	defer stdout.Close()

@@ -1,9 +1,13 @@
 package harness
 
 import (
+	"bytes"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 )
 
@@ -37,14 +41,41 @@ func Build(t T, pkg string) string {
 	t.Helper()
 	build, _ := builds.LoadOrStore(pkg, Shared(func(t T) string {
 		path := filepath.Join(t.TempDir(), filepath.Base(pkg))
-		cmd := exec.Command("go", "build", "-o", path, pkg)
-		cmd.Dir, cmd.Env = Root(t), append(os.Environ(), "CGO_ENABLED=0")
-		if output, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("build %s: %v\n%s", pkg, err, output)
-		}
+		Go(t, Root(t), "build", "-o", path, pkg)
 		return path
 	}))
 	return build.(func(T) string)(t)
+}
+
+// OutsideModule makes a module of the sources that depends on this repository, as a user's would, and returns its folder.
+func OutsideModule(t T, sources fs.FS) string {
+	t.Helper()
+	const module = "github.com/sinkworker/sinkworker"
+	dir, root := t.TempDir(), Root(t)
+	Check(t, os.CopyFS(dir, sources))
+
+	// It starts from our requirements, so that a build needs no network.
+	goMod, err := os.ReadFile(filepath.Join(root, "go.mod"))
+	Check(t, err)
+	goMod = bytes.Replace(goMod, []byte("module "+module), []byte("module example.com/outside"), 1)
+	goMod = fmt.Appendf(goMod, "\nrequire %s v0.0.0\nreplace %[1]s => %q\n", module, root)
+	Check(t, os.WriteFile(filepath.Join(dir, "go.mod"), goMod, 0o600))
+	goSum, err := os.ReadFile(filepath.Join(root, "go.sum"))
+	Check(t, err)
+	Check(t, os.WriteFile(filepath.Join(dir, "go.sum"), goSum, 0o600))
+	return dir
+}
+
+// Go runs the go command in a module's folder, for as long as it takes, and returns its output.
+func Go(t T, dir string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, output)
+	}
+	return string(output)
 }
 
 // ToolsDir returns the folder in which .ci/install puts conda prefixes and virtual environments: $SINKWORKER_TOOLS,

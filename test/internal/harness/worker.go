@@ -15,12 +15,16 @@ type Worker struct {
 	URL   string // of its REST API, with no slash at the end
 }
 
-// NewWorker prepares "sinkworker run" without starting it. Unless props sets them, it gets a free REST port and its
-// own state.dir, and without bootstrap.servers a free port for its embedded broker.
+// NewWorker prepares "sinkworker run" without starting it. Unless props sets them, it gets a free REST port, its own
+// state.dir and 30 s for a task's last flush, and without bootstrap.servers a free port for its embedded broker.
 func NewWorker(t T, props Props, connectors ...Props) *Worker {
 	t.Helper()
 	dir := t.TempDir()
-	defaults := Props{"state.dir": filepath.Join(dir, "state")}
+	defaults := Props{
+		"state.dir": filepath.Join(dir, "state"),
+		// On a busy machine the default would cut short the last flush of a stop, a pause or a rebalance.
+		"task.shutdown.graceful.timeout.ms": "30000",
+	}
 	if props["bootstrap.servers"] == "" {
 		defaults["broker.listeners"] = "PLAINTEXT://" + FreeAddress(t)
 	}
