@@ -33,6 +33,7 @@ func (t *task) admit(ctx context.Context, fetches kgo.Fetches) error {
 	err := t.delivery.revoke(ctx, t.ledger.matching(func(p *partition) bool { _, found := restarts[p]; return found }))
 	for p, offset := range restarts {
 		t.ledger.endHold(p)
+		t.ledger.enter(p, joining) // the last flush may have parked it
 		t.ledger.skipTo(p, offset)
 		p.epoch = unknown
 	}

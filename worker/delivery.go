@@ -152,7 +152,11 @@ func (d *delivery) flush(ctx context.Context, final bool) error {
 
 func (d *delivery) confirm(durable connect.Offsets) {
 	for id, next := range durable {
-		if p := d.ledger.find(id); p != nil && d.ledger.confirm(p, next) {
+		p := d.ledger.find(id)
+		if s, held := d.stops[p]; held && !s.letGo {
+			next = min(next, s.offset) // the Writer has said that it kept nothing from there on
+		}
+		if p != nil && d.ledger.confirm(p, next) {
 			d.endOutage()
 		}
 	}

@@ -79,9 +79,14 @@ func (l *ledger) dropProbe(p *partition) {
 	}
 }
 
-func (l *ledger) passedHold(p *partition) {
+// checkHoldPassed stops waiting for a hold's record once the sink has it.
+func (l *ledger) checkHoldPassed(p *partition) {
+	h := p.hold
+	if h == nil || p.written <= h.offset {
+		return
+	}
 	l.dropProbe(p)
-	if h := p.hold; h.waiting {
+	if h.waiting {
 		h.waiting, h.quietAt = false, h.quietAt.Add(quietTime-longQuietTime)
 		l.wakeAt(h.quietAt)
 	}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -17,7 +18,7 @@ import (
 var tunings = map[string]connect.Tuning{"plain": {}, "cuts": {Cuts: true}, "rolls back": {RollsBack: true}}
 
 func TestBrokenTopicHoldsOnlyItself(t *testing.T) {
-	for _, call := range []string{"assign", "write", "flush", "error"} {
+	for _, call := range []string{"assign", "write", "flush", "error", "boast"} {
 		for _, guarantee := range []string{"at-least-once", "exactly-once"} {
 			t.Run(call+" "+guarantee, func(t *testing.T) {
 				f := newFixture(t)
@@ -74,6 +75,74 @@ func TestRetriesOfAHoldFetchNothing(t *testing.T) {
 			t.Errorf("the sink was opened %d times", f.store.opens)
 		}
 	})
+}
+
+func TestTroubleEndsWhenTheCursorShowsThatAFailedCallTookEffect(t *testing.T) {
+	t.Run("outage", func(t *testing.T) {
+		f := newFixture(t)
+		f.store.failCalls("reply", errDown)
+		f.createTopic("in", 1)
+		f.produce("in", 0, "1")
+		c := f.start(props{"delivery.guarantee": "exactly-once"})
+		f.awaitCommit("in", 0, 1)
+		f.eventually("the outage is over", func() bool { return !c.Status().Tasks[0].Interrupted })
+	})
+	t.Run("hold", func(t *testing.T) {
+		f := newFixture(t)
+		f.store.brokenCall = "write"
+		f.store.breakTopic("in", errDown)
+		f.createTopic("in", 1)
+		f.produce("in", 0, "1")
+		c := f.start(props{"delivery.guarantee": "exactly-once"})
+		f.awaitHolds(c, "in-0@0")
+		f.store.with(func() {
+			f.store.hang = func(_ context.Context, batch *connect.Batch) error {
+				p := batch.Records[0].Origin
+				f.store.with(func() { f.check(f.store.owners[p].keep(batch.Next)) })
+				return errDown
+			}
+		})
+		f.awaitCommit("in", 0, 1)
+		f.awaitHolds(c)
+	})
+}
+
+func TestOutageEndsWithTheTopicThatMetIt(t *testing.T) {
+	f := newFixture(t)
+	f.store.revokes = true
+	f.store.failCalls("write", errDown)
+	f.createTopic("in", 1)
+	f.produce("in", 0, "1")
+	c := f.startOn(f.newWorker(props{"topics.discovery.interval.ms": "1000"}), nil)
+	f.awaitFailures(c, 2)
+	f.broker.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		f.broker.KeepControl()
+		time.Sleep(leastChoreInterval)
+		return request.ResponseKind(), nil, true // so that the next Writer gets no record
+	})
+	f.deleteTopic("in")
+	f.awaitPartitions(c, 0)
+	f.eventually("the outage is over", func() bool { return !c.Status().Tasks[0].Interrupted })
+}
+
+func TestSinksTroubleDoesNotReplaceAHoldThatNeedsAnOperator(t *testing.T) {
+	f := newFixture(t)
+	f.store.brokenCall = "assign"
+	f.createTopic("in-good", 1)
+	f.createTopic("in-unplaced", 1)
+	f.commit("in-good", 0, "")
+	c := f.start(props{"errors.scope": "partition", resetKey: "none"})
+	want := f.awaitHolds(c, "in-unplaced-0@-1")[0]
+
+	c.SetPaused(true)
+	f.awaitState(c, Paused)
+	f.store.breakTopic("in-unplaced", errDown)
+	c.SetPaused(false)
+	f.produce("in-good", 0, "1")
+	f.awaitCommit("in-good", 0, 1)
+	if got := f.awaitHolds(c, "in-unplaced-0@-1")[0]; got != want {
+		t.Errorf("the hold was %+v, and is %+v", want, got)
+	}
 }
 
 func TestScopeDecidesWhatAConfigErrorStops(t *testing.T) {

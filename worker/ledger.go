@@ -151,6 +151,7 @@ func (l *ledger) rebase(p *partition, offset int64) {
 	}
 	p.written, p.durable = offset, offset
 	l.tally(p)
+	l.checkHoldPassed(p)
 }
 
 // skipTo is a rebase that an older cursor can't undo.
@@ -183,9 +184,7 @@ func (l *ledger) followed() {
 func (l *ledger) wrote(p *partition, next int64) {
 	p.written = max(p.written, next)
 	l.tally(p)
-	if p.hold != nil && p.written > p.hold.offset {
-		l.passedHold(p)
-	}
+	l.checkHoldPassed(p)
 	if p.state == probing {
 		l.enter(p, seeking)
 	}

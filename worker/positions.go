@@ -38,6 +38,9 @@ func (t *task) resumeAtCursor(p *partition, cursor int64) {
 	if !p.checked && p.committer == byAtLeastOnce {
 		p.floor = p.committed // it was delivered up to there while no cursor moved
 	}
+	if p.checked && cursor > p.durable {
+		t.delivery.endOutage() // the failed call took effect, so there may be nothing left to retry
+	}
 	t.ledger.rebase(p, max(cursor, p.floor))
 }
 

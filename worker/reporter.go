@@ -47,8 +47,8 @@ func (r *reporter) publish(l *ledger) {
 	l.changed = false
 	held := l.holds()
 	r.update(func(s *TaskStatus) {
-		if len(held) == 0 && len(r.held) > 0 {
-			r.log.Info("no partition is held any longer")
+		if len(held) < len(r.held) {
+			r.log.Info("partitions are no longer held", "released", len(r.held)-len(held), "still_held", len(held))
 		}
 		s.Partitions, r.held = len(l.partitions), held
 	})

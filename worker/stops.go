@@ -107,6 +107,9 @@ func (d *delivery) failsTask(cause error) bool {
 }
 
 func (d *delivery) hold(p *partition, s stop) {
+	if p.hold != nil && p.hold.isLasting() {
+		return // a retry of the new cause would go past the old one
+	}
 	now, cause := time.Now(), truncate(d.plan.redactor.Text(s.cause.Error()), maxCauseBytes)
 	h := d.ledger.hold(p, max(s.offset, p.durable), cause, now)
 	wait, least := d.plan.retryWait(h.attempts, s.cause)

@@ -28,7 +28,7 @@ type store struct {
 	lenient  bool // it takes the value "refused"
 
 	broken     map[string]error // by topic
-	brokenCall string           // that finds out: "assign", "write", "flush", or "error" for a PartitionError
+	brokenCall string           // that finds out: "assign", "write", "flush", "error" for a PartitionError, or "boast" for a Flush that answers past its Hold
 }
 
 func (s *store) with(change func()) {
@@ -194,6 +194,10 @@ func (w *memoryWriter) Flush(_ context.Context, c connect.Checkpoint) (durable c
 		if cause := w.store.brokenIn("flush", p.Topic); cause != nil {
 			w.forget(p)
 			w.task.Hold(p, connect.NoOffset, cause)
+		} else if cause := w.store.brokenIn("boast", p.Topic); cause != nil {
+			w.drop(p)
+			w.task.Hold(p, 0, cause)
+			defer func() { durable[p] = next }()
 		} else if next != connect.NoOffset {
 			durable[p] = next
 		}
@@ -228,6 +232,10 @@ func (w *memoryWriter) keep(offsets connect.Offsets) error {
 
 func (w *memoryWriter) forget(p connect.Partition) {
 	delete(w.assigned, p)
+	w.drop(p)
+}
+
+func (w *memoryWriter) drop(p connect.Partition) {
 	w.buffered = slices.DeleteFunc(w.buffered, func(b bufferedValue) bool { return b.from == p })
 }
 

@@ -169,8 +169,11 @@ func (t *task) forget(partitions []*partition) {
 	for _, p := range partitions {
 		t.ledger.remove(p)
 	}
-	// What failed may be another task's now.
+	// What failed may be gone, or another task's now, so an open Writer is proof enough.
 	t.delivery.outage.inDelivery = false
+	if t.delivery.writer != nil {
+		t.delivery.endOutage()
+	}
 	t.setTrouble(cannotCommit, false)
 }
 
