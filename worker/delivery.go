@@ -197,7 +197,7 @@ func (d *delivery) writerFailed(ctx context.Context, err error, inWrite bool) er
 	clear(d.stops) // what the Writer said of the failed call is void
 	if blame, ok := errors.AsType[*connect.PartitionError](err); ok {
 		for _, id := range blame.Partitions {
-			if p := d.ledger.find(id); p != nil {
+			if p := d.ledger.find(id); p != nil && p.state != parked { // else it has had its turn
 				d.stops[p] = stop{offset: p.written, letGo: !inWrite, cause: blame.Err}
 			}
 		}

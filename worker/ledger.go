@@ -163,10 +163,13 @@ func (l *ledger) skipTo(p *partition, offset int64) {
 // assigned notes that the Writer has p.
 func (l *ledger) assigned(p *partition) {
 	p.inWriter = true
-	if p.isHeld() && (p.hold.probe != nil || !p.hold.waiting || p.hold.isLasting()) {
+	switch h := p.hold; {
+	case !p.isHeld(), h.isLasting() && p.written < h.offset:
+		l.enter(p, seeking)
+	case h.waiting && h.probe == nil && !h.isLasting():
+		l.enter(p, seeking) // it parks at the record that waits, which becomes its probe
+	default:
 		l.park(p)
-	} else {
-		l.enter(p, seeking) // if it is held, it parks at the record that waits
 	}
 }
 

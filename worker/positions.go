@@ -27,7 +27,10 @@ func (t *task) join(ctx context.Context) error {
 			unchecked = append(unchecked, p)
 		}
 	}
-	t.checkPositions(ctx, unchecked)
+	if err := t.checkPositions(ctx, unchecked); err != nil {
+		t.delivery.closeWriter()
+		return err
+	}
 	for _, p := range joined {
 		t.ledger.assigned(p)
 	}
@@ -47,7 +50,7 @@ func (t *task) resumeAtCursor(p *partition, cursor int64) {
 // checkPositions compares new partitions' positions with their logs, since the
 // client would jump out of a bad one in silence. A broker that does not answer
 // is no obstacle: the first fetch shows the same jump.
-func (t *task) checkPositions(ctx context.Context, partitions []*partition) {
+func (t *task) checkPositions(ctx context.Context, partitions []*partition) error {
 	partitions = slices.DeleteFunc(partitions, func(p *partition) bool {
 		if p.durable == unknown && !p.fromStart && t.plan.group.Reset == kafka.ResetNone {
 			t.delivery.stopAt(p, unknown, lastingError{connect.ConfigError(resetKey, "it is none, and %s has no stored offset", p.Partition)})
@@ -56,9 +59,12 @@ func (t *task) checkPositions(ctx context.Context, partitions []*partition) {
 		return p.checked
 	})
 	if len(partitions) == 0 {
-		return
+		return nil
 	}
 	starts, ends := t.source.listOffsets(ctx, kafka.LogStart, partitions), t.sharedEnds(ctx, partitions)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	var behind []*partition
 	for _, p := range partitions {
 		var refusal error
@@ -91,6 +97,7 @@ func (t *task) checkPositions(ctx context.Context, partitions []*partition) {
 			t.ledger.skipTo(p, max(later[p.Topic][p.Index], p.durable))
 		}
 	}
+	return nil
 }
 
 // sharedEnds returns how far each log is still the one that the sink's cursor

@@ -21,6 +21,7 @@ type options struct {
 	records        int64
 	repeats        int
 	batchBytes     int
+	before         string
 	chart          string
 	profileDir     string
 	profileSeconds int
@@ -49,6 +50,7 @@ func parseOptions() (options, error) {
 	flag.Int64Var(&o.records, "records", 0, "records in each backlog (default 8 million for files, 2 million for PostgreSQL)")
 	flag.IntVar(&o.repeats, "repeats", 3, "runs of each engine; the table gives the median of each figure")
 	flag.IntVar(&o.batchBytes, "batch-bytes", 128<<10, "the most that a batch of the backlog holds before compression")
+	flag.StringVar(&o.before, "before", "", "another sinkworker `program`, to run in turns with this one")
 	flag.StringVar(&o.chart, "chart", "", "write an SVG chart to this `file`")
 	flag.StringVar(&o.profileDir, "profile", "", "write sinkworker's CPU profiles to this `folder`, as WORKLOAD.pprof")
 	flag.IntVar(&o.profileSeconds, "profile-seconds", 3, "how long a profile lasts, from the first record")

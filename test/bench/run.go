@@ -49,6 +49,9 @@ func (b *bench) runAll() (results []result) {
 				results = append(results, result{workload: w, engine: engine})
 			}
 		}
+		if b.before != "" {
+			results = append(results, result{workload: w, engine: otherProgram})
+		}
 	}
 	runs := make([][]figures, len(results))
 	for range b.repeats {
@@ -88,7 +91,9 @@ func (b *bench) run(t harness.T, w workload, engine, pattern string) figures {
 		}
 		worker := harness.NewWorker(t, props, harness.Merge(connector, to.ours, b.connector))
 		process = worker.Process
-		if b.profileDir != "" {
+		if engine == otherProgram {
+			process.Path = b.before
+		} else if b.profileDir != "" {
 			atFirstRecord = func() { b.startProfile(t, worker, w.name) }
 		}
 	}

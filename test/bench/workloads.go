@@ -8,6 +8,8 @@ const (
 	sinkworker  = "sinkworker"
 )
 
+const otherProgram = "before"
+
 var allEngines = []string{javaConnect, bareLoop, sinkworker}
 
 type workload struct {
