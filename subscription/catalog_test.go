@@ -140,8 +140,8 @@ func TestWatchFollowsATopicsLife(t *testing.T) {
 		c.after(time.Second, func() {})
 		wantTopics(t, w)
 
-		if got := pattern.matches.Load(); got != 3 {
-			t.Errorf("%d matches, want one for each of 3 names", got)
+		if got := pattern.matches.Load(); got != 4 {
+			t.Errorf("%d matches, want one for each of 4 names", got)
 		}
 		for _, event := range []string{"joined", "left", "re-created", "new partitions"} {
 			c.wantLog(event, 1)

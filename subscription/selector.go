@@ -118,6 +118,9 @@ func (s *Selector) Selects(name string) (bool, error) {
 	return selected, nil
 }
 
+// IsPattern reports whether s selects by a pattern, and not by a list.
+func (s *Selector) IsPattern() bool { return s.include != nil }
+
 // String describes the selector for a log or a message.
 func (s *Selector) String() string {
 	switch {

@@ -76,7 +76,7 @@ func (w *Watch) Close() {
 }
 
 func (w *Watch) update(ctx context.Context, listing []Topic) {
-	if _, exists := find(listing, w.culprit); w.err != nil && exists {
+	if _, exists := Find(listing, w.culprit); w.err != nil && exists {
 		return // it would only run too long again
 	}
 	selected, err := w.scan(ctx, listing)
@@ -109,13 +109,11 @@ func (w *Watch) publish(topics []Topic, err error) {
 // scan matches only new names: the last listing and its selection hold the other verdicts.
 func (w *Watch) scan(ctx context.Context, listing []Topic) (selected []Topic, err error) {
 	deadline := time.Now().Add(scanBudget)
+	var leftOut []string
 	for _, t := range listing {
-		if t.Internal && w.selector.include != nil {
-			continue
-		}
 		var selects bool
-		if old, ok := find(w.judged, t.Name); ok && old.Internal == t.Internal {
-			_, selects = find(w.topics, t.Name)
+		if old, ok := Find(w.judged, t.Name); ok && old.Internal == t.Internal {
+			_, selects = Find(w.topics, t.Name)
 		} else {
 			selects, err = w.selector.Selects(t.Name)
 			if deadline = deadline.Add(scanBudgetPerName); err == nil && time.Now().After(deadline) {
@@ -125,15 +123,22 @@ func (w *Watch) scan(ctx context.Context, listing []Topic) (selected []Topic, er
 				w.culprit = t.Name
 				return nil, err
 			}
+			if selects && w.selector.IsPattern() && t.WhyLeftOut() != "" {
+				selects, leftOut = false, append(leftOut, t.Name)
+			}
 		}
 		if selects {
 			selected = append(selected, t)
 		}
 	}
+	if len(leftOut) > 0 {
+		w.log.Warn("the pattern leaves out internal, storage and dead-letter topics; to read one, name it in topics", "topics", brief(leftOut))
+	}
 	return selected, nil
 }
 
-func find(sorted []Topic, name string) (Topic, bool) {
+// Find looks a name up in topics that are sorted by name.
+func Find(sorted []Topic, name string) (Topic, bool) {
 	i, ok := slices.BinarySearchFunc(sorted, name, func(t Topic, name string) int { return strings.Compare(t.Name, name) })
 	if !ok {
 		return Topic{}, false
@@ -144,7 +149,7 @@ func find(sorted []Topic, name string) (Topic, bool) {
 func (w *Watch) logChanges(before, after []Topic) {
 	var joined, left, recreated, grown []string
 	for _, t := range after {
-		switch old, existed := find(before, t.Name); {
+		switch old, existed := Find(before, t.Name); {
 		case !existed:
 			joined = append(joined, t.Name)
 		case old.ID != t.ID && old.ID != [16]byte{}:
@@ -154,7 +159,7 @@ func (w *Watch) logChanges(before, after []Topic) {
 		}
 	}
 	for _, t := range before {
-		if _, exists := find(after, t.Name); !exists {
+		if _, exists := Find(after, t.Name); !exists {
 			left = append(left, t.Name)
 		}
 	}
@@ -174,7 +179,7 @@ func (w *Watch) warnAboutAbsent(selected []Topic) {
 		w.log.Warn("the pattern matches no topic; waiting for one (it must match a whole name)", "selector", w.selector.String())
 	}
 	missing := slices.DeleteFunc(slices.Clone(w.selector.names), func(name string) bool {
-		_, exists := find(selected, name)
+		_, exists := Find(selected, name)
 		return exists
 	})
 	if len(missing) > 0 && !slices.Equal(missing, w.missing) {

@@ -35,7 +35,7 @@ func (t *task) admit(ctx context.Context, fetches kgo.Fetches) error {
 		t.ledger.endHold(p)
 		t.ledger.enter(p, joining) // the last flush may have parked it
 		t.ledger.skipTo(p, offset)
-		p.epoch = unknown
+		p.epoch, p.end = unknown, offset
 	}
 	return err
 }
@@ -83,7 +83,7 @@ func (t *task) admitRun(p *partition, fetched *kgo.FetchPartition, restarts map[
 	case from > p.read && fetched.LogStartOffset > p.read:
 		refusal = t.expired(p, p.read, from)
 	}
-	p.read = to
+	p.read, p.end = to, max(p.end, fetched.HighWatermark)
 
 	switch n := len(r.records); {
 	case refusal != nil:

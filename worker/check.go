@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -15,45 +16,41 @@ type Report struct {
 	Keys connect.Keys
 }
 
-// maxCrossChecks bounds the pairs of connectors that are compared, which only
-// gives warnings.
+// maxCrossChecks bounds the pairs of patterns and dead-letter topics that are
+// compared, which only gives warnings.
 const maxCrossChecks = 500 * 500
 
 // Check checks connectors' configs without connecting to anything, each by
-// itself and against the others and those that are running.
+// itself and against the others and those that are declared.
 func (w *Worker) Check(configs ...map[string]string) []Report {
+	groups, reserved := w.fleet.snapshot()
 	plans := make([]*plan, len(configs))
 	for i, props := range configs {
-		plans[i] = w.plan(props)
-		plans[i].closeSink()
+		p := w.plan(props)
+		p.closeSink()
+		plans[i], groups[p.name] = p, w.groupOf(p.name, props)
+		if p.errors.topic != "" {
+			reserved[p.errors.topic] = deadLettersOf(p.name)
+		}
 	}
-	others := slices.Clone(plans)
-	for _, c := range w.running() {
-		others = append(others, c.plan)
-	}
-	if len(plans)*len(others) > maxCrossChecks {
-		others = nil
+	if len(plans)*len(reserved) > maxCrossChecks {
+		reserved = nil
 	}
 	reports := make([]Report, len(plans))
 	for i, p := range plans {
-		reports[i] = Report{Problems: append(p.problems, p.deadLetterReaders(others)...), Keys: p.keys}
+		problems := append(connect.ProblemsOf(checkGroup(p.name, groups[p.name], groups)), p.leftOut(reserved)...)
+		reports[i] = Report{Problems: append(p.problems, p.redactor.Problems(problems)...), Keys: p.keys}
 	}
 	return reports
 }
 
-// deadLetterReaders warns of dead letters that pass between p and the others.
-func (p *plan) deadLetterReaders(others []*plan) connect.Problems {
-	var problems connect.Problems
-	for _, other := range others {
-		warn := func(key, message string) {
-			problems = append(problems, connect.Problem{Key: key, Message: other.redactor.Text(message), Warning: true})
-		}
-		if other.name != p.name && other.reads(p.errors.topic) {
-			warn(deadTopicKey, "connector "+other.name+" selects "+p.errors.topic+", so it will read these dead letters")
-		}
-		if other.name != p.name && p.reads(other.errors.topic) {
-			warn(nameKey, "this connector selects "+other.errors.topic+", the dead-letter topic of connector "+other.name)
+// leftOut warns of the dead-letter topics that p's pattern matches and does not read.
+func (p *plan) leftOut(reserved map[string]string) (problems connect.Problems) {
+	for _, topic := range slices.Sorted(maps.Keys(reserved)) {
+		if topic != p.errors.topic && p.reads(topic) && p.selector.IsPattern() {
+			problems = append(problems, connect.Problem{Key: "topics.pattern", Warning: true,
+				Message: "it leaves out " + topic + ", since " + reserved[topic] + "; to read it, name it in topics"})
 		}
 	}
-	return p.redactor.Problems(problems)
+	return problems
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"log/slog"
 	"maps"
 	"slices"
@@ -23,6 +24,10 @@ type Connector struct {
 	paused  atomic.Bool
 	meter   meter
 
+	tails        tails
+	follows      atomic.Bool // another worker leads
+	stopWatching func()
+
 	changing sync.Mutex // held for the whole of a change to the set of tasks
 	stopped  bool
 
@@ -39,10 +44,15 @@ func (w *Worker) Start(props map[string]string) *Connector {
 		log: p.redactor.Logger(w.opts.Log).With("connector", p.name),
 	}
 	if c.err == nil {
+		groups, _ := w.fleet.snapshot()
+		c.err = checkGroup(p.name, w.groupOf(p.name, props), groups)
+	}
+	if c.err == nil {
+		w.reserveDeadLetters(p.name, p.errors.topic)
 		c.listing, c.err = w.useListing(p)
 	}
 	if c.err == nil {
-		c.watch = c.listing.catalog.Watch(p.selector, c.log)
+		c.startWatching()
 	} else {
 		c.log.Error("connector failed", "error", c.err)
 	}
@@ -50,6 +60,19 @@ func (w *Worker) Start(props map[string]string) *Connector {
 	defer w.mu.Unlock()
 	w.connectors[c] = struct{}{}
 	return c
+}
+
+func (c *Connector) startWatching() {
+	c.watch = c.listing.catalog.Watch(c.plan.selector, c.log)
+	c.tails.byPartition = make(map[connect.Partition]tail)
+	ctx, cancel := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() { c.watchForLosses(ctx) })
+	c.stopWatching = func() {
+		cancel()
+		watching.Wait()
+		c.watch.Close()
+	}
 }
 
 // MaxTasks returns the connector's tasks.max.
@@ -72,6 +95,9 @@ func (c *Connector) run(ids []int) {
 		}
 	}
 	stopping.Wait()
+	if c.err == nil && len(before) == 0 && len(ids) > 0 {
+		c.listing.catalog.Refresh() // a topic may have been re-created just now
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -116,7 +142,7 @@ func (c *Connector) Stop() {
 	c.stopped = true
 	c.run(nil)
 	if c.err == nil {
-		c.watch.Close()
+		c.stopWatching()
 		c.listing.release()
 	}
 	c.plan.closeSink()

@@ -289,12 +289,12 @@ func TestCheck(t *testing.T) {
 		{props{"name": "a\nb"}, "name: it may hold no control character", false},
 		{props{"connector.class": "plain", "delivery.guarantee": "Exactly-Once"}, "delivery.guarantee: the plain sink", false},
 		{props{"errors.tolerance": "ALL"}, "errors.tolerance: bad records will be dropped", true},
-		{props{"errors.deadletterqueue.topic.name": "in-dead"}, "own subscription selects", false},
+		{props{"errors.deadletterqueue.topic.name": "in", "topics": "in", "topics.pattern": ""}, "own subscription selects", false},
 		{props{"errors.deadletterqueue.topic.name": "a b c"}, "is no topic name", false},
-		{props{"errors.deadletterqueue.topic.name": "watched"}, "connector other selects watched", true},
+		{props{"topics.pattern": "de.*"}, "it leaves out dead, since it holds the dead letters of connector other", true},
 		{props{"consumer.override.group.id": "g"}, "consumer.override.group.id: the worker's connector.client", false},
 	} {
-		other := props{"name": "other", "connector.class": "memory", "topics": "watched"}
+		other := props{"name": "other", "connector.class": "memory", "topics": "watched", deadTopicKey: "dead"}
 		got := w.Check(connectorProps(c.more), other)[0].Problems
 		if len(got) != 1 || !strings.Contains(got.Error(), c.want) || got[0].Warning != c.warning {
 			t.Errorf("%v: got %+v, want one problem with %q", c.more, got, c.want)

@@ -43,6 +43,7 @@ type partition struct {
 	written   int64 // the Writer has taken everything before it
 	durable   int64
 	committed int64
+	end       int64 // of the log, as the last fetch saw it
 	floor     int64 // nothing before it is owed, whatever the sink's cursor says
 	epoch     int32 // the latest leader epoch that was read
 

@@ -42,6 +42,9 @@ func (w *Worker) useListing(p *plan) (*listing, error) {
 	explain := p.consumer.Explain
 	l.catalog = subscription.NewCatalog(func(ctx context.Context) ([]subscription.Topic, error) {
 		clusterID, topics, err := kafka.ListTopics(ctx, client)
+		for i := range topics {
+			topics[i].Internal = topics[i].Internal || w.fleet.isReserved(topics[i].Name)
+		}
 		if err == nil && l.clusterID.Swap(&clusterID) == nil {
 			close(l.ready)
 		}

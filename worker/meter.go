@@ -18,7 +18,7 @@ type Stats struct {
 	Filtered             uint64 // dropped by a transform
 	DeadLetters          uint64 // acknowledged by the dead-letter topic
 	Dropped              uint64 // bad and tolerated with no such topic, or dropped by the sink as the config asks
-	Expired              uint64 // offsets that retention removed unread
+	Expired              uint64 // offsets that retention or a deletion removed unread
 
 	RecordErrors, DestinationErrors, ConfigErrors, KafkaErrors uint64
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,9 +18,9 @@ import (
 // Offsets holds a number for each partition, by topic and index.
 type Offsets map[string]map[int32]int64
 
-// ErrUnknownPartition is the error for altering the offset of a partition that
-// the cluster does not have.
-var ErrUnknownPartition = errors.New("the cluster has no such partition")
+// ErrNoSuchOffset is the error for an offset in a partition that the cluster
+// does not have, or past the end of its log.
+var ErrNoSuchOffset = errors.New("no such offset")
 
 // Offsets returns where the connector would resume, wherever its tasks run: the
 // group's offsets, overruled by the sink's cursors under exactly-once delivery.
@@ -72,7 +73,7 @@ func (c *Connector) ResetOffsets(ctx context.Context) error {
 }
 
 func (c *Connector) explain(err error) error {
-	if errors.Is(err, ErrUnknownPartition) {
+	if errors.Is(err, ErrNoSuchOffset) {
 		return err
 	}
 	return c.plan.redactor.Err(c.plan.consumer.Explain(err))
@@ -164,12 +165,22 @@ func (c *Connector) cursorsFor(ctx context.Context, offsets Offsets) ([]connect.
 	for _, topic := range topics {
 		ids[topic.Name], counts[topic.Name] = topic.ID, topic.Partitions
 	}
+	indexes := make(map[string][]int32)
+	for topic, partitions := range offsets {
+		if counts[topic] > 0 {
+			indexes[topic] = slices.DeleteFunc(slices.Collect(maps.Keys(partitions)), func(index int32) bool { return index < 0 || index >= counts[topic] })
+		}
+	}
+	ends := kafka.ListOffsets(ctx, c.listing.client, kafka.LogEnd, indexes)
 	var cursors []connect.Cursor
 	for topic, partitions := range offsets {
 		for index, next := range partitions {
 			p := connect.Partition{Topic: topic, TopicID: ids[topic], Index: index}
 			if next >= 0 && (index < 0 || index >= counts[topic]) {
-				return nil, fmt.Errorf("%s: %w", p, ErrUnknownPartition)
+				return nil, fmt.Errorf("%s: %w: the cluster has no such partition", p, ErrNoSuchOffset)
+			}
+			if end, answered := ends[topic][index]; answered && next > end {
+				return nil, fmt.Errorf("%s: %w: %d is past the end of the log, which is at %d", p, ErrNoSuchOffset, next, end)
 			}
 			cursors = append(cursors, connect.Cursor{Partition: p, ClusterID: clusterID, Next: max(next, connect.NoOffset)})
 		}

@@ -41,9 +41,9 @@ func (p *plan) errorPolicy(cfg *connect.Config) errorPolicy {
 	case policy.topic == "":
 	case !kafka.IsTopicName(policy.topic):
 		cfg.Errorf(deadTopicKey, "%.300q %s", policy.topic, kafka.NotTopicName)
-	case p.reads(policy.topic):
+	case p.reads(policy.topic) && !p.selector.IsPattern():
 		cfg.Errorf(deadTopicKey, "this connector's own subscription selects %q, so it would read its dead letters for ever: "+
-			"choose another name, or leave it out with topics.exclude.pattern", policy.topic)
+			"choose another name, or remove it from topics", policy.topic)
 	}
 	if policy.copies == 0 {
 		cfg.Errorf(deadCopiesKey, "it must be at least 1, or -1 for the broker's default")

@@ -94,6 +94,7 @@ func (t *task) addPartition(name partitionName, commits map[partitionName]groupC
 		commit = noCommit
 	}
 	p := t.ledger.add(t.source.partitionOf(name.topic, name.index), commit)
+	t.connector.tails.taken(p)
 	p.fromStart = outdated || t.source.wasRecreated(name.topic)
 	return p
 }

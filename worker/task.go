@@ -2,6 +2,8 @@ package worker
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -53,6 +55,7 @@ func (t *task) run() (failure error) {
 	if err := t.settle(ctx); err != nil {
 		t.warnUnfinished(err)
 	}
+	t.forget(slices.Collect(maps.Values(t.ledger.partitions)))
 	return failure
 }
 
@@ -167,6 +170,7 @@ func (t *task) giveUp(ctx context.Context, partitions []*partition) error {
 
 func (t *task) forget(partitions []*partition) {
 	for _, p := range partitions {
+		t.connector.tails.left(p, t.paused || p.hold != nil || t.delivery.outage.failures > 0 || t.stopping.Err() != nil)
 		t.ledger.remove(p)
 	}
 	// What failed may be gone, or another task's now, so an open Writer is proof enough.

@@ -165,8 +165,10 @@ func TestCursorsOverruleTheGroupUntilReset(t *testing.T) {
 	}
 
 	c.Run()
-	if err := c.AlterOffsets(t.Context(), Offsets{"in": {9: 0}}); !errors.Is(err, ErrUnknownPartition) {
-		t.Errorf("altering partition 9: %v", err)
+	for _, offsets := range []Offsets{{"in": {9: 0}}, {"in": {0: 5}}, {"nowhere": {0: 0}}} {
+		if err := c.AlterOffsets(t.Context(), offsets); !errors.Is(err, ErrNoSuchOffset) {
+			t.Errorf("altering to %v: %v", offsets, err)
+		}
 	}
 	f.check(c.AlterOffsets(t.Context(), Offsets{"in": {0: 3}}))
 	f.commit("in", 1, "")

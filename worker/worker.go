@@ -12,6 +12,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/redact"
+	"github.com/sinkworker/sinkworker/internal/base/throttle"
 	"github.com/sinkworker/sinkworker/internal/kafka"
 	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 )
@@ -43,6 +44,8 @@ type Worker struct {
 	opts          Options
 	connectorKeys connect.Keys
 	problems      connect.Problems
+	fleet         *fleet
+	throttle      throttle.Throttle
 
 	stateDir      string
 	flushInterval time.Duration
@@ -73,6 +76,7 @@ func New(opts Options) (*Worker, connect.Problems) {
 		opts:          opts,
 		connectorKeys: ConnectorKeys(),
 		problems:      cfg.Problems(),
+		fleet:         newFleet(opts.Props),
 		stateDir:      cfg.String(stateDirKey),
 		flushInterval: max(cfg.Millis(flushIntervalKey), leastChoreInterval),
 		commitTimeout: cfg.Millis(flushTimeoutKey),

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/internal/kafka"
 	"github.com/sinkworker/sinkworker/subscription"
+	"github.com/sinkworker/sinkworker/worker"
 )
 
 func (a *app) matchCommand() *cobra.Command {
@@ -33,57 +34,61 @@ another failure, not when nothing matches.`,
 			if err != nil {
 				return err
 			}
-			names := args[1:]
-			switch {
-			case len(names) > 0:
-			case workerPath != "":
-				if names, err = a.clusterTopics(cmd.Context(), workerPath); err != nil {
-					return err
-				}
-			default:
-				lines := bufio.NewScanner(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)))
-				if err := a.printMatches(selector, namesIn(lines)); err != nil || lines.Err() == nil {
-					return err
-				}
-				return fmt.Errorf("read standard input, where a line may hold 64 KiB: %w", lines.Err())
+			whyLeftOut, topics := subscription.Topic.WhyLeftOut, []subscription.Topic{}
+			for _, name := range args[1:] {
+				topics = append(topics, subscription.Topic{Name: name})
 			}
-			return a.printMatches(selector, slices.Values(names))
+			if workerPath != "" {
+				s, err := a.loadSetup(cmd.Context(), workerPath)
+				if err == nil && len(topics) == 0 {
+					topics, err = a.clusterTopics(cmd.Context(), s)
+				}
+				if err != nil {
+					return err
+				}
+				w, _ := worker.New(s.workerOptions(nil))
+				whyLeftOut = w.WhyLeftOut
+			}
+			if workerPath != "" || len(topics) > 0 {
+				return a.printMatches(selector, slices.Values(topics), whyLeftOut)
+			}
+			lines := bufio.NewScanner(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)))
+			if err := a.printMatches(selector, topicsIn(lines), whyLeftOut); err != nil || lines.Err() == nil {
+				return err
+			}
+			return fmt.Errorf("read standard input, where a line may hold 64 KiB: %w", lines.Err())
 		},
 	}
 	addWorkerFlag(cmd, &workerPath, "list the topics of this worker's cluster")
 	return cmd
 }
 
-func (a *app) printMatches(selector *subscription.Selector, names iter.Seq[string]) error {
-	for name := range names {
-		selected, err := selector.Selects(name)
-		if err != nil {
+func (a *app) printMatches(selector *subscription.Selector, topics iter.Seq[subscription.Topic], whyLeftOut func(subscription.Topic) string) error {
+	for topic := range topics {
+		switch selected, err := selector.Selects(topic.Name); {
+		case err != nil:
 			return err
-		}
-		if selected {
-			a.printf("%s\n", name)
+		case selected && whyLeftOut(topic) != "":
+			fmt.Fprintf(a.stderr, "%s is left out, since %s; to read it, name it in topics\n", topic.Name, whyLeftOut(topic))
+		case selected:
+			a.printf("%s\n", topic.Name)
 		}
 	}
 	return nil
 }
 
-func namesIn(lines *bufio.Scanner) iter.Seq[string] {
-	return func(yield func(string) bool) {
+func topicsIn(lines *bufio.Scanner) iter.Seq[subscription.Topic] {
+	return func(yield func(subscription.Topic) bool) {
 		for lines.Scan() {
 			name := strings.TrimSpace(lines.Text())
-			if name != "" && !yield(name) {
+			if name != "" && !yield(subscription.Topic{Name: name}) {
 				return
 			}
 		}
 	}
 }
 
-// clusterTopics returns the names that a pattern may select: all but the internal ones.
-func (a *app) clusterTopics(ctx context.Context, workerPath string) ([]string, error) {
-	s, err := a.loadSetup(ctx, workerPath)
-	if err != nil {
-		return nil, err
-	}
+func (a *app) clusterTopics(ctx context.Context, s *setup) ([]subscription.Topic, error) {
 	if err := a.requireValid(s); err != nil {
 		return nil, err
 	}
@@ -96,12 +101,6 @@ func (a *app) clusterTopics(ctx context.Context, workerPath string) ([]string, e
 	if err != nil {
 		return nil, fmt.Errorf("list topics: %w", settings.Explain(err))
 	}
-	var names []string
-	for _, topic := range topics {
-		if !topic.Internal {
-			names = append(names, topic.Name)
-		}
-	}
-	slices.Sort(names)
-	return names, nil
+	slices.SortFunc(topics, func(a, b subscription.Topic) int { return strings.Compare(a.Name, b.Name) })
+	return topics, nil
 }

@@ -150,7 +150,7 @@ func subscribed(selector *subscription.Selector, listing []subscription.Topic, i
 		if err != nil {
 			return nil, err
 		}
-		if selected && (isList || !topic.Internal) {
+		if selected && (isList || topic.WhyLeftOut() == "") {
 			names = append(names, topic.Name)
 		}
 	}

@@ -73,11 +73,12 @@ func (k *keeper) fulfil(w wish, r restart) {
 		b, r = k.rebuild(w.definition), restart{}
 	}
 	var mine []int
-	if w.target.hasTasks() {
-		for id, owner := range place(k.name, b.MaxTasks(), w.members) {
-			if owner == k.supervisor.self {
-				mine = append(mine, id)
-			}
+	for id, owner := range place(k.name, max(b.MaxTasks(), 1), w.members) {
+		if id == 0 {
+			b.SetLeads(owner == k.supervisor.self)
+		}
+		if owner == k.supervisor.self && w.target.hasTasks() {
+			mine = append(mine, id)
 		}
 	}
 	b.SetPaused(w.target == Pause)

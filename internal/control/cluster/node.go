@@ -102,7 +102,14 @@ func (n *Node) applyConfigs(entries ...entry) {
 	n.state.applyConfigs(entries...)
 	for _, e := range entries {
 		switch kind, name := cutKind(e.key); kind {
-		case configKind, targetKind:
+		case configKind:
+			var props map[string]string
+			if d := n.state.wish(name).definition; d != nil {
+				props = d.props
+			}
+			n.supervisor.worker.Declare(name, props)
+			n.supervisor.wake(name, errand{})
+		case targetKind:
 			n.supervisor.wake(name, errand{})
 		case restartKind:
 			if request, ok := decode[restart](n.log, e); ok {
@@ -154,9 +161,10 @@ func (n *Node) Check(config map[string]string) worker.Report {
 	return n.supervisor.worker.Check(config)[0]
 }
 
-// Topics asks a broker for the cluster's topics.
+// Topics asks a broker for the topics that a pattern may select.
 func (n *Node) Topics(ctx context.Context) ([]subscription.Topic, error) {
 	_, topics, err := kafka.ListTopics(ctx, n.client)
+	topics = slices.DeleteFunc(topics, func(t subscription.Topic) bool { return n.supervisor.worker.WhyLeftOut(t) != "" })
 	return topics, n.explain(err)
 }
 

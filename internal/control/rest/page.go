@@ -51,7 +51,6 @@ func (a *api) match(r *http.Request) (int, any, error) {
 	if err != nil {
 		return 0, nil, errorf(http.StatusServiceUnavailable, "cannot list the topics: %v", err)
 	}
-	topics = slices.DeleteFunc(topics, func(t subscription.Topic) bool { return t.Internal })
 
 	matched := []string{}
 	for _, topic := range topics {
