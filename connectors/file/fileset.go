@@ -62,6 +62,9 @@ func (s *fileSet) open(path string) (*output, error) {
 }
 
 func (s *fileSet) openOutput(path string) (*output, error) {
+	if err := checkTarget(path); err != nil {
+		return nil, err
+	}
 	if isStream(path) {
 		return openStream(path)
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/format"
 	"github.com/sinkworker/sinkworker/connectors/internal/objects"
+	"github.com/sinkworker/sinkworker/internal/base/reserved"
 )
 
 const (
@@ -47,6 +48,9 @@ func usesFolder(cfg *connect.Config) bool {
 func newFolderSink(cfg *connect.Config) connect.Sink {
 	if cfg.IsSet(fileKey) {
 		cfg.Errorf(folderKey, "it can't be set together with %s: keep one", fileKey)
+	}
+	if err := reserved.CheckWrite(cfg.String(folderKey)); err != nil {
+		cfg.Errorf(folderKey, "%v", err)
 	}
 	kind, ok := map[string]format.Kind{
 		"jsonl": format.JSON, "raw": format.Raw, "avro": format.Avro, "parquet": format.Parquet,

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connectors/internal/objects"
 	"github.com/sinkworker/sinkworker/internal/base/disk"
+	"github.com/sinkworker/sinkworker/internal/base/reserved"
 )
 
 // Files are written in the staging folder, and renamed into place under the
@@ -79,6 +80,9 @@ func (s *folderStore) Confines(ctx context.Context, err error) bool {
 }
 
 func (s *folderStore) Try(_ context.Context, f *objects.File) error {
+	if err := reserved.CheckWrite(s.path(f.Name)); err != nil {
+		return err
+	}
 	folder := filepath.Dir(s.path(f.Name))
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
@@ -161,6 +165,9 @@ func fill(f *os.File, content io.Reader, digest string) error {
 func (s *folderStore) move(ctx context.Context, id, name string, check func() error) error {
 	if !filepath.IsLocal(name) {
 		return fmt.Errorf("%q is outside %s", name, s.root)
+	}
+	if err := reserved.CheckWrite(s.path(name)); err != nil {
+		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(s.path(name)), 0o777); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -22,6 +23,10 @@ var (
 func newSink(cfg *connect.Config, encode encoder) (connect.Sink, error) {
 	t, err := parseTemplate(cfg.String(fileKey))
 	if err != nil {
+		return nil, connect.ConfigError(fileKey, "%v", err)
+	}
+	example, _ := t.path(topicVariable) // a name that is too long is found with its topic
+	if err := checkTarget(cmp.Or(example, t.root)); err != nil {
 		return nil, connect.ConfigError(fileKey, "%v", err)
 	}
 	s := &sink{newDestination(t, cfg.ExactlyOnce()), encode}

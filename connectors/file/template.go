@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sinkworker/sinkworker/internal/base/placeholder"
+	"github.com/sinkworker/sinkworker/internal/base/reserved"
 )
 
 const (
@@ -92,6 +93,14 @@ func escapeName(name string) string {
 		}
 	}
 	return b.String()
+}
+
+// checkTarget refuses the worker's own files. Standard output is wherever its operator put it.
+func checkTarget(path string) error {
+	if path == stdoutPath {
+		return nil
+	}
+	return reserved.CheckWrite(path)
 }
 
 // isDescriptor reports whether path stands for something that a process has

@@ -63,6 +63,7 @@ func (a *app) newSetup(ctx context.Context, file *config.File) *setup {
 
 	core := worker.Keys().Parse(s.props)
 	s.stateDir = core.String(stateDirKey)
+	s.reserveOwnFiles(cfg.List(pluginPathKey))
 	var problems connect.Problems
 	s.rest, problems = rest.Configure(s.props)
 	cfg.Report(problems...)

@@ -5,7 +5,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/sinkworker/sinkworker/internal/base/reserved"
 )
+
+var connectorFiles = reserved.Kind{Name: "the connectors' config files", Private: true}
 
 // LoadConnectors reads connector files, and those directly inside folders. It returns the good
 // ones, in order, beside a joined error with a "file:line: cause" for each bad one.
@@ -34,6 +38,7 @@ func LoadConnectors(paths ...string) ([]*File, error) {
 }
 
 func readConnectors(path string) ([]*File, error) {
+	connectorFiles.Add(path)
 	files, err := load(path, readAnyFormat)
 	if err == nil && len(files) == 0 {
 		return nil, errorAt(path, 0, "the file holds no connector")
@@ -54,6 +59,9 @@ func expandFolder(path string) ([]string, error) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
 		return nil, ioError(path, err)
+	}
+	for extension := range formats {
+		connectorFiles.AddEntries(path, "*"+extension)
 	}
 	var paths []string
 	for _, entry := range entries {

@@ -21,6 +21,7 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/dburl"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/stdsql"
 	"github.com/sinkworker/sinkworker/internal/base/backoff"
+	"github.com/sinkworker/sinkworker/internal/base/reserved"
 )
 
 type database struct {
@@ -33,6 +34,9 @@ type database struct {
 // New translates a URL, taking the options that it knows. The timeout bounds
 // each statement.
 func New(u *dburl.URL, timeout time.Duration) (db.Database, error) {
+	if err := reserved.CheckWrite(u.Database); err != nil {
+		return nil, err
+	}
 	d := &database{path: u.Database, timeout: timeout}
 	mode, _ := u.Take("journal_mode", "_journal_mode")
 	switch d.journalMode = strings.ToUpper(mode); d.journalMode {
