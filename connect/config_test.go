@@ -78,3 +78,21 @@ func TestFindClass(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyANearTypoIsSuggestedAndASourceIsNamed(t *testing.T) {
+	var classes Classes[Sink]
+	classes.Add(Class[Sink]{Name: "s3", Aliases: []string{"io.confluent.connect.s3.S3SinkConnector", "a.MaskField$Value"}})
+	for name, want := range map[string]string{
+		"io.confluent.connect.s3.S3SinkConector":       "did you mean io.confluent.connect.s3.S3SinkConnector?",
+		"a.MaskField":                                  "did you mean a.MaskField$Value?",
+		"io.confluent.connect.gcs.GcsSinkConnector":    `Connector"`,
+		"com.mongodb.kafka.connect.MongoSinkConnector": `Connector"`,
+		"gcs": `"gcs"`,
+		"io.confluent.connect.s3.source.S3SourceConnector":   "keep it in Kafka Connect",
+		"io.debezium.connector.postgresql.PostgresConnector": "keep it in Kafka Connect",
+	} {
+		if _, err := classes.Find(name); err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("got %v, want it to end in %s", err, want)
+		}
+	}
+}

@@ -51,6 +51,9 @@ type Key struct {
 	Range    *Range   // of an IntKey or LongKey
 	Effect   Effect
 	Help     string
+
+	// Protects says that data is exposed without this key, so a misspelling of it is an error.
+	Protects bool
 }
 
 // Range bounds an integer, with both ends allowed.
@@ -107,7 +110,7 @@ func (ks Keys) Find(name string) (Key, bool) {
 }
 
 // Unknown returns a warning for each of props that no key declares, with the
-// nearest key that is.
+// nearest key that is. It is an error if that key protects, and is not set.
 func (ks Keys) Unknown(props map[string]string) Problems {
 	var names []string
 	for _, key := range ks {
@@ -115,10 +118,13 @@ func (ks Keys) Unknown(props map[string]string) Problems {
 	}
 	var problems Problems
 	for name := range props {
-		if _, ok := ks.Find(name); !ok {
-			message := "unknown key, so it has no effect" + suggest(name, names)
-			problems = append(problems, Problem{Key: name, Message: message, Warning: true})
+		if _, ok := ks.Find(name); ok {
+			continue
 		}
+		meant := nearest(name, names, maxKeyTypos)
+		key, _ := ks.Find(meant)
+		exposes := key.Protects && strings.TrimSpace(props[meant]) == ""
+		problems = append(problems, Problem{Key: name, Message: "unknown key, so it has no effect" + didYouMean(meant), Warning: !exposes})
 	}
 	slices.SortFunc(problems, func(a, b Problem) int { return strings.Compare(a.Key, b.Key) })
 	return problems

@@ -75,11 +75,21 @@ func (cs Classes[T]) Find(name string) (*Class[T], error) {
 			return nil, fmt.Errorf("%q fits more than one class: write %s", name, strings.Join(names, " or "))
 		}
 	}
+	if isSource(name) {
+		return nil, fmt.Errorf("%.200q is a source connector, and only sinks run here: keep it in Kafka Connect", name)
+	}
 	var known []string
 	for _, class := range cs {
 		known = append(known, class.names()...)
 	}
-	return nil, fmt.Errorf("no class is named %.200q%s", name, suggest(name, known))
+	return nil, fmt.Errorf("no class is named %.200q%s", name, didYouMean(nearest(name, known, maxClassTypos)))
+}
+
+// isSource knows Debezium's and MirrorMaker's classes too, whose names don't say so.
+func isSource(class string) bool {
+	capturesChanges := strings.HasPrefix(class, "io.debezium.connector.") && !strings.Contains(class, ".jdbc.")
+	named := strings.Contains(class, "Source") || capturesChanges || strings.Contains(class, ".mirror.") || strings.Contains(class, "Datagen")
+	return named && !strings.Contains(class, "Sink") && (strings.HasSuffix(class, "Connector") || strings.HasSuffix(class, "Source"))
 }
 
 func (cs Classes[T]) matching(means func(known string) bool) Classes[T] {

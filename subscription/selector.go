@@ -32,7 +32,7 @@ func Keys() connect.Keys {
 			Help: "A regular expression. Every topic whose whole name matches it is read, those created later too. Set either this or topics."},
 		{Name: typeKey, Type: connect.StringKey, Default: "java", Choices: []string{"java", "re2"},
 			Help: "The syntax of topics.pattern and topics.exclude.pattern."},
-		{Name: excludeKey, Type: connect.StringKey,
+		{Name: excludeKey, Type: connect.StringKey, Protects: true,
 			Help: "A regular expression for whole names to leave out of the matches of topics.pattern."},
 	}
 }

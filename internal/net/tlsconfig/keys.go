@@ -13,7 +13,7 @@ func Keys(prefix string) connect.Keys {
 // ServerKeys declares the keys that [Server] reads, each starting with prefix + "ssl.".
 func ServerKeys(prefix string) connect.Keys {
 	return Keys(prefix).With(connect.Key{
-		Name: prefix + "ssl.client.auth", Type: connect.StringKey, Default: "none", Choices: []string{"none", "requested", "required"},
+		Name: prefix + "ssl.client.auth", Type: connect.StringKey, Default: "none", Choices: []string{"none", "requested", "required"}, Protects: true,
 		Help: "Whether clients are asked for a certificate, which an authority in the trust store must have signed.",
 	})
 }
