@@ -3,6 +3,7 @@ package kafka
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
@@ -68,6 +69,48 @@ func TestProblemsNameTheKeyAsWritten(t *testing.T) {
 	}) {
 		if _, got := (Source{Connector: props{key: value}}).Settings(Consumer); len(got) != 1 || got[0].Key != key {
 			t.Errorf("%s=%s: got %+v", key, value, got)
+		}
+	}
+}
+
+func TestAnotherAddressInheritsNoLogin(t *testing.T) {
+	const own, other = `M required username="worker" password="hunter2";`, `M required username="other" password="other";`
+	worker := props{"bootstrap.servers": "a:1,b:1", protocolKey: "SASL_PLAINTEXT", mechanismKey: "PLAIN", "consumer." + jaasKey: own}
+	for _, c := range []struct {
+		overrides     props
+		login, refuse string
+	}{
+		{props{BootstrapKey: "b:1"}, own, ""},
+		{props{BootstrapKey: "c:1"}, "", "consumer.override.bootstrap.servers"},
+		{props{BootstrapKey: "a:1,c:1", mechanismKey: "PLAIN"}, "", jaasKey},
+		{props{BootstrapKey: "c:1", protocolKey: "PLAINTEXT"}, "", ""},
+		{props{BootstrapKey: "c:1", jaasKey: other}, other, ""},
+		{props{tokenURLKey: "https://c/token"}, "", "consumer.override." + tokenURLKey},
+	} {
+		connector := props{}
+		for key, value := range c.overrides {
+			connector["consumer.override."+key] = value
+		}
+		settings, problems := Source{Worker: worker, Connector: connector}.Settings(Consumer)
+		if refused, _, _ := strings.Cut(problems.Error(), ":"); settings.props[jaasKey] != c.login || refused != c.refuse {
+			t.Errorf("%v: logs in with %q, and gives %v", c.overrides, settings.props[jaasKey], problems)
+		}
+	}
+}
+
+func TestForgottenProtocolIsRefused(t *testing.T) {
+	for _, c := range []struct {
+		worker props
+		want   string
+	}{
+		{props{"ssl.truststore.location": "x"}, "write security.protocol=SSL"},
+		{props{"consumer.sasl.mechanism": "PLAIN"}, "write consumer.security.protocol=SASL_SSL"},
+		{props{"consumer.security_protocol": "SSL"}, "did you mean consumer.security.protocol?"},
+		{props{"ssl.truststore.location": "x", protocolKey: "PLAINTEXT"}, "<nil>"},
+		{props{"ssl.keystore.location": "x", "listeners": "https://:8443"}, "<nil>"},
+	} {
+		if _, problems := (Source{Worker: c.worker}).Settings(Consumer); !strings.Contains(fmt.Sprint(problems.Err()), c.want) {
+			t.Errorf("%v: got %v, want %s", c.worker, problems, c.want)
 		}
 	}
 }

@@ -36,7 +36,7 @@ var WorkerKeys = ConnectionKeys.With(
 	connect.Key{Name: "consumer.*", Type: connect.StringKey, Help: "A consumer key, for every task."},
 	connect.Key{Name: "producer.*", Type: connect.StringKey, Help: "A producer key, for dead letters."},
 	connect.Key{Name: "admin.*", Type: connect.StringKey, Help: "A connection key, for creating dead-letter topics."},
-	connect.Key{Name: policyKey, Type: connect.ClassKey, Default: "All",
+	connect.Key{Name: policyKey, Type: connect.ClassKey, Default: "All", Protects: true,
 		Help: "Which client keys a connector may override: All, None, Principal (the login) or Allowlist."},
 	connect.Key{Name: allowlistKey, Type: connect.ListKey,
 		Help: "The client keys that the Allowlist policy lets a connector override."},

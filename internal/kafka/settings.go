@@ -55,15 +55,19 @@ type Settings struct {
 // was written. Nothing is connected to.
 func (s Source) Settings(role Role) (*Settings, connect.Problems) {
 	props, written := s.merge(role)
+	unsafe := append(s.withholdLogin(role, props, written), s.requireProtocol(props, written)...)
 	keys := role.Keys()
 	cfg := keys.Parse(props)
+	cfg.Report(unsafe...)
 	cfg.Report(keys.Prefixed(string(role) + ".").Unknown(withPrefix(s.Worker, string(role)+"."))...)
 	cfg.Report(keys.Prefixed(string(role) + ".override.").Unknown(withPrefix(s.Connector, string(role)+".override."))...)
 
 	settings := &Settings{cfg: cfg, props: props, seeds: seedsOf(cfg), embedded: s.Embedded}
 	var problems connect.Problems
 	settings.security, problems = security.New(props)
-	cfg.Report(problems...)
+	if len(unsafe) == 0 { // or else they only follow from it
+		cfg.Report(problems...)
+	}
 	if role == Consumer {
 		checkConsumer(cfg)
 	}

@@ -24,7 +24,7 @@ const knownClasses = "The classes of Kafka, Strimzi and AWS for the supported me
 
 // Keys declares the keys that [New] reads.
 var Keys = connect.Keys{
-	{Name: protocolKey, Type: connect.StringKey, Default: "PLAINTEXT", Choices: []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"},
+	{Name: protocolKey, Type: connect.StringKey, Default: "PLAINTEXT", Choices: []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}, Protects: true,
 		Help: "Whether connections to Kafka use TLS (SSL), a login (SASL), both or neither."},
 	{Name: mechanismKey, Type: connect.StringKey,
 		Help: "The kind of login: " + mechanisms + ". Kafka's default, GSSAPI (Kerberos), is not supported."},

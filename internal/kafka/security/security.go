@@ -23,7 +23,8 @@ const connectTimeout = 10 * time.Second
 // tokens too. Nil settings mean plaintext.
 type Settings struct {
 	protocol string
-	tls      *tls.Config    // nil without TLS
+	tls      *tls.Config // as first read; nil without TLS
+	stores   stores
 	sasl     sasl.Mechanism // nil without SASL
 }
 
@@ -35,7 +36,8 @@ func New(props map[string]string) (*Settings, connect.Problems) {
 
 	if strings.HasSuffix(s.protocol, "SSL") {
 		var err error
-		s.tls, err = tlsconfig.Client(props)
+		s.stores.props = props
+		s.tls, err = s.stores.current()
 		config.Report(connect.ProblemsOf(err)...)
 	} else {
 		s.warnUnused(config, "TLS", "ssl.truststore.location", "ssl.truststore.certificates", "ssl.keystore.location", "ssl.keystore.key")
@@ -79,7 +81,8 @@ func (s *Settings) dialTLS(ctx context.Context, network, address string) (net.Co
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	conn := tls.Client(raw, tlsconfig.ForHost(s.tls, host))
+	config, _ := s.stores.current() // New has read them once
+	conn := tls.Client(raw, tlsconfig.ForHost(config, host))
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = raw.Close()
 		return nil, &handshakeError{address: address, err: err}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -89,6 +90,29 @@ func TestTLS(t *testing.T) {
 		if err := connectTo(t, trusting, broker); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestRenewedCertificateIsUsedAtTheNextConnection(t *testing.T) {
+	ca := testcert.NewCA(t)
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.TLS(&tls.Config{
+		Certificates: []tls.Certificate{ca.Localhost().TLS()}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: ca.Pool(),
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer broker.Close()
+	p := merge(props{protocolKey: "SSL"}, ca.Props("", testcert.PEM), testcert.NewCA(t).Issue("untrusted").Props("", testcert.PEM))
+	client, err := kgo.NewClient(append(settings(t, p).Options(), kgo.SeedBrokers(broker.ListenAddrs()...), kgo.RequestRetries(0))...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	if client.Ping(t.Context()) == nil {
+		t.Fatal("the broker took the old certificate")
+	}
+	if err := errors.Join(os.Rename(ca.Issue("renewed").File(testcert.PEM), p["ssl.keystore.location"]), client.Ping(t.Context())); err != nil {
+		t.Error(err)
 	}
 }
 
