@@ -22,7 +22,8 @@ USER 65532:65532
 # The default state.dir, and any relative path in a config, lie under this.
 WORKDIR /var/lib/sinkworker
 VOLUME /var/lib/sinkworker
-# The REST API is on loopback until CONNECT_LISTENERS=HTTP://:8083 opens it.
+# The REST API is on loopback until CONNECT_LISTENERS=HTTP://:8083 opens it,
+# which needs a login: CONNECT_REST_BASIC_AUTH_FILE.
 EXPOSE 8083
 ENTRYPOINT ["/usr/local/bin/sinkworker"]
 CMD ["run"]

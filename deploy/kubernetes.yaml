@@ -1,13 +1,13 @@
-# A cluster of two workers. Set the image and CONNECT_BOOTSTRAP_SERVERS, apply it,
-# and create connectors over the REST API. See docs/install.md.
+# A cluster of two workers. Set the image and CONNECT_BOOTSTRAP_SERVERS, make the Secret
+# sinkworker-users, apply it, and create connectors over the REST API. See docs/install.md.
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: sinkworker
 spec:
   replicas: 2
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  serviceName: sinkworker
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {app.kubernetes.io/name: sinkworker}
   template:
@@ -37,6 +37,7 @@ spec:
             - {name: CONNECT_CONFIG_STORAGE_TOPIC, value: sinkworker-configs}
             - {name: CONNECT_STATUS_STORAGE_TOPIC, value: sinkworker-status}
             - {name: CONNECT_LISTENERS, value: "HTTP://:8083"}
+            - {name: CONNECT_REST_BASIC_AUTH_FILE, value: /etc/sinkworker/users/users.properties}
             - {name: CONNECT_LOG_FORMAT, value: json}
             - name: CONNECT_REST_ADVERTISED_HOST_NAME
               valueFrom:
@@ -67,11 +68,18 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: state, mountPath: /var/lib/sinkworker}
+            - {name: users, mountPath: /etc/sinkworker/users, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        # Configs and offsets are in Kafka, so a pod keeps nothing that must outlive it.
-        - {name: state, emptyDir: {}}
-        - {name: tmp, emptyDir: {}}
+        - {name: users, secret: {secretName: sinkworker-users}}
+        - {name: tmp, emptyDir: {}} # for spilled buffers, which are read from Kafka again
+  # What a file sink or SQLite has written must last as long as its offsets in Kafka do.
+  volumeClaimTemplates:
+    - metadata: {name: state}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 10Gi}
 ---
 apiVersion: v1
 kind: Service
@@ -91,7 +99,7 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: sinkworker}
 ---
-# The API has no login here, so only the workers and this namespace's pods with the
+# Passwords cross the network in clear, so only the workers and this namespace's pods with the
 # label sinkworker-client=true may reach it. Add a rule for a Prometheus elsewhere.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

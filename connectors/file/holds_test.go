@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/reserved"
 )
 
 var bystander = connect.Partition{Topic: "other"}
@@ -49,6 +50,18 @@ func TestARoutedPartitionStopsAtItsFirstRecordForABrokenFile(t *testing.T) {
 		c.put("b:1", "a:2")
 		wantContent(t, filepath.Join(folder, "a/out"), "0\n2\n")
 		wantContent(t, filepath.Join(folder, "b/out"), "1\n")
+	}
+}
+
+func TestATopicThatLeadsToTheWorkersFilesIsHeld(t *testing.T) {
+	folder := t.TempDir()
+	reserved.Kind{Name: "the worker's state folder"}.Add(filepath.Join(folder, "state"))
+	c := start(t, filepath.Join(folder, topicVariable, "connectors.json"), exactlyOnce)
+	c.assign(bystander)
+	must(t, c.Write(t.Context(), withBystander(c.batch("a:0", "state:1"), 0, "x")))
+	c.wantOnlyHeld(1, "state folder")
+	if !isMissing(filepath.Join(folder, "state")) {
+		t.Error("the folder was made")
 	}
 }
 

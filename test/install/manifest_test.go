@@ -14,7 +14,7 @@ import (
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 
-// container is what the manifest's Deployment asks of the program.
+// container is what the manifest's StatefulSet asks of the program.
 type container struct {
 	Args      []string
 	Env       []struct{ Name, Value string }
@@ -28,15 +28,15 @@ type probe struct {
 }
 
 func readContainer(t *testing.T) container {
-	var deployment struct {
+	var workers struct {
 		Spec struct {
 			Template struct {
 				Spec struct{ Containers []container }
 			}
 		}
 	}
-	harness.Check(t, yaml.Unmarshal([]byte(read(t, harness.Root(t), "deploy", "kubernetes.yaml")), &deployment))
-	return deployment.Spec.Template.Spec.Containers[0]
+	harness.Check(t, yaml.Unmarshal([]byte(read(t, harness.Root(t), "deploy", "kubernetes.yaml")), &workers))
+	return workers.Spec.Template.Spec.Containers[0]
 }
 
 // There is no Kubernetes here, so this runs the container's command itself.
@@ -47,6 +47,7 @@ func TestTheManifestsWorkerPassesItsProbes(t *testing.T) {
 		"CONNECT_BOOTSTRAP_SERVERS": harness.SharedKafka(t).Bootstrap, "CONNECT_LISTENERS": "HTTP://" + address,
 		"CONNECT_REST_ADVERTISED_HOST_NAME": "127.0.0.1", "CONNECT_GROUP_ID": harness.Unique("workers"),
 		"CONNECT_CONFIG_STORAGE_TOPIC": harness.Unique("configs"), "CONNECT_STATUS_STORAGE_TOPIC": harness.Unique("status"),
+		"CONNECT_REST_BASIC_AUTH_FILE": harness.WriteFile(t, "users.properties", "admin=secret"),
 	}
 	worker := harness.NewProcess(t, "sinkworker", harness.Binary(t), c.Args...)
 	worker.Dir = t.TempDir()
@@ -59,6 +60,9 @@ func TestTheManifestsWorkerPassesItsProbes(t *testing.T) {
 	}
 	worker.Start()
 	worker.WaitPort(address)
+	if status, _ := harness.HTTP(t, http.MethodGet, "http://"+address+"/connectors", nil); status != http.StatusUnauthorized {
+		t.Errorf("the API answers %d without a login", status)
+	}
 	for _, path := range []string{c.Startup.Get.Path, c.Liveness.Get.Path, c.Readiness.Get.Path, "/metrics"} {
 		worker.WaitFor("GET "+path, func() error {
 			if status, body := harness.HTTP(t, http.MethodGet, "http://"+address+path, nil); path == "" || status != http.StatusOK {

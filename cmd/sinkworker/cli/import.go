@@ -19,7 +19,8 @@ func (a *app) importCommand() *cobra.Command {
 		Short: "Copy the sink connectors of a running Kafka Connect into files",
 		Long: `Write a config file for each sink connector of the Kafka Connect at URL, and
 report which will run here and what the others lack. Nothing at URL changes.
-The files hold whatever passwords the configs hold.`,
+The files hold whatever passwords the configs hold. Another sinkworker masks
+them unless it has rest.show.secrets=true, and each mask is reported.`,
 		Example: `  sinkworker import http://connect:8083 --out connectors/
   sinkworker import https://admin:$PASSWORD@connect:8443 --out connectors/ --worker worker.properties`,
 		Args: cobra.ExactArgs(1),

@@ -75,7 +75,7 @@ func (a *app) preview(ctx context.Context, workerPath, connectorPath string, las
 		used = slices.Concat(used, subscription.Keys(), kafka.ConnectorKeys)
 	}
 	// The sink's secrets need not be within reach.
-	for _, p := range slices.Concat(file.Warnings, s.providers.Undeclared(file.Props), connect.ProblemsOf(unresolved)) {
+	for _, p := range slices.Concat(file.Problems, s.providers.Undeclared(file.Props), connect.ProblemsOf(unresolved)) {
 		if _, ok := used.Find(p.Key); ok {
 			problems = append(problems, p)
 		}

@@ -125,15 +125,20 @@ func (s *setup) loadConnectors(paths []string) (files []cluster.File, complete b
 	if err != nil {
 		s.log.Error(err.Error())
 	}
+	complete = err == nil
 	checker, _ := worker.New(s.workerOptions(nil))
 	for i, problems := range s.checkConnectors(checker, read) {
 		logProblems(s.log, read[i], problems)
+		if read[i].Problems.Err() != nil { // the worker would see nothing wrong with it, and run it
+			complete = false
+			continue
+		}
 		files = append(files, cluster.File{
 			Name: strings.TrimSpace(read[i].Props["name"]), Config: read[i].Props,
 			Initial: cluster.Target(read[i].InitialState), Invalid: problems.Err() != nil,
 		})
 	}
-	return files, err == nil
+	return files, complete
 }
 
 func countValid(files []cluster.File) (valid int) {

@@ -15,6 +15,7 @@ import (
 	"github.com/sinkworker/sinkworker/internal/broker"
 	"github.com/sinkworker/sinkworker/internal/control/cluster"
 	"github.com/sinkworker/sinkworker/internal/control/config"
+	"github.com/sinkworker/sinkworker/internal/control/mask"
 	"github.com/sinkworker/sinkworker/internal/control/rest"
 	"github.com/sinkworker/sinkworker/internal/kafka"
 	"github.com/sinkworker/sinkworker/worker"
@@ -50,11 +51,11 @@ func (a *app) newSetup(ctx context.Context, file *config.File) *setup {
 	s := &setup{file: file}
 	var providersErr, resolveErr error
 	s.providers, providersErr = config.NewProviders(file.Props)
-	s.props, s.secrets, resolveErr = s.providers.Resolve(file.Props)
+	s.props, s.secrets, resolveErr = s.providers.ResolveWorker(file.Props)
 
 	keys := workerKeys()
 	cfg := processKeys().With(javaKeys()...).Parse(s.props)
-	cfg.Report(file.Warnings...)
+	cfg.Report(file.Problems...)
 	cfg.Report(connect.ProblemsOf(providersErr)...)
 	cfg.Report(connect.ProblemsOf(resolveErr)...)
 	cfg.Report(s.providers.Undeclared(file.Props)...)
@@ -100,10 +101,12 @@ func (s *setup) checkConnectors(w *worker.Worker, files []*config.File) []connec
 	configs := make([]map[string]string, len(files))
 	for i, file := range files {
 		configs[i] = file.Props
+		_, masks := mask.Masker{Registry: s.registry}.Restore(file.Props, nil) // as in a file saved from the REST API
+		file.Problems = append(file.Problems, connect.ProblemsOf(masks)...)
 	}
 	problems := make([]connect.Problems, len(files))
 	for i, report := range w.Check(configs...) {
-		problems[i] = slices.Concat(files[i].Warnings, s.providers.Undeclared(files[i].Props), report.Problems)
+		problems[i] = slices.Concat(files[i].Problems, s.providers.Undeclared(files[i].Props), report.Problems)
 	}
 	return problems
 }

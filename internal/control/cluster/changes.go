@@ -56,20 +56,21 @@ var errOvertaken = errors.New("another change came first")
 func (n *Node) write(ctx context.Context, name string, seen wish, entries []entry) error {
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	if now := n.state.wish(name); now.definition != seen.definition || now.target != seen.target {
-		return errOvertaken
-	}
 	if len(entries) == 0 {
 		return nil
 	}
-	if seen.definition == nil { // one that was deleted and is made again no longer comes from its file
-		delete(n.files, name)
-	}
-	if _, fromFile := n.files[name]; fromFile && n.config.Standalone() {
-		n.log.Warn("the connector comes from a file, so this change lasts only until the worker restarts", "connector", name)
-		return n.requests.put(ctx, entries...)
-	}
-	return n.configs.put(ctx, entries...)
+	return n.inTurn(ctx, name, func() error {
+		if now := n.state.wish(name); now.definition != seen.definition || now.target != seen.target {
+			return errOvertaken
+		}
+		if seen.definition == nil { // one that was deleted and is made again no longer comes from its file
+			delete(n.files, name)
+		}
+		if file, fromFile := n.files[name]; fromFile && n.config.Standalone() {
+			return n.overrideFile(ctx, file, entries)
+		}
+		return n.configs.put(ctx, entries...)
+	})
 }
 
 // Create adds a connector. The initial target may be empty.
@@ -83,33 +84,24 @@ func (n *Node) Create(ctx context.Context, config map[string]string, initial Tar
 	})
 }
 
-// Put adds a connector or replaces its config. The same config again changes nothing.
-func (n *Node) Put(ctx context.Context, config map[string]string) (created bool, err error) {
-	err = n.change(ctx, config["name"], func(current *definition, _ Target) ([]entry, error) {
-		created = current == nil
-		return definitionEntries(current, config, Run), n.admit(current, config)
-	})
-	return created, err
-}
-
-// Patch sets some of a connector's keys, removes those that are nil, and returns the result.
-func (n *Node) Patch(ctx context.Context, name string, patch map[string]*string) (config map[string]string, err error) {
+// Put adds a connector or replaces its config, with what edit makes of the
+// stored one, which is nil if there is none. The same config again changes
+// nothing. edit is called again if another change comes first.
+func (n *Node) Put(ctx context.Context, name string, edit func(stored map[string]string) (map[string]string, error)) (config map[string]string, created bool, err error) {
 	err = n.change(ctx, name, func(current *definition, _ Target) ([]entry, error) {
-		if current == nil {
-			return nil, refusal(name, ErrNotFound)
+		var stored map[string]string
+		if created = current == nil; !created {
+			stored = current.props
 		}
-		config = maps.Clone(current.props)
-		for key, value := range patch {
-			if delete(config, key); value != nil {
-				config[key] = *value
-			}
+		if config, err = edit(stored); err != nil {
+			return nil, err
 		}
 		if config["name"] != name {
 			return nil, connect.Problems{{Key: "name", Message: "a connector can't be renamed"}}
 		}
 		return definitionEntries(current, config, Run), n.admit(current, config)
 	})
-	return config, err
+	return config, created, err
 }
 
 func (n *Node) admit(current *definition, config map[string]string) error {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -144,6 +145,68 @@ func TestWorkersShareConfigsTasksAndStatus(t *testing.T) {
 		defer second.state.mu.Unlock()
 		return fmt.Sprint(len(second.state.reports), len(second.state.topics))
 	})
+}
+
+func TestChangesOnTwoWorkersAtOnceTakeTurns(t *testing.T) {
+	f := newFixture(t)
+	nodes := []*Node{f.node(t.TempDir(), clustered), f.node(t.TempDir(), clustered)}
+	onEach := func(do func(key string, n *Node) error) error {
+		errs := make([]error, len(nodes))
+		var all sync.WaitGroup
+		for i, n := range nodes {
+			all.Go(func() { errs[i] = do(fmt.Sprint("key", i), n) })
+		}
+		all.Wait()
+		return errors.Join(errs...)
+	}
+	for round := range 5 {
+		name := fmt.Sprint("c", round)
+		config := f.sink(name, nil)
+		err := onEach(func(_ string, n *Node) error { return n.Create(t.Context(), config, Stop) })
+		if !errors.Is(err, ErrExists) || strings.Count(err.Error(), name) != 1 {
+			t.Errorf("want one refusal, got %v", err)
+		}
+		f.check(onEach(func(key string, n *Node) error {
+			_, _, err := n.Put(t.Context(), name, func(stored props) (props, error) {
+				edited := maps.Clone(stored)
+				edited[key] = "set"
+				return edited, nil
+			})
+			return err
+		}))
+		nodes[0].Refresh(t.Context())
+		if c, err := nodes[0].Connector(name); err != nil || c.Config["key0"] == "" || c.Config["key1"] == "" {
+			t.Errorf("a change was lost: %v, %v", c.Config, err)
+		}
+	}
+}
+
+func TestDeadWorkersTurnPasses(t *testing.T) {
+	f := newFixture(t)
+	n := f.node(t.TempDir(), clustered)
+	f.check(n.configs.put(t.Context(), set(turnKind+"dead", "c")))
+	f.check(n.Create(t.Context(), f.sink("c", nil), Stop))
+	if _, queued := n.state.firstTurn(turn{"dead", "c"}); queued {
+		t.Error("the next change would wait for it too")
+	}
+}
+
+func TestConnectorFromAFileStaysAsItWasPut(t *testing.T) {
+	f := newFixture(t)
+	dir, file := t.TempDir(), File{Name: "c", Config: f.sink("c", nil)}
+	n := f.node(dir, nil, file)
+	for _, step := range []struct {
+		put, initial Target
+		want         string
+	}{
+		{Pause, "", "PAUSED: PAUSED@"}, {Stop, Run, "STOPPED:"}, {Run, Stop, "STOPPED:"}, {Run, Stop, "RUNNING: RUNNING@"},
+	} {
+		f.check(n.SetTarget(t.Context(), "c", step.put))
+		n.Close()
+		file.Initial = step.initial // a file that newly asks for a stop gets it
+		n = f.node(dir, nil, file)
+		f.await(step.want, func() string { state, _, _ := strings.Cut(states(n, "c")(), "worker"); return state })
+	}
 }
 
 func TestUnfitConfigTopicIsRefused(t *testing.T) {

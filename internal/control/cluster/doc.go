@@ -2,13 +2,15 @@
 // this process. A standalone worker is a cluster of one.
 //
 // All that the workers share is in two logs of keys and values, which each of
-// them replays into its own state. There is no leader, and the last write wins.
+// them replays into its own state. There is no leader, and workers take turns to
+// change a connector.
 //
 //	the config log                   the status log
 //	config/NAME   its properties     report/WORKER/NAME   one worker's tasks of it
 //	target/NAME   running or not     held/WORKER/NAME     and their held partitions
 //	restart/NAME  a request          topic/TOPIC/NAME     it has read from the topic
 //	logger/NAME   a request
+//	turn/ID       a connector's name
 //
 // In a cluster the logs are compacted topics, and the list of workers comes from
 // a Kafka group. Standalone, the config log is a file and the rest is in memory.

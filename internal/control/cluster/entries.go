@@ -12,6 +12,7 @@ const (
 	targetKind  = "target/"
 	restartKind = "restart/"
 	loggerKind  = "logger/"
+	turnKind    = "turn/"
 	reportKind  = "report/"
 	heldKind    = "held/"
 	topicKind   = "topic/"

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -25,26 +26,31 @@ func (n *Node) LoadFiles(ctx context.Context, files []File, complete bool) error
 		return err
 	}
 	var entries, deletions []entry
-	loaded := make(map[string]map[string]string, len(files))
+	loaded := make(map[string]File, len(files))
 	for _, file := range files {
 		before, known := n.files[file.Name]
-		current := n.state.wish(file.Name).definition
+		wish := n.state.wish(file.Name)
+		current := wish.definition
 		switch {
 		case file.Invalid && (current != nil || !n.config.Standalone()):
 			if known {
 				loaded[file.Name] = before
 			}
 			continue
-		case known && maps.Equal(before, file.Config):
+		case known && maps.Equal(before.Config, file.Config):
 		default:
 			if !known && current != nil && !maps.Equal(current.props, file.Config) {
 				n.log.Warn("the connector's file takes the place of its stored config", "connector", file.Name)
 			}
 			config := maps.Clone(file.Config)
 			config["name"] = file.Name
-			entries = append(entries, definitionEntries(current, config, file.Initial)...)
+			if current == nil && wish.target != "" { // it was put so over REST, before a restart
+				entries = append(entries, set(configKind+file.Name, config))
+			} else {
+				entries = append(entries, definitionEntries(current, config, file.Initial)...)
+			}
 		}
-		loaded[file.Name] = file.Config
+		loaded[file.Name] = file
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.files)) {
 		if _, stays := loaded[name]; !stays && complete {
@@ -62,8 +68,26 @@ func (n *Node) LoadFiles(ctx context.Context, files []File, complete bool) error
 	return nil
 }
 
+// overrideFile carries out a request to change a standalone worker's connector
+// from a file. Only its target is stored, and only while the file asks for another.
+func (n *Node) overrideFile(ctx context.Context, file File, entries []entry) error {
+	if entries[0].key != targetKind+file.Name || !n.ownsStateDir() {
+		n.log.Warn("the connector comes from a file, so this change lasts only until the worker restarts", "connector", file.Name)
+		return n.requests.put(ctx, entries...)
+	}
+	if target, _ := decode[Target](n.log, entries[0]); target == Run && cmp.Or(file.Initial, Run) == Run {
+		return n.configs.put(ctx, unset(targetKind+file.Name))
+	}
+	return n.configs.put(ctx, entries...)
+}
+
+func (n *Node) ownsStateDir() bool {
+	file, ok := n.configs.(*fileStore)
+	return !ok || file.unusable == nil
+}
+
 func (n *Node) forget(ctx context.Context, deletions []entry) error {
-	if file, ok := n.configs.(*fileStore); len(deletions) == 0 || ok && file.unusable != nil {
+	if len(deletions) == 0 || !n.ownsStateDir() {
 		return n.requests.put(ctx, deletions...)
 	}
 	return n.configs.put(ctx, deletions...)
@@ -73,5 +97,5 @@ func (n *Node) forget(ctx context.Context, deletions []entry) error {
 func (n *Node) HasOnlyFiles() bool {
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	return n.config.Standalone() && !slices.ContainsFunc(n.Names(), func(name string) bool { return n.files[name] == nil })
+	return n.config.Standalone() && !slices.ContainsFunc(n.Names(), func(name string) bool { return n.files[name].Config == nil })
 }

@@ -55,7 +55,7 @@ type Node struct {
 	// changing is held from a change's last look at the state to its write, and
 	// never while a sink or a plugin works.
 	changing sync.Mutex
-	files    map[string]map[string]string // the connectors last read from files
+	files    map[string]File // the connectors last read from files
 }
 
 // New returns a node that runs nothing yet. The options must have been checked.

@@ -18,6 +18,7 @@ type state struct {
 	members     []member
 	definitions map[string]*definition
 	targets     map[string]Target
+	turns       []turn          // oldest first
 	reports     table[report]   // by worker's token
 	holds       table[holdList] // by worker's token
 	topics      table[bool]     // the active ones, by name
@@ -65,6 +66,11 @@ func (s *state) applyConfigs(entries ...entry) {
 				s.targets[name] = target
 			} else if e.value == nil {
 				delete(s.targets, name)
+			}
+		case turnKind:
+			s.turns = slices.DeleteFunc(s.turns, func(t turn) bool { return t.id == name })
+			if connector, ok := decode[string](s.log, e); ok {
+				s.turns = append(s.turns, turn{name, connector})
 			}
 		}
 	}

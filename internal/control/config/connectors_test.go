@@ -66,8 +66,8 @@ func TestEveryFormatGivesTheSameConfig(t *testing.T) {
 		} {
 			t.Run(name+" "+saved, func(t *testing.T) {
 				f := loadOne(t, name, text)
-				if wantProps(t, f.Props, want); len(f.Warnings) > 0 {
-					t.Errorf("warnings: %v", f.Warnings)
+				if wantProps(t, f.Props, want); len(f.Problems) > 0 {
+					t.Errorf("warnings: %v", f.Problems)
 				}
 			})
 		}
@@ -138,8 +138,8 @@ func TestWarningsAndTheirLines(t *testing.T) {
 		{"a.yaml", "config: {connector.class: file}\ntopics: a", "a.yaml:2: topics: it is outside config"},
 	} {
 		f := loadOne(t, c.name, c.content)
-		if len(f.Warnings) != 1 || !strings.HasPrefix(f.Locate(f.Warnings[0].Key)+": "+f.Warnings.Error(), c.want) {
-			t.Errorf("got %v with lines %v, want %q", f.Warnings, f.Lines, c.want)
+		if len(f.Problems) != 1 || !strings.HasPrefix(f.Locate(f.Problems[0].Key)+": "+f.Problems.Error(), c.want) {
+			t.Errorf("got %v with lines %v, want %q", f.Problems, f.Lines, c.want)
 		}
 	}
 }
@@ -243,4 +243,19 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestPatternThatLosesABackslashIsRefusedWithTheLineToWrite(t *testing.T) {
+	for line, want := range (props{
+		`topics.exclude.pattern=t\d+_pii`: `topics.exclude.pattern=t\\d+_pii`,
+		`topics.pattern=orders\..*`:       `topics.pattern=orders\\..*`,
+		`transforms.r.regex=a\\.[b\-d]\(`: `transforms.r.regex=a\\.[b\\-d]\\(`,
+		`topics.pattern=a\\.b\-c\:\u00e9`: "",
+		`file=a\.b`:                       "",
+	}) {
+		err := loadOne(t, "a.properties", line).Problems.Err()
+		if (err == nil) != (want == "") || err != nil && !strings.HasSuffix(err.Error(), "write "+want) {
+			t.Errorf("%s: got %v, want %s", line, err, want)
+		}
+	}
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 )
 
+const variablePrefix = "CONNECT_"
+
 // readEnvironment returns the keys of the Debezium image's bare variables, and those of CONNECT_* ones.
 func readEnvironment(environ []string) (bare, prefixed source) {
 	bare = source{map[string]string{}, map[string]string{}}
@@ -15,7 +17,7 @@ func readEnvironment(environ []string) (bare, prefixed source) {
 
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
-		if rest, ok := strings.CutPrefix(name, "CONNECT_"); ok && rest != "" && !serviceLink.MatchString(variable) {
+		if rest, ok := strings.CutPrefix(name, variablePrefix); ok && rest != "" && !serviceLink.MatchString(variable) {
 			key := spell.Replace(strings.ToLower(rest))
 			prefixed.props[key], prefixed.variables[key] = value, name
 		} else if key := debeziumKey(name); key != "" && value != "" && !serviceLink.MatchString(variable) {

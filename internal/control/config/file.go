@@ -21,8 +21,8 @@ const (
 type File struct {
 	Path     string // empty for a worker that only the environment configures
 	Props    map[string]string
-	Lines    map[string]int // of the keys that the file sets, counted from 1
-	Warnings connect.Problems
+	Lines    map[string]int   // of the keys that the file sets, counted from 1
+	Problems connect.Problems // of how the file is written, which its Props no longer show
 
 	// InitialState is RUNNING, PAUSED or STOPPED if a connector's file names one, else empty.
 	InitialState string
@@ -55,7 +55,11 @@ func (f *File) set(key, value string, line int) {
 }
 
 func (f *File) warn(key, format string, args ...any) {
-	f.Warnings = append(f.Warnings, connect.Problem{Key: key, Message: fmt.Sprintf(format, args...), Warning: true})
+	f.Problems = append(f.Problems, connect.Problem{Key: key, Message: fmt.Sprintf(format, args...), Warning: true})
+}
+
+func (f *File) refuse(key, format string, args ...any) {
+	f.Problems = append(f.Problems, connect.Problem{Key: key, Message: fmt.Sprintf(format, args...)})
 }
 
 // isPatternKey reports whether a key's name suggests that it holds a regular expression.

@@ -112,7 +112,7 @@ func (fl *flattener) add(prefix string, fields []field, depth int) {
 		} else {
 			fl.file.set(key, value, f.key.Line)
 			if isPatternKey(key) && strings.Contains(value, "\b") {
-				fl.file.warn(key, `in double quotes \b is a backspace; write the backslash twice`)
+				fl.file.refuse(key, `in double quotes \b is a backspace; write the backslash twice`)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -44,22 +45,39 @@ func readProperties(path, text string) ([]*File, error) {
 
 func (f *File) addProperty(entry string, line int) error {
 	rawKey, rawValue := splitProperty(entry)
-	key, _, err := unescape(rawKey)
+	key, err := unescape(rawKey)
 	if err != nil {
 		return errorAt(f.Path, line, "%w", err)
 	}
-	value, lostBackslash, err := unescape(rawValue)
+	value, err := unescape(rawValue)
 	if err != nil {
 		return errorAt(f.Path, line, "%.200s: %w", key, err)
 	}
 	f.set(key, value, line)
-	if lostBackslash && isPatternKey(key) {
-		f.warn(key, "a .properties file drops single backslashes, so this reads as `%.200s`; write each backslash twice", value)
+	if meant := withBackslashesKept(rawValue); isPatternKey(key) && meant != rawValue {
+		f.refuse(key, "a .properties file drops single backslashes, so this reads as `%.200s`; write %s=%.400s", value, rawKey, meant)
 	}
 	if isQuoted(strings.TrimSpace(value)) && !isPatternKey(key) { // a pattern's own check says so
 		f.warn(key, "in a .properties file, the quotes around it are part of the value")
 	}
 	return nil
+}
+
+var escapeOrClass = regexp.MustCompile(`\\.|\[`)
+
+// withBackslashesKept doubles each backslash of a pattern whose loss would change what it matches.
+func withBackslashesKept(raw string) string {
+	const meaningful = `.^$*+?()[]{}|0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdeghijklmopqsvwxyz` // not Java's own t, n, r, f and u
+	hasClass := false
+	return escapeOrClass.ReplaceAllStringFunc(raw, func(match string) string {
+		switch {
+		case match == "[":
+			hasClass = true
+		case strings.Contains(meaningful, match[1:]), hasClass && match == `\-`:
+			return `\` + match
+		}
+		return match
+	})
 }
 
 func isQuoted(s string) bool {
@@ -83,19 +101,17 @@ func splitProperty(entry string) (key, value string) {
 	return entry[:end], value
 }
 
-// unescape also reports whether it dropped a backslash that escaped nothing, as in \d.
-func unescape(s string) (text string, lostBackslash bool, err error) {
+func unescape(s string) (string, error) {
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(s, `\`)
 		if out.WriteString(before); !found || after == "" {
-			return out.String(), lostBackslash, nil
+			return out.String(), nil
 		}
 		if i := strings.IndexByte("tnrf", after[0]); i >= 0 {
 			out.WriteByte("\t\n\r\f"[i])
 			s = after[1:]
 		} else if after[0] != 'u' {
-			lostBackslash = lostBackslash || !strings.Contains(`\=:#! `, after[:1])
 			out.WriteByte(after[0])
 			s = after[1:]
 		} else {
@@ -103,7 +119,7 @@ func unescape(s string) (text string, lostBackslash bool, err error) {
 			for s = s[len(before):]; strings.HasPrefix(s, `\u`); s = s[6:] {
 				unit, err := strconv.ParseUint(s[2:min(6, len(s))], 16, 16)
 				if err != nil || len(s) < 6 {
-					return "", false, errors.New(`\u must be followed by four hexadecimal digits; write a backslash as \\`)
+					return "", errors.New(`\u must be followed by four hexadecimal digits; write a backslash as \\`)
 				}
 				units = append(units, uint16(unit))
 			}

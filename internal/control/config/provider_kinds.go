@@ -8,11 +8,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/reserved"
 	"github.com/sinkworker/sinkworker/internal/java/regex"
 )
 
+var secretFiles = reserved.Kind{Name: "the config providers' secrets"}
+
 // newFileProvider serves ${alias:path:key} from a .properties file.
-func newFileProvider(allowedPaths string) (provider, error) {
+func newFileProvider(allowedPaths string) (opener, error) {
 	allowed, err := parseAllowedPaths(allowedPaths)
 	return func(path string) (values, error) {
 		if path == "" {
@@ -28,6 +32,9 @@ func newFileProvider(allowedPaths string) (provider, error) {
 		}
 		return func(key string) (string, error) {
 			for _, f := range files {
+				if slices.ContainsFunc(f.Problems, func(p connect.Problem) bool { return p.Key == key && !p.Warning }) {
+					return "", errorAt(path, f.Lines[key], `a .properties file drops single backslashes; write each as \\`)
+				}
 				if value, ok := f.Props[key]; ok {
 					return value, nil
 				}
@@ -38,7 +45,7 @@ func newFileProvider(allowedPaths string) (provider, error) {
 }
 
 // newDirectoryProvider serves ${alias:folder:name} with a file's whole content.
-func newDirectoryProvider(allowedPaths string) (provider, error) {
+func newDirectoryProvider(allowedPaths string) (opener, error) {
 	allowed, err := parseAllowedPaths(allowedPaths)
 	return func(folder string) (values, error) {
 		return func(name string) (string, error) {
@@ -51,7 +58,7 @@ func newDirectoryProvider(allowedPaths string) (provider, error) {
 }
 
 // newEnvProvider serves ${alias:NAME}.
-func newEnvProvider(allowlist string) (provider, error) {
+func newEnvProvider(allowlist string) (opener, error) {
 	if allowlist == "" {
 		allowlist = ".*"
 	}
@@ -90,6 +97,7 @@ func parseAllowedPaths(list string) (allowedPaths, error) {
 		if _, err := os.Stat(root); err != nil {
 			return nil, ioError(root, err)
 		}
+		secretFiles.Add(root)
 		roots = append(roots, filepath.Clean(root))
 	}
 	return roots, nil

@@ -3,6 +3,8 @@ package config
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,10 +29,18 @@ var ProviderKeys = connect.Keys{
 // them afresh on each call, and is safe for concurrent use. A nil one has no aliases.
 type Providers struct {
 	byAlias map[string]provider
+
+	worker     map[string]string // as written
+	ownSecrets []ownSecret
 }
 
-// provider opens one path of a placeholder; its errors hold no value.
-type provider func(path string) (values, error)
+type provider struct {
+	open   opener
+	locate func(path, key string) origin
+}
+
+// opener opens one path of a placeholder; its errors hold no value.
+type opener func(path string) (values, error)
 
 type values func(key string) (string, error)
 
@@ -45,10 +55,12 @@ func NewProviders(workerProps map[string]string) (*Providers, error) {
 			class = alias
 		}
 		param, build := "allowed.paths", newFileProvider
+		locate := func(path, key string) origin { return origin{path, key} }
 		switch providerKind(class) {
 		case "file":
 		case "directory":
 			build = newDirectoryProvider
+			locate = func(folder, name string) origin { return origin{file: filepath.Join(folder, name)} }
 		case "env":
 			param, build = "allowlist.pattern", newEnvProvider
 		default:
@@ -61,10 +73,11 @@ func NewProviders(workerProps map[string]string) (*Providers, error) {
 				cfg.Errorf(prefix+"param."+other, "the one parameter of this provider is %s", param)
 			}
 		}
-		var err error
-		if p.byAlias[alias], err = build(strings.TrimSpace(workerProps[prefix+"param."+param])); err != nil {
+		open, err := build(strings.TrimSpace(workerProps[prefix+"param."+param]))
+		if err != nil {
 			cfg.Errorf(prefix+"param."+param, "%v", err)
 		}
+		p.byAlias[alias] = provider{open, locate}
 	}
 	if err := cfg.Err(); err != nil {
 		return nil, err
@@ -84,19 +97,23 @@ func providerKind(class string) string {
 	return ""
 }
 
-// Resolve returns a copy of props with the placeholders of declared providers replaced;
+// Resolve returns a copy of a connector's props with the placeholders of declared providers replaced;
 // any other ${...} is text. secrets holds what was put in, for the caller
 // to keep out of messages. The error is a [connect.Problems], and resolved then still
 // holds every key, with the placeholders that failed left as they were.
 func (p *Providers) Resolve(props map[string]string) (resolved map[string]string, secrets []string, err error) {
-	r := resolver{opened: map[[2]string]opened{}, secrets: map[string]bool{}}
+	return p.resolve(props, func(key string, from origin) error { return p.keepOwn(props, key, from) })
+}
+
+func (p *Providers) resolve(props map[string]string, admit func(key string, from origin) error) (resolved map[string]string, secrets []string, err error) {
+	r := resolver{admit: admit, opened: map[[2]string]opened{}, secrets: map[string]bool{}}
 	if p != nil {
 		r.providers = p.byAlias
 	}
 	resolved = make(map[string]string, len(props))
 	var problems connect.Problems
 	for _, key := range slices.Sorted(maps.Keys(props)) {
-		if resolved[key], err = r.expand(props[key]); err != nil {
+		if resolved[key], err = r.expand(key, props[key]); err != nil {
 			resolved[key] = props[key]
 			problems = append(problems, connect.Problem{Key: key, Message: err.Error()})
 		}
@@ -104,23 +121,27 @@ func (p *Providers) Resolve(props map[string]string) (resolved map[string]string
 	return resolved, slices.Sorted(maps.Keys(r.secrets)), problems.Err()
 }
 
+var aliasShape = regexp.MustCompile(`^[\w.-]{1,64}$`)
+
 // Undeclared warns about placeholders that stay as text only because the worker lacks their provider.
 func (p *Providers) Undeclared(props map[string]string) connect.Problems {
 	var problems connect.Problems
 	for _, key := range slices.Sorted(maps.Keys(props)) {
-		for _, alias := range []string{"file", "directory", "env"} {
-			if strings.Contains(props[key], "${"+alias+":") && (p == nil || p.byAlias[alias] == nil) {
+		for _, part := range placeholder.Parse(props[key]) {
+			alias, _, hasAlias := strings.Cut(part.Name, ":")
+			if hasAlias && aliasShape.MatchString(alias) && (p == nil || p.byAlias[alias].open == nil) {
 				message := fmt.Sprintf("${%s:...} stays as text, since the worker's %s does not list %[1]s", alias, providersKey)
 				problems = append(problems, connect.Problem{Key: key, Message: message, Warning: true})
 			}
 		}
 	}
-	return problems
+	return slices.Compact(problems)
 }
 
 // resolver opens each path once, so that a user name and a password come from the same version of a file.
 type resolver struct {
 	providers map[string]provider
+	admit     func(key string, from origin) error
 	opened    map[[2]string]opened // by alias and path
 	secrets   map[string]bool
 	size      int // spent of maxExpandedSize
@@ -132,14 +153,14 @@ type opened struct {
 }
 
 // expand makes one pass: what a provider returns is never searched for placeholders.
-func (r *resolver) expand(text string) (string, error) {
+func (r *resolver) expand(setting, text string) (string, error) {
 	var failure error
 	expanded := placeholder.Parse(text).Expand(func(name string) string {
 		alias, reference, hasAlias := strings.Cut(name, ":")
-		if !hasAlias || r.providers[alias] == nil || failure != nil {
+		if !hasAlias || r.providers[alias].open == nil || failure != nil {
 			return placeholder.Literal(name)
 		}
-		value, err := r.lookup(alias, reference)
+		value, err := r.lookup(setting, alias, reference)
 		if err != nil {
 			failure = fmt.Errorf("cannot resolve ${%.300s}: %w", name, err)
 		}
@@ -148,7 +169,7 @@ func (r *resolver) expand(text string) (string, error) {
 	return expanded, failure
 }
 
-func (r *resolver) lookup(alias, reference string) (string, error) {
+func (r *resolver) lookup(setting, alias, reference string) (string, error) {
 	path, key, hasPath := strings.Cut(reference, ":")
 	if !hasPath {
 		path, key = "", reference
@@ -162,16 +183,21 @@ func (r *resolver) lookup(alias, reference string) (string, error) {
 		if len(r.opened) == maxProviderPaths {
 			return "", fmt.Errorf("the config's placeholders name more than %d paths", maxProviderPaths)
 		}
-		source.values, source.err = r.providers[alias](path)
+		source.values, source.err = r.providers[alias].open(path)
 		r.opened[[2]string{alias, path}] = source
 	}
 	if source.err != nil {
 		return "", source.err
 	}
+	from := r.providers[alias].locate(path, key)
+	if err := r.admit(setting, from); err != nil {
+		return "", err
+	}
 	value, err := source.values(key)
 	if err != nil {
 		return "", err
 	}
+	secretFiles.Add(from.file)
 	if r.size += len(value); r.size > maxExpandedSize {
 		return "", tooLarge
 	}

@@ -82,7 +82,7 @@ func (f *File) adoptRESTAddress() {
 		port = cmp.Or(port, "8083")
 		listener := "HTTP://" + net.JoinHostPort(cmp.Or(strings.Trim(host, "[]"), "127.0.0.1"), port)
 		f.Props["listeners"], f.origins["listeners"] = listener, f.Locate(key)
-		f.warn(key, "it is read as listeners=%s; to serve every address, set listeners=HTTP://:%s", listener, port)
+		f.warn(key, "it is read as listeners=%s; to serve every address, set listeners=HTTP://:%s and rest.basic.auth.file", listener, port)
 	}
 }
 

@@ -30,8 +30,8 @@ func TestWorkerSources(t *testing.T) {
 			t.Errorf("Locate(%s) = %s, want %s", key, got, want)
 		}
 	}
-	if len(f.Warnings) != 2 {
-		t.Errorf("got %v, want a warning for each leftover", f.Warnings)
+	if len(f.Problems) != 2 {
+		t.Errorf("got %v, want a warning for each leftover", f.Problems)
 	}
 }
 

@@ -23,6 +23,8 @@ const (
 	advertisedPortKey = "rest.advertised.port"
 	advertisedKindKey = "rest.advertised.listener"
 	usersKey          = "rest.basic.auth.file"
+	anonymousKey      = "rest.allow.anonymous"
+	showSecretsKey    = "rest.show.secrets"
 	extensionsKey     = "rest.extension.classes"
 	methodKey         = "authentication.method"
 	hostsKey          = "rest.allowed.hosts"
@@ -42,7 +44,10 @@ var Keys = connect.Keys{
 	{Name: advertisedPortKey, Type: connect.IntKey, Range: connect.Between(1, 65535), Help: "The port in worker_id. The default is the listener's."},
 	{Name: advertisedKindKey, Type: connect.StringKey, Choices: []string{string(plain), string(secure)},
 		Help: "Which listener worker_id names. The default is the first."},
-	{Name: usersKey, Type: connect.StringKey, Help: "A file of user=password lines. With it, every request but /health and /ready needs basic authentication."},
+	{Name: usersKey, Type: connect.StringKey, Protects: true,
+		Help: "A file of user=password lines. With it, every request but /health, /ready and /metrics needs basic authentication."},
+	{Name: anonymousKey, Type: connect.BoolKey, Default: "false", Help: "Lets the API listen beyond loopback with no login."},
+	{Name: showSecretsKey, Type: connect.BoolKey, Default: "false", Help: "Answers show a config's literal secrets, for tools that compare them with what they sent."},
 	{Name: extensionsKey, Type: connect.ListKey, Help: "Only Kafka's BasicAuthSecurityRestExtension is known, and it needs " + usersKey + "."},
 	{Name: methodKey, Type: connect.StringKey, Default: "NONE", Choices: []string{"NONE", "BASIC"}, Help: "BASIC needs " + usersKey + "."},
 	{Name: hostsKey, Type: connect.ListKey,
@@ -67,7 +72,7 @@ type Config struct {
 	advertised listeners.Listener // its zero fields come from the bound listener
 
 	hosts, origins, methods []string
-	pprof                   bool
+	pprof, showSecrets      bool
 }
 
 // Configure checks the worker's properties, and binds nothing.
@@ -79,7 +84,7 @@ func Configure(props map[string]string) (*Config, connect.Problems) {
 			Protocol: listeners.Protocol(cfg.String(advertisedKindKey)),
 		},
 		hosts: cfg.List(hostsKey), origins: cfg.List(originsKey), methods: cfg.List(methodsKey),
-		users: usersOf(cfg), pprof: cfg.Bool(pprofKey),
+		users: usersOf(cfg), pprof: cfg.Bool(pprofKey), showSecrets: cfg.Bool(showSecretsKey),
 	}
 	rules, err := auth.ParseMappingRules(cfg.String(rulesKey))
 	if c.builder = (auth.DefaultBuilder{Rules: rules}); err != nil {
@@ -93,16 +98,25 @@ func Configure(props map[string]string) (*Config, connect.Problems) {
 	}
 	for i, l := range c.listeners {
 		c.listeners[i].Optional = !cfg.IsSet(listenersKey)
-		needsCertificate := l.Protocol == secure && c.tls != nil && c.tls.ClientAuth == tls.RequireAndVerifyClientCert
-		if !isLoopback(l.Host) && c.users == nil && !needsCertificate {
-			cfg.Warnf(listenersKey, "%s is open to the network with no authentication, so anyone there can read configs and write files as this process: "+
-				"set %s, or use HTTPS with %sssl.client.auth=required", l, usersKey, httpsPrefix)
-		}
+		c.checkExposure(cfg, l)
 	}
 	if slices.Contains(c.origins, "*") {
 		cfg.Warnf(originsKey, "any web page that an operator opens can call the API")
 	}
 	return c, cfg.Problems()
+}
+
+func (c *Config) checkExposure(cfg *connect.Config, l listeners.Listener) {
+	switch {
+	case isLoopback(l.Host):
+	case c.users != nil && l.Protocol == plain:
+		cfg.Warnf(listenersKey, "%s takes passwords over the network in clear: use HTTPS, unless a proxy or the network encrypts them", l)
+	case c.users != nil, cfg.Bool(anonymousKey):
+	case l.Protocol == secure && (c.tls == nil || c.tls.ClientAuth == tls.RequireAndVerifyClientCert): // nil has been reported
+	default:
+		cfg.Errorf(listenersKey, "%s is open to the network with no authentication, so anyone there could export topics and write files as this process: "+
+			"set %s=FILE, or use HTTPS with %sssl.client.auth=required, or write %s=true", l, usersKey, httpsPrefix, anonymousKey)
+	}
 }
 
 // tlsOf follows Connect: with any listeners.https.* key, only those count.

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -23,8 +24,16 @@ type taskID struct {
 	Task      int    `json:"task"`
 }
 
-func infoOf(c cluster.Connector) connectorInfo {
-	info := connectorInfo{Name: c.Name, Config: c.Config, Tasks: []taskID{}, Type: sinkType}
+// shown is the one way from a config to an answer.
+func (a *api) shown(config map[string]string) map[string]string {
+	if a.config.showSecrets {
+		return maps.Clone(config)
+	}
+	return a.masker.Hide(config)
+}
+
+func (a *api) infoOf(c cluster.Connector) connectorInfo {
+	info := connectorInfo{Name: c.Name, Config: a.shown(c.Config), Tasks: []taskID{}, Type: sinkType}
 	for _, task := range c.Tasks {
 		info.Tasks = append(info.Tasks, taskID{c.Name, task.ID})
 	}
@@ -55,7 +64,7 @@ func (a *api) listConnectors(r *http.Request) (int, any, error) {
 			expanded[name]["status"] = a.statusOf(c, lags)
 		}
 		if slices.Contains(expand, "info") {
-			expanded[name]["info"] = infoOf(c)
+			expanded[name]["info"] = a.infoOf(c)
 		}
 	}
 	return http.StatusOK, expanded, nil
@@ -79,30 +88,33 @@ func (a *api) create(r *http.Request) (int, any, error) {
 	}
 	config, err := request.Config.named(strings.TrimSpace(request.Name))
 	if err == nil {
+		_, err = a.masker.Restore(config, nil)
+	}
+	if err == nil {
 		err = a.Node.Create(r.Context(), config, initial)
 	}
-	return http.StatusCreated, newInfo(config), err
+	return http.StatusCreated, a.newInfo(config), err
 }
 
 // newInfo lists no tasks, since Connect has not made them when it answers.
-func newInfo(config map[string]string) connectorInfo {
-	return infoOf(cluster.Connector{Name: config["name"], Config: config})
+func (a *api) newInfo(config map[string]string) connectorInfo {
+	return a.infoOf(cluster.Connector{Name: config["name"], Config: config})
 }
 
 func (a *api) changedInfo(config map[string]string) connectorInfo {
 	c, _ := a.Node.Connector(config["name"]) // another request may have changed or deleted it since
 	c.Name, c.Config = config["name"], config
-	return infoOf(c)
+	return a.infoOf(c)
 }
 
 func (a *api) getInfo(r *http.Request) (int, any, error) {
 	c, err := a.connector(r)
-	return http.StatusOK, infoOf(c), err
+	return http.StatusOK, a.infoOf(c), err
 }
 
 func (a *api) getConfig(r *http.Request) (int, any, error) {
 	c, err := a.connector(r)
-	return http.StatusOK, c.Config, err
+	return http.StatusOK, a.shown(c.Config), err
 }
 
 func (a *api) putConfig(r *http.Request) (int, any, error) {
@@ -114,9 +126,11 @@ func (a *api) putConfig(r *http.Request) (int, any, error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	created, err := a.Node.Put(r.Context(), config)
+	config, created, err := a.Node.Put(r.Context(), config["name"], func(stored map[string]string) (map[string]string, error) {
+		return a.masker.Restore(config, stored)
+	})
 	if created {
-		return http.StatusCreated, newInfo(config), err
+		return http.StatusCreated, a.newInfo(config), err
 	}
 	return http.StatusOK, a.changedInfo(config), err
 }
@@ -126,7 +140,14 @@ func (a *api) patchConfig(r *http.Request) (int, any, error) {
 	if err := readJSON(r, &patch); err != nil {
 		return 0, nil, err
 	}
-	config, err := a.Node.Patch(r.Context(), r.PathValue("name"), patch)
+	name := r.PathValue("name")
+	config, _, err := a.Node.Put(r.Context(), name, func(stored map[string]string) (map[string]string, error) {
+		if stored == nil {
+			return nil, fmt.Errorf("connector %s %w", name, cluster.ErrNotFound)
+		}
+		// The patch applies to what the client may see, so it can't move a secret that it leaves out.
+		return a.masker.Restore(patch.appliedTo(a.shown(stored)), stored)
+	})
 	return http.StatusOK, a.changedInfo(config), err
 }
 
@@ -155,9 +176,10 @@ func (a *api) listTasks(r *http.Request) (int, any, error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	config, tasks := maps.Clone(c.Config), []taskInfo{}
+	info, tasks := a.infoOf(c), []taskInfo{}
+	config := info.Config
 	config["task.class"] = config["connector.class"] // one class does both jobs here
-	for _, id := range infoOf(c).Tasks {
+	for _, id := range info.Tasks {
 		tasks = append(tasks, taskInfo{id, config})
 	}
 	return http.StatusOK, tasks, nil

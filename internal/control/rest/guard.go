@@ -114,7 +114,7 @@ func (g *guard) authenticate(r *http.Request) (auth.Principal, error) {
 	if r.TLS != nil {
 		who = auth.SSLContext{Origin: origin, TLS: *r.TLS}
 	}
-	isProbe := isRead(r) && (r.URL.Path == healthPath || r.URL.Path == readyPath)
+	isProbe := isRead(r) && (r.URL.Path == healthPath || r.URL.Path == readyPath || r.URL.Path == metricsPath)
 	if g.config.users != nil && !isProbe {
 		user, password, given := r.BasicAuth()
 		if !g.config.users.Check(user, password) {

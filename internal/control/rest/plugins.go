@@ -146,7 +146,11 @@ func (a *api) validate(r *http.Request) (int, any, error) {
 		return 0, nil, errorf(http.StatusBadRequest, "connector.class is %.200q, but the path names %.200q", config["connector.class"], name)
 	}
 	config["connector.class"] = cmp.Or(config["connector.class"], name)
-	return http.StatusOK, validationOf(config, own.Keys, a.Node.Check(config)), nil
+	stored, _ := a.Node.Connector(config["name"]) // it may be a new one
+	restored, masks := a.masker.Restore(config, stored.Config)
+	report := a.Node.Check(restored)
+	report.Problems = append(connect.ProblemsOf(masks), report.Problems...)
+	return http.StatusOK, validationOf(a.shown(config), own.Keys, report), nil
 }
 
 func validationOf(config map[string]string, sinkKeys connect.Keys, report worker.Report) validation {

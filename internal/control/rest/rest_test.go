@@ -33,6 +33,7 @@ type props = map[string]string
 type fixture struct {
 	*testing.T
 	*Server
+	node   *cluster.Node
 	broker *kfake.Cluster
 	client *http.Client
 	url    string
@@ -87,6 +88,7 @@ func serve(t *testing.T, layers ...props) *fixture {
 	check(t, err)
 	t.Cleanup(backend.Node.Close)
 	check(t, backend.Node.Start(t.Context(), nil))
+	f.node = backend.Node
 	f.Serve(backend)
 	t.Cleanup(f.Close)
 	return f
@@ -157,10 +159,8 @@ func TestWebPagesCannotDriveTheAPI(t *testing.T) {
 }
 
 func TestOpenListenerTakesAnyNameExceptFromABrowser(t *testing.T) {
-	cfg, problems := Configure(props{listenersKey: "HTTP://0.0.0.0:8083"})
-	if !strings.Contains(problems.Error(), "no authentication") {
-		t.Errorf("no warning: %v", problems)
-	}
+	cfg, problems := Configure(props{listenersKey: "HTTP://0.0.0.0:8083", anonymousKey: "true"})
+	check(t, problems.Err())
 	g := &guard{config: cfg, listener: cfg.listeners[0], next: http.NotFoundHandler()}
 	for agent, want := range map[string]int{"curl/8": 404, "Mozilla/5.0": 403} {
 		request, answer := httptest.NewRequest(http.MethodGet, "http://service:8083/", nil), httptest.NewRecorder()
@@ -168,6 +168,55 @@ func TestOpenListenerTakesAnyNameExceptFromABrowser(t *testing.T) {
 		if g.ServeHTTP(answer, request); answer.Code != want {
 			t.Errorf("%s got %d, want %d", agent, answer.Code, want)
 		}
+	}
+}
+
+func TestListenerBeyondLoopbackNeedsALogin(t *testing.T) {
+	users := writeFile(t, "alice=wonder")
+	for _, address := range []string{"HTTP://:8083", "HTTP://[::]:8083", "HTTP://127.0.0.1:8083,HTTP://worker.example:8084"} {
+		if _, problems := Configure(props{listenersKey: address}); !strings.Contains(fmt.Sprint(problems.Err()), anonymousKey+"=true") {
+			t.Errorf("%s with no login: %v", address, problems)
+		}
+		if _, problems := Configure(props{listenersKey: address, usersKey: users}); problems.Err() != nil || !strings.Contains(problems.Error(), "in clear") {
+			t.Errorf("%s with a login: %v", address, problems)
+		}
+	}
+}
+
+func TestLiteralSecretsAreMaskedAndStayWhereTheyAre(t *testing.T) {
+	f := serve(t)
+	const config = `{"name": "c", "connector.class": "file", "topics": "payments", "db.password": "hunter2", "db.url": "pg://u:hunter2@one/db"}`
+	answers := []string{
+		f.expect(201, "POST /connectors", `{"name": "c", "config": `+config+`}`, nil),
+		f.expect(200, "PUT /connectors/c/config", config, nil),
+		f.expect(200, "PATCH /connectors/c/config", `{"tasks.max": 2}`, nil),
+		f.expect(200, "PUT /connector-plugins/file/config/validate", config, nil),
+	}
+	for _, path := range []string{"/connectors?expand=info&expand=status", "/connectors/c", "/connectors/c/tasks", "/ui/connectors", "/connectors/c/config"} {
+		answers = append(answers, f.expect(200, "GET "+path, "", nil))
+	}
+	if all := strings.Join(answers, ""); strings.Contains(all, "hunter2") {
+		t.Errorf("an answer holds the secret: %s", all)
+	}
+
+	shown := answers[len(answers)-1]
+	f.expect(200, "PUT /connectors/c/config", strings.Replace(shown, "payments", "orders.eu", 1), nil)
+	f.expect(400, "PUT /connectors/c/config", strings.Replace(shown, "@one", "@two", 1), nil)
+	f.expect(400, "PATCH /connectors/c/config", `{"db.url": "pg://two/db"}`, nil)
+	f.expect(400, "PUT /connectors/copy/config", strings.Replace(shown, `"c"`, `"copy"`, 1), nil)
+	f.expect(404, "PATCH /connectors/copy/config", `{}`, nil)
+	stored, err := f.node.Connector("c")
+	if c := stored.Config; err != nil || c["db.password"] != "hunter2" || c["db.url"] != "pg://u:hunter2@one/db" || c["topics"] != "orders.eu" {
+		t.Errorf("stored: %v, %v", c, err)
+	}
+	f.expect(200, "PATCH /connectors/c/config", `{"db.url": "pg://two/db", "db.password": "other"}`, nil)
+}
+
+func TestSecretsShowWhenAskedFor(t *testing.T) {
+	f := serve(t, props{showSecretsKey: "true"})
+	f.expect(201, "PUT /connectors/c/config", `{"connector.class": "file", "topics": "payments", "db.password": "hunter2"}`, nil)
+	if got := f.expect(200, "GET /connectors/c/config", "", nil); !strings.Contains(got, "hunter2") {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -231,10 +280,11 @@ func TestLoginsAndCertificatesBecomePrincipals(t *testing.T) {
 	t.Run("basic", func(t *testing.T) {
 		f := serve(t, https, props{usersKey: writeFile(t, "\uFEFF# operators\r\nalice: wonder \r\nnobody=\r\n")})
 		withTLS(f)
-		for _, line := range []string{"GET /", "GET /metrics", "GET /ui", "GET /connectors", "GET /health/../connectors"} {
+		for _, line := range []string{"GET /", "GET /ui", "GET /connectors", "GET /health/../connectors"} {
 			f.expect(401, line, "", nil)
 		}
 		f.expect(200, "GET /ready", "", nil)
+		f.expect(200, "GET /metrics", "", nil)
 		address := f.url
 		for login, status := range map[string]int{"alice:wrong": 401, "nobody:": 401, "alice:wonder": 201} {
 			f.url = strings.Replace(address, "://", "://"+login+"@", 1)

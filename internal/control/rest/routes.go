@@ -8,12 +8,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sinkworker/sinkworker/internal/control/mask"
 )
 
 const (
-	healthPath = "/health"
-	readyPath  = "/ready"
-	pprofPath  = "/debug/pprof/"
+	healthPath  = "/health"
+	readyPath   = "/ready"
+	metricsPath = "/metrics"
+	pprofPath   = "/debug/pprof/"
 
 	// connectVersion is the release whose API this is. Clients gate features on it.
 	connectVersion = "4.4.0"
@@ -24,6 +27,7 @@ const (
 type api struct {
 	Backend
 	config   *Config
+	masker   mask.Masker
 	workerID string
 }
 
@@ -94,7 +98,7 @@ func (a *api) routes() http.Handler {
 		}
 		mux.Handle("/connectors"+path, endpoints)
 	}
-	mux.Handle("GET /metrics", a.metrics())
+	mux.Handle("GET "+metricsPath, a.metrics())
 	mux.HandleFunc("GET /ui", servePage)
 	mux.HandleFunc("GET /ui/assets/{asset}", servePage)
 	if a.config.pprof {

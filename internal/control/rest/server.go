@@ -22,6 +22,7 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/loglevel"
 	"github.com/sinkworker/sinkworker/internal/control/cluster"
+	"github.com/sinkworker/sinkworker/internal/control/mask"
 	"github.com/sinkworker/sinkworker/listeners"
 )
 
@@ -77,7 +78,7 @@ func (s *Server) WorkerID() string {
 
 // Serve starts to answer requests.
 func (s *Server) Serve(backend Backend) {
-	a := &api{Backend: backend, config: s.config, workerID: s.WorkerID()}
+	a := &api{Backend: backend, config: s.config, masker: mask.Masker{Registry: backend.Registry}, workerID: s.WorkerID()}
 	routes := a.routes()
 	names := slices.Clone(s.config.hosts)
 	if host, _, err := net.SplitHostPort(a.workerID); err == nil {

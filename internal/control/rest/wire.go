@@ -130,6 +130,16 @@ func (p properties) config() (map[string]string, error) {
 	return config, nil
 }
 
+// appliedTo sets the keys in config, and removes those that are null.
+func (p properties) appliedTo(config map[string]string) map[string]string {
+	for key, value := range p {
+		if delete(config, key); value != nil {
+			config[key] = *value
+		}
+	}
+	return config
+}
+
 // named returns the config of the connector with that name.
 func (p properties) named(name string) (map[string]string, error) {
 	config, err := p.config()
