@@ -100,7 +100,7 @@ func FuzzResolve(f *testing.F) {
 	echo := func(path string) (values, error) {
 		return func(key string) (string, error) { return path + key, nil }, nil
 	}
-	p := &Providers{byAlias: map[string]provider{"x": echo}}
+	p := &Providers{byAlias: map[string]provider{"x": {echo, func(string, string) origin { return origin{} }}}}
 	f.Fuzz(func(t *testing.T, text string) {
 		got, _, _ := p.Resolve(props{"k": text})
 		if len(got["k"]) > len(text) || !strings.Contains(text, "${x:") && got["k"] != text {
