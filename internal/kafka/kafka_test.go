@@ -82,7 +82,7 @@ func TestAnotherAddressInheritsNoLogin(t *testing.T) {
 	}{
 		{props{BootstrapKey: "b:1"}, own, ""},
 		{props{BootstrapKey: "c:1"}, "", "consumer.override.bootstrap.servers"},
-		{props{BootstrapKey: "a:1,c:1", mechanismKey: "PLAIN"}, "", jaasKey},
+		{props{BootstrapKey: "a:1,c:1", mechanismKey: "PLAIN"}, "", "consumer.override." + jaasKey},
 		{props{BootstrapKey: "c:1", protocolKey: "PLAINTEXT"}, "", ""},
 		{props{BootstrapKey: "c:1", jaasKey: other}, other, ""},
 		{props{tokenURLKey: "https://c/token"}, "", "consumer.override." + tokenURLKey},

@@ -34,10 +34,13 @@ func (s Source) withholdLogin(role Role, props, written map[string]string) conne
 	hasLogin := func() bool {
 		return props[jaasKey] != "" || props["sasl.oauthbearer.client.credentials.client.secret"] != ""
 	}
-	maps.DeleteFunc(props, func(name, _ string) bool {
+	for name := range props {
 		isLogin := slices.ContainsFunc(login, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-		return isLogin && name != mechanismKey && !strings.HasPrefix(written[name], override)
-	})
+		if isLogin && name != mechanismKey && written[name] != override+name {
+			delete(props, name)
+			written[name] = override + name // where it is now missing
+		}
+	}
 	// A mechanism alone is a login where it is AWS_MSK_IAM.
 	if hasLogin() || strings.HasPrefix(written[mechanismKey], override) || !strings.Contains(strings.ToUpper(props[protocolKey]), "SASL") {
 		return nil

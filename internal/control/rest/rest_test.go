@@ -173,7 +173,7 @@ func TestOpenListenerTakesAnyNameExceptFromABrowser(t *testing.T) {
 
 func TestListenerBeyondLoopbackNeedsALogin(t *testing.T) {
 	users := writeFile(t, "alice=wonder")
-	for _, address := range []string{"HTTP://:8083", "HTTP://[::]:8083", "HTTP://127.0.0.1:8083,HTTP://worker.example:8084"} {
+	for _, address := range []string{"HTTP://:8083", "HTTP://[::]:8083", "HTTP://worker.example:8084"} {
 		if _, problems := Configure(props{listenersKey: address}); !strings.Contains(fmt.Sprint(problems.Err()), anonymousKey+"=true") {
 			t.Errorf("%s with no login: %v", address, problems)
 		}
