@@ -95,7 +95,7 @@ func TestReplicasFollowALiveDebeziumSource(t *testing.T) {
 	for i, p := range products {
 		replica := p.open(t)
 		replicas = append(replicas, replica)
-		connectors = append(connectors, merge([]props{byDebezium, byConfluent}[(i+1)/2], creating, props{
+		connectors = append(connectors, merge([]props{byDebezium, byConfluent}[i/2], creating, props{
 			"name": name + p.name, "connection.url": replica.url, "topics.regex": name + `\.public\..*`,
 			"tasks.max": "2", "delivery.guarantee": "exactly-once",
 		}))

@@ -56,9 +56,9 @@ type database struct {
 	name   string
 }
 
-// pick returns the text for this product.
-func (d *database) pick(sqlite, postgres, mariadb string) string {
-	return map[string]string{"sqlite": sqlite, "postgres": postgres, "mariadb": mariadb}[d.product]
+// pick returns the text for this product. MariaDB and MySQL share one.
+func (d *database) pick(sqlite, postgres, mysql string) string {
+	return map[string]string{"sqlite": sqlite, "postgres": postgres, "mariadb": mysql, "mysql": mysql}[d.product]
 }
 
 func (d *database) dialect(statement string) string {
@@ -152,5 +152,13 @@ func (d *database) columns(table string) string {
 		`SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = '"TABLE?"'::regclass AND attnum > 0 ORDER BY attnum`,
 		"SELECT column_name, column_type FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = 'TABLE?' ORDER BY ordinal_position",
 	), "TABLE?", table))
-	return strings.ReplaceAll(strings.Join(rows, ", "), "|", " ")
+	return sameSpelling.Replace(strings.Join(rows, ", "))
+}
+
+// sameSpelling drops the display widths that only MariaDB prints.
+var sameSpelling = strings.NewReplacer("|", " ", "int(20)", "int", "int(11)", "int", "int(6)", "int", "int(4)", "int")
+
+// jsonType is what columns calls a JSON column of MySQL or MariaDB.
+func (d *database) jsonType() string {
+	return map[string]string{"mariadb": "longtext", "mysql": "json"}[d.product]
 }

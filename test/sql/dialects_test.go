@@ -63,8 +63,8 @@ func TestPostgresViewsPartitionsAndSchemas(t *testing.T) {
 	})
 }
 
-func TestMariaDBNeverCutsAValueToFit(t *testing.T) {
-	on(t, []product{mariadb}, func(_ *testing.T, d *database) {
+func TestMySQLNeverCutsAValueToFit(t *testing.T) {
+	on(t, mysqls, func(_ *testing.T, d *database) {
 		d.exec("CREATE TABLE t (s varchar(3), e enum('a'), l text CHARACTER SET latin1, u bigint unsigned, big longtext)")
 		d.start().writeRejecting(map[int]string{0: "too long", 1: "truncated", 2: "Incorrect string", 3: "range", 4: "bytes", 5: ""}, values(
 			`{"s":"abcd"}`, `{"e":"b"}`, `{"l":"山"}`, `{"u":-1}`, `{"big":"`+strings.Repeat("x", 5<<20)+`"}`,
@@ -73,8 +73,8 @@ func TestMariaDBNeverCutsAValueToFit(t *testing.T) {
 	})
 }
 
-func TestMariaDBMakesTheDatabaseIfAsked(t *testing.T) {
-	on(t, []product{mariadb}, func(_ *testing.T, d *database) {
+func TestMySQLMakesTheDatabaseIfAsked(t *testing.T) {
+	on(t, mysqls, func(_ *testing.T, d *database) {
 		d.url = d.server.URL(d.name+"_new") + "&createDatabaseIfNotExist=true"
 		d.start().write(values(`{"n":1}`)...)
 		d.want("SELECT n FROM "+d.name+"_new.t", "1")
@@ -82,7 +82,7 @@ func TestMariaDBMakesTheDatabaseIfAsked(t *testing.T) {
 }
 
 func TestExactlyOnceRefusesATableWithoutTransactions(t *testing.T) {
-	on(t, []product{mariadb}, func(_ *testing.T, d *database) {
+	on(t, mysqls, func(_ *testing.T, d *database) {
 		d.exec("CREATE TABLE t (n int) ENGINE = MyISAM")
 		d.start(props{"delivery.guarantee": "exactly-once"}).wantConfigError("delivery.guarantee", message{"t", "", `{"n":1}`})
 	})

@@ -4,6 +4,7 @@ package sql
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -16,13 +17,15 @@ func TestMain(m *testing.M) { harness.Main(m) }
 var (
 	postgres = onServer("postgres", harness.Shared(startPostgres))
 	mariadb  = onServer("mariadb", harness.Shared(startMariaDB))
+	mysql    = onServer("mysql", harness.Shared(startMySQL))
 
 	// These start a server for each test, for faults that other tests would feel.
 	ownPostgres = onServer("postgres", startPostgres)
 	ownMariaDB  = onServer("mariadb", startMariaDB)
 
-	servers  = []product{postgres, mariadb}
-	products = []product{sqlite, postgres, mariadb}
+	mysqls   = []product{mariadb, mysql}
+	servers  = []product{postgres, mariadb, mysql}
+	products = []product{sqlite, postgres, mariadb, mysql}
 )
 
 func startPostgres(t harness.T) *databases.Server {
@@ -35,6 +38,14 @@ func startPostgres(t harness.T) *databases.Server {
 // startMariaDB starts a server that would cut values to fit, if the sink let it.
 func startMariaDB(t harness.T) *databases.Server {
 	server, err := databases.StartMariaDB("sql-mode=NO_BACKSLASH_ESCAPES", "max-allowed-packet=4M")
+	harness.Check(t, err)
+	t.Cleanup(func() { harness.Check(t, server.Close()) })
+	return server
+}
+
+func startMySQL(t harness.T) *databases.Server {
+	mysqld := filepath.Join(harness.ToolsDir(t), "mysql-server", "bin", "mysqld")
+	server, err := databases.StartMySQL(mysqld, "sql-mode=NO_BACKSLASH_ESCAPES", "max-allowed-packet=4M", "max-connections=300")
 	harness.Check(t, err)
 	t.Cleanup(func() { harness.Check(t, server.Close()) })
 	return server
@@ -99,9 +110,10 @@ func (d *database) hold(statement string) (release func()) {
 // awaitBlocked waits until a statement that holds the word waits for a lock.
 func (d *database) awaitBlocked(word string) {
 	d.t.Helper()
+	waits := map[string]string{"mariadb": "time_ms > 200", "mysql": "time > 0"}[d.product]
 	d.await("SELECT DISTINCT 1 FROM "+d.pick("",
 		"pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query",
-		"information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID() AND time_ms > 200 AND info",
+		"information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID() AND "+waits+" AND info",
 	)+" LIKE '%"+word+"%'", "1")
 }
 

@@ -175,8 +175,8 @@ func TestShopMakesItsOwnTables(t *testing.T) {
 						"deliver_on DATE, deliver_at TIME, raw JSON TEXT, gift_note TEXT",
 					"id bigint, customer_id integer, state text, order integer, total numeric, placed_at timestamp without time zone, "+
 						"deliver_on date, deliver_at time without time zone, raw json, gift_note text",
-					"id bigint(20), customer_id int(11), state longtext, order int(11), total decimal(65,2), placed_at datetime(6), "+
-						"deliver_on date, deliver_at time(6), raw longtext, gift_note longtext")
+					"id bigint, customer_id int, state longtext, order int, total decimal(65,2), placed_at datetime(6), "+
+						"deliver_on date, deliver_at time(6), raw "+d.jsonType()+", gift_note longtext")
 				if got := d.columns("orders"); got != want {
 					t.Errorf("the columns are %s, want %s", got, want)
 				}

@@ -14,7 +14,7 @@ func TestSchemalessJSONMakesAndWidensATable(t *testing.T) {
 		want := d.pick(
 			"id INTEGER, price INTEGER, ok BOOLEAN, tags JSON TEXT, later TEXT, ratio REAL",
 			"id bigint, price numeric, ok boolean, tags jsonb, later text, ratio double precision",
-			"id bigint(20), price decimal(65,30), ok tinyint(1), tags longtext, later longtext, ratio double")
+			"id bigint, price decimal(65,30), ok tinyint(1), tags "+d.jsonType()+", later longtext, ratio double")
 		if got := d.columns("t"); got != want {
 			t.Errorf("the columns are %s, want %s", got, want)
 		}

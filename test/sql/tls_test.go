@@ -30,7 +30,7 @@ func (d *database) wantLogin(url, failure string) {
 }
 
 func TestRequiredTLSNeverFallsBack(t *testing.T) {
-	on(t, servers, func(_ *testing.T, d *database) {
+	on(t, []product{postgres, mariadb}, func(_ *testing.T, d *database) { // MySQL makes itself a certificate
 		d.wantLogin(d.url+"&ssl=true", "TLS")
 		d.wantLogin(d.url+d.pick("", "&sslmode=require", "&sslMode=REQUIRED"), "TLS")
 	})

@@ -111,7 +111,7 @@ func TestALockedTableHoldsOnlyItsPartitions(t *testing.T) {
 }
 
 func TestManyLockedTablesCostOneWaitInAll(t *testing.T) {
-	on(t, servers, func(t *testing.T, d *database) {
+	on(t, []product{postgres, mariadb}, func(t *testing.T, d *database) { // MySQL waits a second for each
 		var tables []string
 		for i := range 20 {
 			tables = append(tables, fmt.Sprint("t", i))

@@ -1,6 +1,6 @@
-// Package databases starts real PostgreSQL and MariaDB servers on loopback for
-// tests and benchmarks, and crashes and restarts them. It needs the programs of
-// Debian's postgresql and mariadb-server packages, and works as root too.
+// Package databases starts real PostgreSQL, MariaDB and MySQL servers on
+// loopback for tests and benchmarks, and crashes and restarts them. It needs the
+// programs that .ci/install installs, and works as root too.
 package databases
 
 import (
@@ -49,6 +49,7 @@ type product struct {
 	install        func(dir string) []string
 	serve          func(dir, port string) []string
 	crash          syscall.Signal
+	staysRoot      bool
 }
 
 func start(p product) (*Server, error) {
@@ -70,7 +71,7 @@ func (s *Server) install() error {
 	if err := s.leaveRoot(); err != nil {
 		return err
 	}
-	files := map[string]string{"password": Password, "init.sql": mariaDBAccounts}
+	files := map[string]string{"password": Password, "init.sql": mysqlAccounts}
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o644); err != nil {
 			return err
@@ -103,7 +104,7 @@ func (s *Server) claimPort() (err error) {
 
 // leaveRoot hands the directory to nobody, since the servers refuse to be root.
 func (s *Server) leaveRoot() error {
-	if os.Geteuid() != 0 {
+	if os.Geteuid() != 0 || s.product.staysRoot {
 		return nil
 	}
 	nobody, err := user.Lookup("nobody")

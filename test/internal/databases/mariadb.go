@@ -3,12 +3,13 @@ package databases
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	_ "github.com/go-sql-driver/mysql" // the driver "mysql"
 )
 
-const mariaDBAccounts = "CREATE USER IF NOT EXISTS '" + User + "'@'127.0.0.1' IDENTIFIED BY '" + Password + "';\n" +
+const mysqlAccounts = "CREATE USER IF NOT EXISTS '" + User + "'@'127.0.0.1' IDENTIFIED BY '" + Password + "';\n" +
 	"GRANT ALL ON *.* TO '" + User + "'@'127.0.0.1' WITH GRANT OPTION;\n"
 
 // StartMariaDB starts MariaDB with its stock durability. Each setting is
@@ -26,21 +27,28 @@ func StartMariaDB(settings ...string) (*Server, error) {
 		return []string{"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--skip-name-resolve"}
 	}
 	return start(product{
-		scheme: "mariadb", driver: "mysql", adminDatabase: "mysql", crash: syscall.SIGKILL,
-		dsn: func(addr, database string) string {
-			return fmt.Sprintf("%s:%s@tcp(%s)/%s?multiStatements=true&time_zone=%%27%%2B00%%3A00%%27", User, Password, addr, database)
-		},
+		scheme: "mariadb", driver: "mysql", adminDatabase: "mysql", crash: syscall.SIGKILL, dsn: mysqlDSN,
 		install: func(dir string) []string {
-			return append(append([]string{installDB}, options(dir)...), "--skip-test-db")
+			return slices.Concat([]string{installDB}, options(dir), []string{"--skip-test-db"})
 		},
 		serve: func(dir, port string) []string {
-			args := append(append([]string{mariadbd}, options(dir)...),
-				"--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(dir, "socket"),
-				"--init-file="+filepath.Join(dir, "init.sql"), "--character-set-server=utf8mb4")
-			for _, setting := range settings {
-				args = append(args, "--"+setting)
-			}
-			return args
+			return slices.Concat([]string{mariadbd}, options(dir), mysqlFlags(dir, port, settings))
 		},
 	})
+}
+
+func mysqlDSN(addr, database string) string {
+	return fmt.Sprintf("%s:%s@tcp(%s)/%s?multiStatements=true&time_zone=%%27%%2B00%%3A00%%27", User, Password, addr, database)
+}
+
+// mysqlFlags are those that MySQL and MariaDB share.
+func mysqlFlags(dir, port string, settings []string) []string {
+	flags := []string{
+		"--bind-address=127.0.0.1", "--port=" + port, "--socket=" + filepath.Join(dir, "socket"),
+		"--init-file=" + filepath.Join(dir, "init.sql"), "--character-set-server=utf8mb4",
+	}
+	for _, setting := range settings {
+		flags = append(flags, "--"+setting)
+	}
+	return flags
 }
