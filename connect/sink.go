@@ -136,6 +136,10 @@ type Tuning struct {
 	// nothing, and that the Writer still works. The worker then writes the
 	// batch again, cut at the rejected record.
 	RollsBack bool
+
+	// Truncates says that the sink deals with a Debezium truncate among unwrapped
+	// rows (see package debezium). For any other sink it is a bad record.
+	Truncates bool
 }
 
 // EveryWrite is the FlushInterval that asks for a Flush after each Write.

@@ -51,7 +51,7 @@ func brokenRule(from, imported string) string {
 		return "a connector sees no Kafka client type"
 	case strings.Contains(imported, "koanf") && from != "internal/control/config":
 		return "only internal/control/config knows koanf"
-	case from == "connect" && strings.Contains(host, "."):
+	case within(from, "connect") && !ours && strings.Contains(host, "."):
 		return "connect needs only the standard library"
 	}
 	return ""

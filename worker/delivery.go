@@ -46,6 +46,9 @@ func newDelivery(r *runner, l *ledger) (*delivery, error) {
 	if tuner, ok := r.plan.sink.(connect.Tuner); ok {
 		d.tuning = tuner.Tuning()
 	}
+	if !d.tuning.Truncates {
+		chain.RefuseTruncates()
+	}
 	d.tuning.BatchRecords = cmp.Or(r.plan.group.MaxRecords, max(d.tuning.BatchRecords, 0), defaultBatchRecords)
 	return d, nil
 }

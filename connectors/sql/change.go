@@ -2,9 +2,9 @@ package sql
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connect/debezium"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 )
 
@@ -81,31 +81,19 @@ func (r *reader) read(record *connect.Record, c *change) (err error) {
 // openEnvelope returns the row in a Debezium change event, or any other value
 // as it is.
 func (r *reader) openEnvelope(value connect.Data, c *change) connect.Data {
-	if value.Schema != nil && strings.HasSuffix(value.Schema.Name, ".SchemaChangeValue") {
+	event := debezium.Open(value)
+	switch event.Kind {
+	case debezium.NoEvent:
+		return value
+	case debezium.Notice:
 		c.action, c.reason = skip, skippedEvent
-		return value
-	}
-	op, _ := value.Field("op")
-	source, _ := value.Field("source")
-	if op.Value.Type() != connect.String || !source.Value.Type().IsNested() {
-		return value
-	}
-	before, _ := value.Field("before")
-	after, _ := value.Field("after")
-	switch op := op.Value.Text(); {
-	case op == "t":
+	case debezium.Truncate:
 		c.action = truncate
-	case op == "m":
-		c.action, c.reason = skip, skippedEvent
-	case op == "d":
-		c.action, value = remove, before
-	case !after.Value.IsNull():
-		value = after
-	default:
-		return value
+	case debezium.Delete:
+		c.action = remove
 	}
-	c.source = source
-	return value
+	c.source = event.Source
+	return event.Row()
 }
 
 func (r *reader) keyOf(record *connect.Record) (fields, error) {

@@ -42,6 +42,7 @@ type settings struct {
 	deletes          bool
 	refuseTombstones bool // when they don't delete
 	truncates        bool
+	decidesTruncates bool // truncate.enabled is set, either way
 	readsEnvelopes   bool
 
 	naming          naming
@@ -150,6 +151,7 @@ func readDebezium(cfg *connect.Config, s *settings) {
 	s.create = cfg.String(k.create) == "basic"
 	s.evolve, s.readsEnvelopes, s.naming.topicDots = s.create, true, dotsReplaced
 	s.quoted, s.truncates = cfg.Bool("quote.identifiers"), cfg.Bool("truncate.enabled")
+	s.decidesTruncates = cfg.IsSet("truncate.enabled")
 	if s.exclude = cfg.List("field.exclude.list"); len(s.exclude) > 0 && cfg.IsSet(k.include) {
 		cfg.Errorf("field.exclude.list", "it can't be set together with %s", k.include)
 	}

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	confluent = "io.confluent.connect.jdbc.JdbcSinkConnector"
-	aiven     = "io.aiven.connect.jdbc.JdbcSinkConnector"
-	debezium  = "io.debezium.connector.jdbc.JdbcSinkConnector"
+	confluent     = "io.confluent.connect.jdbc.JdbcSinkConnector"
+	aiven         = "io.aiven.connect.jdbc.JdbcSinkConnector"
+	debeziumClass = "io.debezium.connector.jdbc.JdbcSinkConnector"
 )
 
 type props = map[string]string
@@ -41,9 +41,9 @@ func TestProblemsNameTheirKey(t *testing.T) {
 		{confluent, props{"table.name.format": "${source.table}"}, `table.name.format: "${source.table}" is not a variable`, false},
 		{confluent, props{"max.retries": "3"}, "max.retries: it has no effect", true},
 		{aiven, props{"topics.to.tables.mapping": "orders"}, `topics.to.tables.mapping: "orders" is not of the form`, false},
-		{debezium, props{"table.name.format": "${topic"}, "table.name.format: ", false},
-		{debezium, props{"field.include.list": "a", "field.exclude.list": "b"}, "field.exclude.list: it can't be set together", false},
-		{debezium, props{"column.naming.strategy": "com.example.Mine"}, "column.naming.strategy: it is not supported", false},
+		{debeziumClass, props{"table.name.format": "${topic"}, "table.name.format: ", false},
+		{debeziumClass, props{"field.include.list": "a", "field.exclude.list": "b"}, "field.exclude.list: it can't be set together", false},
+		{debeziumClass, props{"column.naming.strategy": "com.example.Mine"}, "column.naming.strategy: it is not supported", false},
 	} {
 		config := props{url: "jdbc:sqlite:x"}
 		maps.Copy(config, c.props)

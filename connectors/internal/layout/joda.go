@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/sinkworker/sinkworker/internal/java/simpledate"
 )
 
 const maxPatternLength = 1024
@@ -23,6 +25,9 @@ type token struct {
 func ParsePattern(text string) (Pattern, error) {
 	if len(text) > maxPatternLength {
 		return nil, fmt.Errorf("the pattern is longer than %d bytes", maxPatternLength)
+	}
+	if err := simpledate.CheckJoda(text); err != nil {
+		return nil, err
 	}
 	var p Pattern
 	for quoted := false; text != ""; {

@@ -2,7 +2,9 @@ package simpledate
 
 import (
 	"errors"
+	"fmt"
 	"math"
+	"time"
 )
 
 type field int
@@ -26,13 +28,14 @@ const (
 	fieldCount
 )
 
-// fields is what a text said. Where fields disagree, those read last win, by the
-// rules of java.util.Calendar.
+// fields is what a text said. Those read last pick the time, by the rules of
+// java.util.Calendar, and the others must agree with it.
 type fields struct {
 	value      [fieldCount]int64
 	order      [fieldCount]int // 0 if it was not read
 	read       int
 	isWeekYear bool
+	nanos      int64 // of a fraction of a second
 
 	offset int64 // from UTC, in milliseconds
 	zone   *zone // adds its standard offset at the time
@@ -60,10 +63,8 @@ func (f *fields) setNumber(letter byte, n int64) {
 	switch {
 	case letter == 'y' || letter == 'Y':
 		f.isWeekYear = letter == 'Y'
-	case letter == 'u' && n >= 1 && n <= 7:
-		n %= 7
-	case letter == 'u': // Java takes any other number as Calendar's, where 1 is Sunday
-		n = floorMod(n-1, 7)
+	case letter == 'u' && n == 7:
+		n = 0
 	case letter == 'h' && n == 12, letter == 'k' && n == 24:
 		n = 0
 	}
@@ -78,18 +79,59 @@ func (f *fields) both(a, b field) int {
 	return max(f.order[a], f.order[b])
 }
 
-func (f *fields) resolve() (int64, error) {
-	millis := ((f.hour()*60+f.value[minute])*60+f.value[second])*1000 + f.value[milli] - f.offset
-	day := f.day() + floorDiv(millis, millisPerDay)
-	if max(day, -day) >= math.MaxInt64/millisPerDay-1 {
-		return 0, errors.New("the time is too far from 1970")
+func (f *fields) resolve() (time.Time, error) {
+	millis := ((f.hour()*60+f.value[minute])*60+f.value[second])*1000 + f.value[milli]
+	day := f.day()
+	if last := day + floorDiv(millis, millisPerDay); max(last, -last) >= math.MaxInt64/millisPerDay-2 {
+		return time.Time{}, errors.New("the time is too far from 1970")
 	}
-	millis = day*millisPerDay + floorMod(millis, millisPerDay)
-	if f.zone == nil {
-		return millis, nil
+	said := *f
+	if f.value[hourOfDay] == 24 && millis == millisPerDay && f.nanos == 0 { // ISO 8601's end of a day
+		said.value[hourOfDay] = 0
 	}
-	standard, err := f.zone.standardOffset(millis)
-	return millis - standard, err
+	if err := said.check(momentOf(day*millisPerDay + floorMod(millis, millisPerDay))); err != nil {
+		return time.Time{}, err
+	}
+	millis += day*millisPerDay - f.offset
+	if f.zone != nil {
+		standard, err := f.zone.standardOffset(millis)
+		if err != nil {
+			return time.Time{}, err
+		}
+		millis -= standard
+	}
+	return time.UnixMilli(millis).Add(time.Duration(f.nanos)).UTC(), nil
+}
+
+var fieldInfo = [fieldCount]struct {
+	letter byte
+	name   string
+}{
+	era: {'G', "era"}, year: {'y', "year"}, month: {'M', "month"}, dayOfMonth: {'d', "day"}, dayOfYear: {'D', "day"},
+	dayOfWeek: {'u', "weekday"}, weekOfYear: {'w', "week"}, weekOfMonth: {'W', "week"}, weekdayInMonth: {'F', "week"},
+	halfDay: {'a', "AM or PM"}, hourOfHalfDay: {'K', "hour"}, hourOfDay: {'H', "hour"},
+	minute: {'m', "minute"}, second: {'s', "second"}, milli: {'S', "millisecond"},
+}
+
+// check returns an error unless m has every field that was read. The smallest
+// comes first, since one that rolls over spoils those above it.
+func (f *fields) check(m moment) error {
+	for which := milli; which >= era; which-- {
+		if f.order[which] == 0 {
+			continue
+		}
+		got := m.number(fieldInfo[which].letter)
+		switch {
+		case which == dayOfWeek:
+			got %= 7
+		case which == year && f.isWeekYear:
+			got = m.number('Y')
+		}
+		if got != f.value[which] {
+			return fmt.Errorf("there is no such time: its %s is out of range, or at odds with the rest", fieldInfo[which].name)
+		}
+	}
+	return nil
 }
 
 func (f *fields) hour() int64 {
@@ -104,9 +146,7 @@ func (f *fields) day() int64 {
 	if f.or(era, 1) == 0 {
 		y = 1 - y
 	}
-	// Java lets a week year discard the month and day; here it needs a week for that.
-	namesDate := f.order[month]+f.order[dayOfMonth]+f.order[dayOfYear] > 0
-	if f.isWeekYear && (f.order[weekOfYear] > 0 || !namesDate) {
+	if f.isWeekYear {
 		return dayInWeek(dayOf(y, 1, 1), f.or(weekOfYear, 1), f.value[dayOfWeek])
 	}
 

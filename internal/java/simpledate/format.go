@@ -1,15 +1,19 @@
 package simpledate
 
-import "strconv"
+import (
+	"strconv"
+	"time"
+)
 
-// Append appends the time, given in milliseconds since the epoch.
-func (f *Format) Append(dst []byte, unixMilli int64) []byte {
-	m := moment{day: floorDiv(unixMilli, millisPerDay), millis: floorMod(unixMilli, millisPerDay)}
-	m.year, m.month, m.dayOfMonth = dateOf(m.day)
+// Append appends the time.
+func (f *Format) Append(dst []byte, at time.Time) []byte {
+	m := momentOf(at.UnixMilli())
 	for _, t := range f.tokens {
 		switch {
 		case t.letter == 0:
 			dst = append(dst, t.text...)
+		case t.isFraction:
+			dst = appendFraction(dst, at.Nanosecond(), t.count)
 		case !t.isNumeric():
 			dst = append(dst, m.name(t)...)
 		case (t.letter == 'y' || t.letter == 'Y') && t.count == 2:
@@ -26,9 +30,19 @@ type moment struct {
 	year, month, dayOfMonth int64
 }
 
+func momentOf(unixMilli int64) moment {
+	m := moment{day: floorDiv(unixMilli, millisPerDay), millis: floorMod(unixMilli, millisPerDay)}
+	m.year, m.month, m.dayOfMonth = dateOf(m.day)
+	return m
+}
+
 func (m *moment) number(letter byte) int64 {
 	hour := m.millis / millisPerHour
 	switch letter {
+	case 'G':
+		return min(max(m.year, 0), 1)
+	case 'a':
+		return hour / 12
 	case 'y':
 		return max(m.year, 1-m.year)
 	case 'Y':
@@ -71,9 +85,9 @@ func (m *moment) name(t token) string {
 	var long string
 	switch t.letter {
 	case 'G':
-		return eraNames[min(max(m.year, 0), 1)]
+		return eraNames[m.number('G')]
 	case 'a':
-		return halfDayNames[m.millis/(12*millisPerHour)]
+		return halfDayNames[m.number('a')]
 	case 'Z':
 		return "+0000"
 	case 'X':
@@ -92,6 +106,13 @@ func (m *moment) name(t token) string {
 		return long[:3]
 	}
 	return long
+}
+
+func appendFraction(dst []byte, nanos, digits int) []byte {
+	for range digits {
+		dst, nanos = append(dst, byte('0'+nanos/1e8)), nanos%1e8*10
+	}
+	return dst
 }
 
 func appendPadded(dst []byte, n int64, width int) []byte {

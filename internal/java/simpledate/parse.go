@@ -3,37 +3,67 @@ package simpledate
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
+	"time"
 )
 
-// Parse returns the milliseconds since the epoch that text stands for. As in
-// Java, fields out of range roll over, and text after the last field is ignored.
-func (f *Format) Parse(text string) (int64, error) {
+// What may follow the last field, because it changes nothing.
+const utcSuffix = ` ?(Z|UTC|GMT|[+-]00(:?00)?)?\s*$`
+
+var (
+	onlyZeros    = regexp.MustCompile(`^[T ]?[0:.,]*` + utcSuffix)
+	timeOfDay    = regexp.MustCompile(`^([T ]\d\d?:|T\d)[\d:.,]*( ?[AP]M)?` + utcSuffix)
+	endOfTheTime = regexp.MustCompile(`^[\d:.,]*` + utcSuffix)
+)
+
+// Parse returns the time that text stands for.
+func (f *Format) Parse(text string) (time.Time, error) { return f.parse(text, false) }
+
+// ParseDate is Parse for a caller that keeps only the date, so the pattern need
+// not cover the text's time of day.
+func (f *Format) ParseDate(text string) (time.Time, error) { return f.parse(text, true) }
+
+func (f *Format) parse(text string, dateOnly bool) (time.Time, error) {
 	p := parser{text: text}
 	for i, t := range f.tokens {
 		start, abuts := p.pos, i+1 < len(f.tokens) && f.tokens[i+1].isNumeric()
 		if !p.read(t, abuts) {
-			return 0, fmt.Errorf("the text does not match the pattern %q at byte %d", f.pattern, start)
+			return time.Time{}, fmt.Errorf("the text does not match the pattern %q at byte %d", f.pattern, start)
 		}
 	}
-	if p.pos == 0 {
-		return 0, fmt.Errorf("the text does not match the pattern %q", f.pattern)
-	}
-	if p.shortYear {
+	switch {
+	case p.pos == 0:
+		return time.Time{}, fmt.Errorf("the text does not match the pattern %q", f.pattern)
+	case !p.mayStop(dateOnly):
+		return time.Time{}, fmt.Errorf("the text goes on after the pattern %q, at byte %d: "+
+			"add what is missing, such as .SSS for a fraction or XXX for an offset", f.pattern, p.pos)
+	case p.shortYear:
 		return f.resolveShortYear(&p)
 	}
 	return p.fields.resolve()
 }
 
+func (p *parser) mayStop(dateOnly bool) bool {
+	switch rest := p.text[p.pos:]; {
+	case rest == "" || rest == "Z":
+		return true
+	case dateOnly && p.fields.order[hourOfDay] > 0:
+		return endOfTheTime.MatchString(rest)
+	default:
+		return dateOnly && timeOfDay.MatchString(rest) || onlyZeros.MatchString(rest)
+	}
+}
+
 // resolveShortYear picks the century that puts the time in the 100 years from
 // 80 years ago.
-func (f *Format) resolveShortYear(p *parser) (int64, error) {
+func (f *Format) resolveShortYear(p *parser) (time.Time, error) {
 	first := int64(f.centuryStart.Year())
 	short := p.fields.value[year]
 	p.fields.value[year] = first + floorMod(short-first, 100)
-	millis, err := p.fields.resolve()
-	if err != nil || p.fields.value[year] != first || millis >= f.centuryStart.UnixMilli() {
-		return millis, err
+	at, err := p.fields.resolve()
+	if p.fields.value[year] != first || err == nil && !at.Before(f.centuryStart) {
+		return at, err
 	}
 	p.fields.value[year] += 100
 	return p.fields.resolve()
@@ -59,11 +89,14 @@ func (p *parser) read(t token, abuts bool) bool {
 	for p.skip(" ") || p.skip("\t") {
 	}
 	switch {
+	case t.isFraction:
+		return p.fraction(end)
 	case t.isNumeric():
 		start := p.pos
 		n, ok := p.number(end)
 		if t.letter == 'y' || t.letter == 'Y' {
 			p.shortYear = t.count <= 2 && p.pos-start == 2 && p.text[start] != '-'
+			ok = ok && (t.count < 4 || p.pos-start >= 4) // 31-12-30 is not in the year 31
 		}
 		p.fields.setNumber(t.letter, n)
 		return ok
@@ -99,8 +132,12 @@ func (p *parser) skipAnyCase(prefix string) bool {
 	return ok
 }
 
+func (p *parser) atDigit() bool {
+	return p.pos < len(p.text) && p.text[p.pos] >= '0' && p.text[p.pos] <= '9'
+}
+
 func (p *parser) digit() (int64, bool) {
-	if p.pos == len(p.text) || p.text[p.pos] < '0' || p.text[p.pos] > '9' {
+	if !p.atDigit() {
 		return 0, false
 	}
 	p.pos++
@@ -126,6 +163,22 @@ func (p *parser) number(end int) (n int64, ok bool) {
 		n = -n
 	}
 	return n, ok
+}
+
+// fraction refuses one that is finer than a nanosecond.
+func (p *parser) fraction(end int) bool {
+	start := p.pos
+	for unit := int64(1e8); p.pos < end; unit /= 10 {
+		digit, isDigit := p.digit()
+		if !isDigit {
+			break
+		}
+		if unit == 0 && digit != 0 {
+			return false
+		}
+		p.fields.nanos += digit * unit
+	}
+	return p.pos > start
 }
 
 // name reads one of names, or its first three letters.

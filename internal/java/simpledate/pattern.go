@@ -1,6 +1,9 @@
-// Package simpledate writes and reads times as java.text.SimpleDateFormat does
-// when it is lenient, in UTC and in the English locale: weeks start on Sunday,
-// the first week holds 1 January, and dates before October 1582 are Julian.
+// Package simpledate writes and reads times by java.text.SimpleDateFormat's
+// patterns, in UTC and in the English locale: weeks start on Sunday, the first
+// week holds 1 January, and dates before October 1582 are Julian.
+//
+// Unlike Java, it takes S after the seconds for a fraction, reads no time that
+// does not exist, and refuses the patterns that are slips of the pen.
 package simpledate
 
 import (
@@ -29,6 +32,8 @@ type token struct {
 	letter byte
 	count  int
 	text   string
+
+	isFraction bool // an S that does not count milliseconds
 }
 
 func (t token) isNumeric() bool {
@@ -40,6 +45,14 @@ func (t token) isNumeric() bool {
 
 // Compile parses a pattern.
 func Compile(pattern string) (*Format, error) {
+	f, err := compile(pattern)
+	if err != nil {
+		return nil, err
+	}
+	return f, findSlips(pattern, 'Y', "y")
+}
+
+func compile(pattern string) (*Format, error) {
 	if len(pattern) > maxPatternLength {
 		return nil, fmt.Errorf("the pattern is longer than %d bytes", maxPatternLength)
 	}
@@ -61,7 +74,7 @@ func Compile(pattern string) (*Format, error) {
 			if c == 'X' && count > 3 {
 				return nil, errors.New("an ISO 8601 zone is X, XX or XXX")
 			}
-			f.tokens = append(f.tokens, token{letter: c, count: count})
+			f.tokens = append(f.tokens, token{letter: c, count: count, isFraction: c == 'S' && f.startsFraction(count)})
 			i += count - 1
 		}
 	}
@@ -88,21 +101,11 @@ func (f *Format) addLiteral(text string) {
 	}
 }
 
-// Pitfalls describes what the pattern means that its author may not expect.
-func (f *Format) Pitfalls() []string {
-	var count [128]int
-	for _, t := range f.tokens {
-		count[t.letter] = max(count[t.letter], t.count)
+// startsFraction reports whether that many of S, coming next, are a fraction.
+func (f *Format) startsFraction(count int) bool {
+	before := f.tokens
+	if n := len(before); n > 0 && (before[n-1].text == "." || before[n-1].text == ",") {
+		before = before[:n-1]
 	}
-	var pitfalls []string
-	if count['Y'] > 0 && count['w'] == 0 {
-		pitfalls = append(pitfalls, "Y is the week year, which is the next year in the last days of December: the calendar year is y")
-	}
-	if count['D'] > 0 && count['M'] > 0 && count['d'] == 0 {
-		pitfalls = append(pitfalls, "D is the day of the year: the day of the month is d")
-	}
-	if count['S'] > 3 {
-		pitfalls = append(pitfalls, "S counts milliseconds and is no fraction: .123456 is read as 123 seconds, and 123 ms is written as .000123")
-	}
-	return pitfalls
+	return count > 3 || len(before) > 0 && before[len(before)-1].letter == 's'
 }

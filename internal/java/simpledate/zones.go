@@ -127,6 +127,9 @@ func (p *parser) offset(style int) bool {
 		return false
 	}
 	var minutes int64
+	if style == 1 && (p.skip(":") || p.atDigit()) { // Java would leave the minutes of +05:30 unread
+		style = 2
+	}
 	if style != 1 {
 		if style != 2 && !p.skip(":") {
 			return false

@@ -4,9 +4,11 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connect/debezium"
 )
 
 // The stages at which a record can fail, under Connect's names.
@@ -33,6 +35,7 @@ func (e *Error) Unwrap() error { return e.Err }
 type Pipeline struct {
 	key, value, header component[connect.Converter]
 	steps              []step
+	refusesTruncates   bool
 
 	keys    connect.Keys
 	secrets []string
@@ -63,6 +66,13 @@ func (p *Pipeline) Secrets() []string { return p.secrets }
 // WarnWith says where the components' warnings go. Until then they go nowhere.
 func (p *Pipeline) WarnWith(warn func(connect.Warning)) { p.warn = warn }
 
+// RefuseTruncates makes a bad record of a truncate that is left among unwrapped rows.
+func (p *Pipeline) RefuseTruncates() { p.refusesTruncates = true }
+
+var errTruncate = errors.New("the record is a Debezium truncate, which this sink does not apply: " +
+	"set truncate.enabled on a SQL sink that has that key, or drop truncates with a later Filter " +
+	"whose predicate is HasHeaderKey with name=" + debezium.TruncateHeader)
+
 // Process fills in r's key, value and headers and runs the transforms. The
 // caller has set r.Origin, r.Offset, r.Topic and r.Timestamp, and sets them
 // again before a retry. The result borrows from the arguments and the arena.
@@ -92,6 +102,9 @@ func (p *Pipeline) Process(ctx context.Context, arena *connect.Arena, r *connect
 		if !keep {
 			return false, nil
 		}
+	}
+	if p.refusesTruncates && len(p.steps) > 0 && debezium.IsUnwrappedTruncate(r) {
+		return false, &Error{StageTransform, "io.debezium.transforms.ExtractNewRecordState", errTruncate}
 	}
 	return true, nil
 }

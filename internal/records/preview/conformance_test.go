@@ -121,9 +121,13 @@ func TestRecordsAgreeWithConnect(t *testing.T) {
 		Config      map[string]string
 		Input, Want json.RawMessage
 		Quirk       bool
+		Ours        json.RawMessage // in place of an accident of Connect's; "why" gives the reason
 	}
 	for _, c := range readCases[recorded](t, "testdata/records.jsonl") {
 		t.Run(c.ID, func(t *testing.T) {
+			if c.Ours != nil {
+				c.Want = c.Ours
+			}
 			got := run(t, c.Config, c.Input)
 			if diff := cmp.Diff(comparableResult(t, c.Want), comparableResult(t, got)); diff != "" && !c.Quirk {
 				t.Errorf("config %v\ngot  %s\nwant %s", c.Config, got, c.Want)

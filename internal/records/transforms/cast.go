@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/java/simpledate"
@@ -75,11 +76,8 @@ func (t skipNull) apply(arena *connect.Arena, r *connect.Record, d *connect.Data
 type caster struct {
 	target    connect.Type
 	keepsName bool
-	dates     *isoFormats
 	scratch   []byte
 }
-
-type isoFormats struct{ date, time, timestamp *simpledate.Format }
 
 func (c *caster) schemaFor(s *connect.Schema) (_ *connect.Schema, err error) {
 	out := connect.Schema{Type: c.target, Optional: s.Optional}
@@ -120,30 +118,41 @@ func (c *caster) toText(arena *connect.Arena, s *connect.Schema, v connect.Value
 	case v.Type() == connect.String:
 		return v
 	case isTemporal(s):
-		millis := temporalMillis(s, v)
-		c.scratch = c.formatFor(s, millis).Append(c.scratch[:0], millis)
+		at, _ := connect.Data{Schema: s, Value: v}.Time()
+		c.scratch = isoFormat(s, at).Append(c.scratch[:0], at)
 	default:
 		c.scratch = tostring.Append(c.scratch[:0], connect.Data{Schema: s, Value: v})
 	}
 	return keepText(arena, c.scratch)
 }
 
-// formatFor picks by the value, as Connect does, except that Connect prints
+var (
+	isoDate       = simpledate.MustCompile("yyyy-MM-dd")
+	isoTimes      = withFractions("HH:mm:ss.")
+	isoTimestamps = withFractions("yyyy-MM-dd'T'HH:mm:ss.")
+)
+
+// withFractions returns formats to the millisecond, microsecond and nanosecond.
+func withFractions(start string) (formats [3]*simpledate.Format) {
+	for i := range formats {
+		formats[i] = simpledate.MustCompile(start + strings.Repeat("SSS", i+1) + "'Z'")
+	}
+	return formats
+}
+
+// isoFormat picks by the value, as Connect does, except that Connect prints
 // only the time of day for anything before 2 January 1970.
-func (c *caster) formatFor(s *connect.Schema, millis int64) *simpledate.Format {
-	if c.dates == nil {
-		c.dates = &isoFormats{
-			date:      simpledate.MustCompile("yyyy-MM-dd"),
-			time:      simpledate.MustCompile("HH:mm:ss.SSS'Z'"),
-			timestamp: simpledate.MustCompile("yyyy-MM-dd'T'HH:mm:ss.SSS'Z'"),
-		}
+func isoFormat(s *connect.Schema, at time.Time) *simpledate.Format {
+	millis, fineness := at.UnixMilli(), 0
+	for unit := int(time.Millisecond); at.Nanosecond()%unit != 0; unit /= 1000 {
+		fineness++
 	}
 	switch {
 	case millis >= 0 && millis < millisPerDay && s.Name != connect.DateName:
-		return c.dates.time
-	case millis%millisPerDay == 0:
-		return c.dates.date
+		return isoTimes[fineness]
+	case millis%millisPerDay == 0 && fineness == 0:
+		return isoDate
 	default:
-		return c.dates.timestamp
+		return isoTimestamps[fineness]
 	}
 }

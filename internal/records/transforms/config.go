@@ -7,7 +7,7 @@ import (
 )
 
 var nullDefaultKey = connect.Key{
-	Name: "replace.null.with.default", Type: connect.BoolKey, Default: "true",
+	Name: "replace.null.with.default", Type: connect.BoolKey, Default: "false",
 	Help: "Whether a null field takes its schema's default.",
 }
 

@@ -2,6 +2,7 @@ package transforms
 
 import (
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connect/debezium"
 	"github.com/sinkworker/sinkworker/internal/base/plans"
 )
 
@@ -68,6 +69,9 @@ type keyPlan struct {
 }
 
 func (t *valueToKey) Apply(arena *connect.Arena, r *connect.Record) (_ bool, err error) {
+	if debezium.IsUnwrappedTruncate(r) {
+		return true, nil
+	}
 	if err = checkFields(&r.Value); err != nil {
 		return false, err
 	}

@@ -18,17 +18,18 @@ func flattenClass() dataClass {
 	return dataClass{
 		name: "Flatten",
 		help: "Lifts the nested fields of the %s to the top, under joined names. Arrays stay as they are.",
-		keys: connect.Keys{{Name: "delimiter", Type: connect.StringKey, Default: ".", Help: "What joins the names."}},
+		keys: connect.Keys{{Name: "delimiter", Type: connect.StringKey, Default: ".", Help: "What joins the names."}, nullDefaultKey},
 		new: func(cfg *connect.Config) dataTransform {
-			return &flatten{delimiter: text(cfg, "delimiter"), seen: make(map[string]struct{})}
+			return &flatten{delimiter: text(cfg, "delimiter"), withDefaults: cfg.Bool(nullDefaultKey.Name), seen: make(map[string]struct{})}
 		},
 	}
 }
 
 type flatten struct {
-	delimiter string
-	plans     plans.Cache[*flatPlan]
-	seen      map[string]struct{}
+	delimiter    string
+	withDefaults bool
+	plans        plans.Cache[*flatPlan]
+	seen         map[string]struct{}
 
 	fields, nameBytes int // joined so far, for one record or schema
 }
@@ -143,7 +144,9 @@ func (t *flatten) plan(root *connect.Schema) (_ *flatPlan, err error) {
 					return err
 				}
 			default:
-				to[len(hops)].ifNull = child.Default // a null struct, though, stays null
+				if t.withDefaults {
+					to[len(hops)].ifNull = child.Default // a null struct, though, stays null
+				}
 				fields = append(fields, connect.Field{Name: name, Schema: withPresence(child, optional || child.Optional, inherited)})
 				plan.routes = append(plan.routes, route{hops: to})
 			}

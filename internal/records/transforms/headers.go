@@ -53,6 +53,9 @@ func (t *headerFrom) apply(arena *connect.Arena, r *connect.Record, d *connect.D
 		if !found && d.Schema != nil {
 			return noSuchField(name)
 		}
+		if !found {
+			return missingField(name)
+		}
 		if t.withDefaults {
 			field.Value = field.Schema.OrDefault(field.Value)
 		}

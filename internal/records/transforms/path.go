@@ -65,7 +65,7 @@ func cutQuoted(text string) (step, rest string, more, closed bool) {
 	}
 }
 
-// lookup returns the field of a schemaless object, or null if there is none.
+// lookup returns the field of a schemaless object, which is null under a null.
 func (p *path) lookup(v connect.Value) (connect.Value, error) {
 	for _, step := range p.steps {
 		if v.IsNull() {
@@ -74,7 +74,10 @@ func (p *path) lookup(v connect.Value) (connect.Value, error) {
 		if v.Type() != connect.Map {
 			return v, inField(p.text, notA("an object", v.Type()))
 		}
-		v, _ = v.Lookup(step)
+		var found bool
+		if v, found = v.Lookup(step); !found {
+			return v, missingField(p.text)
+		}
 	}
 	return v, nil
 }
@@ -90,11 +93,10 @@ type hop struct {
 	ifNull connect.Value
 }
 
-// resolve finds the path in s. As in Connect, a null struct on the way takes
-// its default even if the last field does not.
+// resolve finds the path in s.
 func (p *path) resolve(s *connect.Schema, withDefault bool) (route, error) {
 	r := route{schema: s}
-	for i, step := range p.steps {
+	for _, step := range p.steps {
 		if r.schema.Type != connect.Struct {
 			return r, inField(p.text, notA("a struct", r.schema.Type))
 		}
@@ -103,7 +105,7 @@ func (p *path) resolve(s *connect.Schema, withDefault bool) (route, error) {
 			return r, noSuchField(p.text)
 		}
 		r.schema = r.schema.Fields[next.index].Schema
-		if withDefault || i < len(p.steps)-1 {
+		if withDefault {
 			next.ifNull = r.schema.Default
 		}
 		r.hops = append(r.hops, next)

@@ -2,6 +2,7 @@ package transforms
 
 import (
 	"errors"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/placeholder"
@@ -94,7 +95,7 @@ func (t *timestampRouter) Apply(_ *connect.Arena, r *connect.Record) (_ bool, er
 		case "topic":
 			name = append(name, r.Topic...)
 		case "timestamp":
-			name = t.format.Append(name, r.Timestamp)
+			name = t.format.Append(name, time.UnixMilli(r.Timestamp))
 		default:
 			name = append(name, placeholder.Literal(part.Name)...)
 		}

@@ -117,6 +117,10 @@ func notA(want string, got connect.Type) error {
 
 func nameClash(name string) error   { return fmt.Errorf("two fields would be named %.200q", name) }
 func noSuchField(name string) error { return fmt.Errorf("the schema has no field %.200q", name) }
+func missingField(name string) error {
+	return fmt.Errorf("the object has no field %.200q: correct the name, or keep such records from the transform with a predicate", name)
+}
+
 func requiredNull(name string) error {
 	return fmt.Errorf("field %.200q is required and would be null", name)
 }

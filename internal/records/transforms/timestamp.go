@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/java/simpledate"
@@ -27,7 +28,7 @@ func timestampConverterClass() dataClass {
 			{
 				Name: "unix.precision", Type: connect.StringKey, Default: "milliseconds",
 				Choices: []string{"seconds", "milliseconds", "microseconds", "nanoseconds"},
-				Help:    "The unit that Unix time is read or written in.",
+				Help:    "The unit that Unix time is written in, and read in unless its schema gives one.",
 			},
 			nullDefaultKey,
 		},
@@ -35,16 +36,12 @@ func timestampConverterClass() dataClass {
 	}
 }
 
+var unixUnits = map[string]time.Duration{
+	"seconds": time.Second, "milliseconds": time.Millisecond, "microseconds": time.Microsecond, "nanoseconds": time.Nanosecond,
+}
+
 func newTimestampConverter(cfg *connect.Config) dataTransform {
-	c := &timeConverter{target: exactChoice(cfg, "target.type"), millisPerUnit: 1, unitsPerMilli: 1}
-	switch exactChoice(cfg, "unix.precision") {
-	case "seconds":
-		c.millisPerUnit = 1e3
-	case "microseconds":
-		c.unitsPerMilli = 1e3
-	case "nanoseconds":
-		c.unitsPerMilli = 1e6
-	}
+	c := &timeConverter{target: exactChoice(cfg, "target.type"), unit: unixUnits[exactChoice(cfg, "unix.precision")]}
 	if cfg.IsSet("format") {
 		c.format = dateFormat(cfg, "format")
 	} else if c.target == "string" {
@@ -63,23 +60,22 @@ func dateFormat(cfg *connect.Config, name string) *simpledate.Format {
 	format, err := simpledate.Compile(text(cfg, name))
 	if err != nil {
 		cfg.Errorf(name, "%v", err)
-		return nil
-	}
-	for _, pitfall := range format.Pitfalls() {
-		cfg.Warnf(name, "%s", pitfall)
 	}
 	return format
 }
 
 type timeConverter struct {
-	target                       string
-	format                       *simpledate.Format
-	millisPerUnit, unitsPerMilli int64
-	scratch                      []byte
+	target  string
+	format  *simpledate.Format
+	unit    time.Duration
+	scratch []byte
 }
 
 func (c *timeConverter) schemaFor(s *connect.Schema) (*connect.Schema, error) {
-	if !isTemporal(s) && s.Type != connect.String && s.Type != connect.Int64 {
+	if s.Temporal().Kind == connect.Duration {
+		return nil, fmt.Errorf("a %s is a length of time, not a point in it", s.Name)
+	}
+	if s.Temporal().Kind == connect.NoTime && s.Type != connect.String && s.Type != connect.Int64 {
 		return nil, notTime(s.Type)
 	}
 	switch c.target {
@@ -97,22 +93,22 @@ func (c *timeConverter) schemaFor(s *connect.Schema) (*connect.Schema, error) {
 }
 
 func notTime(t connect.Type) error {
-	return fmt.Errorf("it needs STRING, INT64 or Connect's Date, Time or Timestamp, and got %s", t)
+	return fmt.Errorf("it needs STRING, INT64, a date, a time or a timestamp, and got %s", t)
 }
 
 func (c *timeConverter) edit(arena *connect.Arena, s *connect.Schema, v connect.Value) (connect.Value, error) {
-	millis, err := c.read(s, v)
+	at, err := c.read(s, v)
 	if err != nil {
 		return v, err
 	}
+	millis, nanos := at.UnixMilli(), at.Nanosecond()%int(time.Millisecond)
 	timeOfDay := (millis%millisPerDay + millisPerDay) % millisPerDay
 	switch c.target {
 	case "string":
-		c.scratch = c.format.Append(c.scratch[:0], millis)
+		c.scratch = c.format.Append(c.scratch[:0], at)
 		return keepText(arena, c.scratch), nil
 	case "unix":
-		n, err := rescale(millis, c.unitsPerMilli, c.millisPerUnit)
-		return connect.Int64Value(n), err
+		return c.toUnix(millis, nanos)
 	case "Date":
 		days := (millis - timeOfDay) / millisPerDay
 		if days < math.MinInt32 || days > math.MaxInt32 {
@@ -120,35 +116,65 @@ func (c *timeConverter) edit(arena *connect.Arena, s *connect.Schema, v connect.
 		}
 		return temporal(s, connect.Int32Value(int32(days)), millis-timeOfDay), nil
 	case "Time":
-		return temporal(s, connect.Int32Value(int32(timeOfDay)), timeOfDay), nil
+		return temporal(s, connect.Int32Value(int32(timeOfDay)), timeOfDay).WithNanos(nanos), nil
 	default:
-		return temporal(s, connect.Int64Value(millis), millis), nil
+		return temporal(s, connect.Int64Value(millis), millis).WithNanos(nanos), nil
 	}
 }
 
-// read returns the milliseconds since the epoch that v stands for.
-func (c *timeConverter) read(s *connect.Schema, v connect.Value) (int64, error) {
+// read returns the time that v stands for. Its milliseconds fit in an int64.
+func (c *timeConverter) read(s *connect.Schema, v connect.Value) (time.Time, error) {
+	if at, ok := (connect.Data{Schema: s, Value: v}).Time(); ok {
+		return at, nil
+	}
 	switch t := v.Type(); {
-	case isTemporal(s):
-		return temporalMillis(s, v), nil
-	case t == connect.Instant:
-		return v.Int(), nil
 	case t == connect.Int64:
-		return rescale(v.Int(), c.millisPerUnit, c.unitsPerMilli)
+		return c.fromUnix(v.Int())
 	case t != connect.String:
-		return 0, notTime(t)
+		return time.Time{}, notTime(t)
+	}
+	at, err := c.readText(v.Text())
+	if err != nil && s.Temporal().Kind == connect.Timestamp { // its schema says that it is ISO 8601
+		if iso, isoErr := time.Parse(time.RFC3339Nano, v.Text()); isoErr == nil {
+			return iso, nil
+		}
+	}
+	if err != nil {
+		return at, fmt.Errorf("%s: %w", connect.Quote("%.80q", v.Text()), err)
+	}
+	return at, nil
+}
+
+func (c *timeConverter) readText(text string) (time.Time, error) {
+	switch {
 	case c.format == nil:
-		return 0, errors.New("it is text, and no format is set to read it with")
+		return time.Time{}, errors.New("it is text, and no format is set to read it with")
+	case c.target == "Date":
+		return c.format.ParseDate(text)
 	default:
-		return c.format.Parse(v.Text())
+		return c.format.Parse(text)
 	}
 }
 
-func temporalMillis(s *connect.Schema, v connect.Value) int64 {
-	if s.Name == connect.DateName {
-		return v.Int() * millisPerDay
+func (c *timeConverter) fromUnix(n int64) (time.Time, error) {
+	if c.unit == time.Second && (n > math.MaxInt64/1000 || n < math.MinInt64/1000) {
+		return time.Time{}, errTimeRange
 	}
-	return v.Int()
+	perSecond := int64(time.Second / c.unit)
+	return time.Unix(n/perSecond, n%perSecond*int64(c.unit)), nil
+}
+
+func (c *timeConverter) toUnix(millis int64, nanos int) (connect.Value, error) {
+	if c.unit == time.Second {
+		return connect.Int64Value(millis / 1000), nil
+	}
+	perMilli := int64(time.Millisecond / c.unit)
+	whole := millis * perMilli
+	n := whole + int64(nanos)/int64(c.unit)
+	if whole/perMilli != millis || n < whole {
+		return connect.Value{}, errTimeRange
+	}
+	return connect.Int64Value(n), nil
 }
 
 // temporal returns typed where a schema gives it its meaning, and else an Instant.
@@ -157,11 +183,4 @@ func temporal(s *connect.Schema, typed connect.Value, millis int64) connect.Valu
 		return connect.InstantValue(millis)
 	}
 	return typed
-}
-
-func rescale(n, multiplier, divisor int64) (int64, error) {
-	if n*multiplier/multiplier != n {
-		return 0, errTimeRange
-	}
-	return n * multiplier / divisor, nil
 }

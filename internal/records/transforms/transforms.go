@@ -2,14 +2,15 @@
 // Debezium's ExtractNewRecordState, under their Java class names.
 //
 // Each transform works out what to do once per schema, and builds its values in
-// the batch's arena. Errors name fields and types but never quote a record's
-// content, which may be private.
+// the batch's arena. Errors hold a record's content, which may be private, only
+// inside [connect.Quote].
 package transforms
 
 import (
 	"fmt"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connect/debezium"
 )
 
 const (
@@ -36,7 +37,8 @@ func Register(registry *connect.Registry) {
 	registry.Predicates.Add(hasHeaderKeyClass(), recordIsTombstoneClass(), topicNameMatchesClass())
 }
 
-// dataTransform changes d, which is r's key or its value.
+// dataTransform changes d, which is r's key or its value. It never gets an
+// unwrapped truncate, which has none of a row's fields.
 type dataTransform interface {
 	apply(arena *connect.Arena, r *connect.Record, d *connect.Data) error
 }
@@ -61,11 +63,28 @@ func (c dataClass) bind(suffix, part string, wrap func(dataTransform) connect.Tr
 type onKey struct{ dataTransform }
 
 func (t onKey) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
+	if debezium.IsUnwrappedTruncate(r) {
+		return true, nil
+	}
 	return true, t.apply(arena, r, &r.Key)
 }
 
 type onValue struct{ dataTransform }
 
 func (t onValue) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
+	if debezium.IsUnwrappedTruncate(r) {
+		return true, nil
+	}
 	return true, t.apply(arena, r, &r.Value)
+}
+
+// warner makes a transform a [connect.Warner].
+type warner struct{ to func(connect.Warning) }
+
+func (w *warner) WarnWith(warn func(connect.Warning)) { w.to = warn }
+
+func (w *warner) warn(warning connect.Warning) {
+	if w.to != nil {
+		w.to(warning)
+	}
 }

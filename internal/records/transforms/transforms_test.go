@@ -109,7 +109,6 @@ func TestValuesThatJavaCorrupts(t *testing.T) {
 		{"ReplaceField$Value whitelist=a include=b", `{"a":1,"b":2}`, `{"b":2}`},
 		{"Flatten$Value", `{"a.b":1,"a":{"b":2}}`, `error: two fields would be named "a.b"`},
 		{"SetSchemaMetadata$Value schema.name=n", `{"schema":{"type":"string"},"payload":"x"}`, `"x"`},
-		{"TimestampConverter$Value target.type=unix format=YYYY-MM-dd", `"2023-11-14"`, `1699920000000`},
 		{"TimestampConverter$Value target.type=Date unix.precision=seconds", `9223372036854775807`, "error: " + errTimeRange.Error()},
 	} {
 		if got := outcome(t, tt.spec, tt.value); got != tt.want {
@@ -159,11 +158,8 @@ func TestUnwrapKeepsANullColumnNull(t *testing.T) {
 
 func TestConfigWarnings(t *testing.T) {
 	for spec, want := range map[string]string{
-		"TimestampRouter timestamp.format=YYYYMMdd":                  "week year",
-		"TimestampConverter$Key target.type=unix format=ss.SSSSSS":   "no fraction",
-		"TimestampConverter$Key target.type=unix format=yyyy-MM-DD ": "day of the year",
-		"RegexRouter regex=(.*) replacement=${topic}":                "will fail",
-		"ReplaceField$Key blacklist=a":                               "write exclude",
+		"RegexRouter regex=(.*) replacement=${topic}": "will fail",
+		"ReplaceField$Key blacklist=a":                "write exclude",
 	} {
 		if _, got := build(t, spec); len(got) != 1 || !got[0].Warning || !strings.Contains(got[0].Message, want) {
 			t.Errorf("%s: got %#v, want a warning with %q", spec, got, want)

@@ -1,17 +1,20 @@
 package transforms
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connect/debezium"
 	"github.com/sinkworker/sinkworker/internal/base/plans"
 )
 
 // unwrap is Debezium's ExtractNewRecordState. As there, an event's kind is told
-// by which of its two rows it holds, and not by its op.
+// by which of its two rows it holds, and by its op only if it holds neither.
 type unwrap struct {
+	warner
 	onDelete        deleteAction
 	keepsTombstones bool
 	withDefaults    bool
@@ -51,7 +54,7 @@ func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 		}
 		return t.keepsTombstones, nil
 	}
-	if event.Schema == nil || !strings.HasSuffix(event.Schema.Name, ".Envelope") {
+	if !debezium.IsEnvelope(event.Schema) {
 		return true, nil
 	}
 	plan, err := t.plans.Get(event.Schema, t.plan)
@@ -66,7 +69,10 @@ func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 	side, row, isDelete := &plan.after, plan.after.route.follow(event.Value), false
 	if row.IsNull() {
 		side, row, isDelete = &plan.before, plan.before.route.follow(event.Value), true
-		if row.IsNull() || t.onDelete == dropDelete { // a truncate has neither row
+		if row.IsNull() {
+			return t.applyWithoutRow(r)
+		}
+		if t.onDelete == dropDelete {
 			return false, nil
 		}
 	}
@@ -98,6 +104,26 @@ func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 		spared = len(plan.fields)
 	}
 	return true, t.dropper.apply(arena, r, spared)
+}
+
+func (t *unwrap) applyWithoutRow(r *connect.Record) (bool, error) {
+	switch debezium.Open(r.Value).Kind {
+	case debezium.Truncate:
+		if t.routeBy != "" {
+			return false, errors.New("a truncate has no row for route.by.field to route it by: set skipped.operations=t on the source")
+		}
+		r.Headers = append(r.Headers, connect.Header{Key: debezium.TruncateHeader, Data: connect.Data{Value: connect.BoolValue(true)}})
+		return true, nil
+	case debezium.Delete:
+		if t.onDelete == rewriteDelete {
+			t.warn(connect.Warning{Kind: "empty_delete", Message: "a delete event has no old row to rewrite, so it is filtered out", Count: 1})
+			return false, nil
+		}
+		r.Value = connect.Data{}
+		return t.onDelete != dropDelete, nil
+	default:
+		return false, nil
+	}
 }
 
 // extend returns the row with __deleted and the added fields.
@@ -157,7 +183,7 @@ func (t *unwrap) planRow(p *rowPlan, added []connect.Field) (err error) {
 
 func topLevel(s *connect.Schema, name string) (route, error) {
 	p := path{name, []string{name}}
-	return p.resolve(s, true)
+	return p.resolve(s, false)
 }
 
 // resolveEventFields looks for each field in its parent and then in the event,

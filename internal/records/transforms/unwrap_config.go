@@ -44,7 +44,7 @@ func unwrapClass() connect.Class[connect.Transform] {
 				Help: "Whether only optional fields are removed.",
 			},
 			{
-				Name: nullDefaultKey.Name, Type: connect.BoolKey, Default: "true",
+				Name: nullDefaultKey.Name, Type: connect.BoolKey, Default: "false",
 				Help: "Whether a null column takes its schema's default, in the modes that rewrite.",
 			},
 			{Name: "drop.tombstones", Type: connect.BoolKey, Default: "true", Help: "An old key: whether tombstones are dropped."},
@@ -76,6 +76,7 @@ func newUnwrap(cfg *connect.Config) (connect.Transform, error) {
 			header:       cfg.String("drop.fields.header.name"),
 			fromKey:      cfg.Bool("drop.fields.from.key"),
 			optionalOnly: cfg.Bool("drop.fields.keep.schema.compatible"),
+			withDefaults: cfg.Bool(nullDefaultKey.Name),
 		}
 	}
 	for _, name := range cfg.List("add.source.fields") {

@@ -15,6 +15,7 @@ type fieldDropper struct {
 	header       string
 	fromKey      bool
 	optionalOnly bool
+	withDefaults bool
 
 	dropped []byte // scratch: 1 for each field that goes
 	plans   map[dropKey]*projection
@@ -62,7 +63,7 @@ func (t *fieldDropper) drop(arena *connect.Arena, d *connect.Data, names []conne
 	}
 	plan, ok := t.plans[dropKey{s, connect.BorrowedString(t.dropped).Text()}]
 	if !ok {
-		plan, err = project(s, func(name string) (string, bool) { return name, t.dropped[s.FieldIndex(name)] == 0 }, true)
+		plan, err = project(s, func(name string) (string, bool) { return name, t.dropped[s.FieldIndex(name)] == 0 }, t.withDefaults)
 		if err != nil {
 			return err
 		}
