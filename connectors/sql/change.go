@@ -57,6 +57,9 @@ func (r *reader) read(record *connect.Record, c *change) (err error) {
 	}
 
 	switch {
+	case c.action == remove && r.deletesUnsaid && !r.refuseTombstones && r.namesRow(record):
+		return db.Refuse("the record is a tombstone or a delete event, and its row would stay: " +
+			"set delete.enabled=true to delete the row, or delete.enabled=false to keep it")
 	case c.action == remove && !r.deletes && r.refuseTombstones:
 		return db.Refuse("the record is a tombstone, and delete.enabled is false")
 	case c.action == remove && !r.deletes:
@@ -94,6 +97,12 @@ func (r *reader) openEnvelope(value connect.Data, c *change) connect.Data {
 	}
 	c.source = event.Source
 	return event.Row()
+}
+
+// namesRow reports whether a tombstone or a delete event holds a row's key.
+func (r *reader) namesRow(record *connect.Record) bool {
+	isEvent := r.readsEnvelopes && !record.Value.Value.IsNull()
+	return r.keyMode == keyFromKey || isEvent && r.keyMode != keyFromKafka
 }
 
 func (r *reader) keyOf(record *connect.Record) (fields, error) {

@@ -32,6 +32,7 @@ const (
 type cursors struct {
 	conn  db.Conn
 	task  connect.Task
+	table string // as SQL
 	from  string // SQL that selects the connector's rows
 	token int64
 	owned map[partitionName]connect.Partition
@@ -40,10 +41,13 @@ type cursors struct {
 	// Those that were let go of bear it until they have a new owner.
 	marked int
 
+	fresh map[connect.Partition]bool // those that had no cursor, until they have a row
+	feeds map[feed]bool              // those that are known to be stored
+
 	takeOverWait time.Duration
 	keepsLineage bool // the column topic_id has room for it
 
-	claim, move, overwrite *db.Statement
+	claim, move, overwrite, mention *db.Statement
 }
 
 type partitionName struct {
@@ -71,7 +75,7 @@ func cursorColumns() []db.NewColumn {
 func (s *settings) openCursors(ctx context.Context, conn db.Conn, task connect.Task, create bool) (*cursors, error) {
 	table, err := s.findCursorTable(ctx, conn, create)
 	if err != nil {
-		return nil, fmt.Errorf("cursor table: %w", misnamed(err, cursorTableKey, strconv.Quote(s.cursorTable)))
+		return nil, fmt.Errorf("cursor table: %w", misnamed(err, cursorTableKey, strconv.Quote(s.cursorTable), ""))
 	}
 	if table == nil {
 		return nil, nil
@@ -95,6 +99,7 @@ func (s *settings) openCursors(ctx context.Context, conn db.Conn, task connect.T
 	return &cursors{
 		conn: conn, task: task, token: 1 + rand.Int64N(math.MaxInt64), owned: make(map[partitionName]connect.Partition),
 		takeOverWait: s.statementTimeout, keepsLineage: idSize == 0 || idSize >= idLength+lineageLength,
+		fresh: make(map[connect.Partition]bool), feeds: make(map[feed]bool), mention: upsert(key), table: table.Name.SQL(s.database.Quote),
 		from:  " FROM " + table.Name.SQL(s.database.Quote) + " WHERE connector = " + s.database.Literal(task.Connector),
 		claim: upsert(key, owner), move: upsert(key, position), overwrite: upsert(key, position, owner),
 	}, nil
@@ -142,16 +147,16 @@ func (c *cursors) write(ctx context.Context, s *db.Statement, list []connect.Cur
 	for i, cursor := range list {
 		row := append(make([]connect.Value, 0, len(s.Fields)),
 			connect.StringValue(c.task.Connector), connect.StringValue(cursor.Topic), connect.Int32Value(cursor.Index))
-		if s != c.claim {
+		if s == c.move || s == c.overwrite {
 			row = append(row, connect.Int64Value(cursor.Next), connect.StringValue(c.formatLog(cursor)), connect.StringValue(cursor.ClusterID))
 		}
-		if s != c.move {
+		if s == c.claim || s == c.overwrite {
 			row = append(row, connect.Int64Value(c.token))
 		}
 		rows[i] = row
 	}
 	_, err := c.conn.Write(ctx, s, rows)
-	if db.IsRefusal(err) {
+	if _, isUnfit := errors.AsType[db.Unfit](err); isUnfit || db.IsRefusal(err) {
 		return connect.ConfigError(cursorTableKey, "the table does not take the cursors: %v", err)
 	} else if err != nil {
 		return fmt.Errorf("store the cursors: %w", err)
@@ -220,6 +225,7 @@ func (c *cursors) takeOver(ctx context.Context, partitions []connect.Partition) 
 	var list []connect.Cursor
 	for name, p := range joining {
 		list, c.owned[name] = append(list, connect.Cursor{Partition: p}), p
+		c.fresh[p] = true
 	}
 	c.marked = -1
 	offsets := make(connect.Offsets)
@@ -233,6 +239,9 @@ func (c *cursors) takeOver(ctx context.Context, partitions []connect.Partition) 
 				if offsets[p], err = c.task.Resume(p, cursor); err != nil {
 					break
 				}
+				if cursor.TopicID == p.TopicID {
+					delete(c.fresh, p)
+				}
 			}
 		}
 		return err
@@ -244,6 +253,7 @@ func (c *cursors) letGo(p connect.Partition) {
 	if name := (partitionName{p.Topic, p.Index}); c.owned[name] == p {
 		delete(c.owned, name)
 	}
+	delete(c.fresh, p)
 }
 
 // advance moves the cursors in the open transaction, which must not be

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -64,11 +65,21 @@ func (h *holds) addTable(t *table, rows []row, cause error) []row {
 	return slices.DeleteFunc(rows, func(r row) bool { return h.covers(r.record) })
 }
 
-// cutAll leaves every record for a later batch, and holds none.
+// letGo stops a partition before all of its records, to be assigned and read
+// anew. No open transaction may have written its rows or moved its cursor.
+func (h *holds) letGo(p connect.Partition, cause error) {
+	if h.stops == nil {
+		h.stops = make(map[connect.Partition]stop)
+	}
+	h.stops[p] = stop{connect.NoOffset, cause}
+	h.batch.Cut(p, connect.NoOffset)
+}
+
+// cutAll leaves every record for a later batch, and holds only what was let go.
 func (h *holds) cutAll() {
 	for i := range h.batch.Records {
 		r := &h.batch.Records[i]
 		h.batch.Cut(r.Origin, r.Offset)
 	}
-	h.stops = nil
+	maps.DeleteFunc(h.stops, func(_ connect.Partition, s stop) bool { return s.offset != connect.NoOffset })
 }

@@ -38,6 +38,7 @@ const (
 	formatHelp   = "The table's name, where ${topic} stands for the topic."
 	zoneHelp     = "The time zone of columns that have none."
 	defaultHelp  = "Whether a null field becomes the default in its schema."
+	unsaidHelp   = " While this is unset, it is a bad record under upsert or update."
 	createHelp   = "Whether a missing table is made from the first record."
 	evolveHelp   = "Whether a column is added for each new field."
 )
@@ -107,7 +108,7 @@ func ownKeys() connect.Keys {
 		boolKey("auto.create", "true", createHelp),
 		boolKey("auto.evolve", "true", evolveHelp),
 		boolKey("replace.null.with.default", "false", defaultHelp),
-		boolKey("delete.enabled", "false", "Whether a tombstone deletes the row with its key. Otherwise it is skipped."),
+		boolKey("delete.enabled", "false", "Whether a tombstone deletes the row with its key, or is skipped."+unsaidHelp),
 	)
 }
 
@@ -131,7 +132,7 @@ func debeziumKeys() connect.Keys {
 		stringKey("primary.key.mode", "none", "Where the primary key comes from.",
 			"none", "kafka", "record_key", "record_value", "record_header"),
 		listKey("primary.key.fields", keyFieldHelp),
-		boolKey("delete.enabled", "false", "Whether a delete event or a tombstone deletes its row. Otherwise it is skipped."),
+		boolKey("delete.enabled", "false", "Whether a delete event or a tombstone deletes its row, or is skipped."+unsaidHelp),
 		boolKey("truncate.enabled", "false", "Whether a truncate event empties its table. Otherwise it is skipped."),
 		stringKey("schema.evolution", "none", "With basic, missing tables and columns are made.", "none", "basic"),
 		boolKey("quote.identifiers", "false", "With false, PostgreSQL's names are folded to lower case."),

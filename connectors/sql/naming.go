@@ -35,6 +35,8 @@ type naming struct {
 	usesSource bool
 	topicDots  dotRule
 	mapping    map[string]string
+
+	canNormalize bool // the class has table.name.normalize
 }
 
 func (n *naming) parse(format string, hasSource bool) error {
@@ -159,10 +161,22 @@ func (c *claims) take(what claim, full, stored string) error {
 	return nil
 }
 
+// adviceOnDots says how to get one name out of a topic whose dots separate parts.
+func (n *naming) adviceOnDots(topic string) string {
+	const advice = "; each dot in the topic starts a new part, so rename the topic with the transform RegexRouter"
+	switch {
+	case n.topicDots != dotsSeparate || n.mapping != nil || !strings.Contains(topic, "."):
+		return ""
+	case n.canNormalize:
+		return advice + ", or set table.name.normalize=true"
+	}
+	return advice
+}
+
 // misnamed turns the error of a name that can't exist into the config's.
-func misnamed(err error, key string, name any) error {
+func misnamed(err error, key string, name any, advice string) error {
 	if cause, ok := errors.AsType[db.Misnamed](err); ok {
-		return connect.ConfigError(key, "there can be no table %v: %v", name, cause)
+		return connect.ConfigError(key, "there can be no table %v: %v%s", name, cause, advice)
 	}
 	return err
 }

@@ -21,9 +21,10 @@ type plan struct {
 	err     error // why none can
 
 	shape    *shape
-	inputs   []input // one for each of the shape's fields
+	inputs   []input // in the order of the shape's fields
 	keys     []int   // the inputs that may not be null
 	verbatim bool    // the row is the value's fields as they are
+	places   []int   // of the inputs among the shape's fields, if that has more to be null
 
 	missing  []input // the fields that have no column
 	integers []input // the schemaless fields whose column could be widened for a fraction
@@ -37,17 +38,16 @@ type input struct {
 	schema   *connect.Schema
 	isKey    bool
 	inKey    bool // it is read from the change's key, not its value
-	index    int  // -1 for a null that only fills a column
+	index    int
 	fallback connect.Value
 	column   *db.Column
 }
 
 func (in *input) of(c *change) connect.Value {
 	var v connect.Value
-	switch {
-	case in.inKey:
+	if in.inKey {
 		v = c.key.values[in.index]
-	case in.index >= 0:
+	} else {
 		v = c.value.values[in.index]
 	}
 	if v.IsNull() {
@@ -143,9 +143,6 @@ func (p *planner) build(plan *plan, r *route) error {
 			}
 		}
 	}
-	if op == db.Insert && slices.ContainsFunc(inputs, func(in input) bool { return in.schema == nil && !in.isKey }) {
-		plan.inputs = fillWithNulls(plan.inputs, t.Columns)
-	}
 	plan.arrange(t, op, p.settings)
 	return nil
 }
@@ -153,21 +150,6 @@ func (p *planner) build(plan *plan, r *route) error {
 // looksInferred reports whether a column is as one made for a schemaless integer.
 func looksInferred(c *db.Column) bool {
 	return c.Type.Kind == cell.Int && c.Type.Size == 64 && !c.NotNull && !c.HasDefault
-}
-
-// fillWithNulls adds the columns for which a null is the same as no value, so
-// that schemaless records with different fields can share a statement.
-func fillWithNulls(inputs []input, columns []*db.Column) []input {
-	written := make([]bool, len(columns))
-	for _, in := range inputs {
-		written[in.column.Position] = true
-	}
-	for _, c := range columns {
-		if !written[c.Position] && !c.NotNull && !c.HasDefault && !c.Generated {
-			inputs = append(inputs, input{index: -1, column: c})
-		}
-	}
-	return inputs
 }
 
 // arrange puts the inputs in the table's order, and finds their shape.
@@ -189,11 +171,14 @@ func (p *plan) arrange(t *table, op db.Op, s *settings) {
 			p.keys = append(p.keys, i)
 		}
 	}
-	if op == db.Insert {
-		p.shape = t.shape(op, fields, 0, false)
-	} else {
-		p.shape = t.shape(op, fields, len(p.keys), false)
+	if op != db.Insert {
+		p.shape = t.shape(op, fields, len(p.keys), nil)
+		return
 	}
+	if slices.ContainsFunc(p.inputs, func(in input) bool { return in.schema == nil && !in.isKey }) {
+		fields, p.places = t.fillWithNulls(fields, s.zone)
+	}
+	p.shape = t.shape(op, fields, 0, nil)
 }
 
 // outgrownBy reports whether the table has to be widened for the change.

@@ -15,8 +15,9 @@ import (
 // row is one record, ready to be written.
 type row struct {
 	shape  *shape
-	values []connect.Value // one for each of the shape's fields
+	values []connect.Value // one for each of the shape's fields, unless it is sparse
 	record int             // its index in the batch
+	sparse *plan           // nil, or the plan that has the values' places
 }
 
 func (r row) isSuspect() bool { return r.shape.table.isSuspect }
@@ -52,6 +53,7 @@ type planner struct {
 	rows       []row
 	rejections []connect.Rejection
 	skips      []skipped
+	keyChanges []keyChange
 	mask       []byte
 }
 
@@ -65,7 +67,10 @@ type route struct {
 }
 
 // maxCached keeps endless topics or schemas from filling memory.
-const maxCached = 200_000
+const (
+	maxCached    = 200_000
+	planOverhead = 16 // what a plan and its shape take besides, counted as fields
+)
 
 func newPlanner(s *sink, conn db.Conn, log *slog.Logger, holds *holds, patience *patience) *planner {
 	p := &planner{settings: s.settings, claims: &s.claims, conn: conn, log: log, holds: holds, patience: patience}
@@ -94,6 +99,7 @@ func (p *planner) planBatch(ctx context.Context, records []connect.Record, lookA
 func (p *planner) pass(ctx context.Context, records []connect.Record) error {
 	p.arena.Reset()
 	p.rows, p.rejections, p.skips, p.changed = p.rows[:0], p.rejections[:0], p.skips[:0], false
+	p.keyChanges = p.keyChanges[:0]
 	for i := range records {
 		if p.holds.covers(i) {
 			continue
@@ -108,6 +114,7 @@ func (p *planner) pass(ctx context.Context, records []connect.Record) error {
 			return err
 		}
 	}
+	p.carryOver()
 	return nil
 }
 
@@ -156,11 +163,18 @@ func (p *planner) planRecord(ctx context.Context, record *connect.Record, index 
 	if err != nil {
 		return t.wrap(err)
 	}
-	shape := plan.shape
-	if shape.Op == db.Upsert || shape.Op == db.Update {
-		shape, values = p.withoutPlaceholders(shape, values)
+	planned := row{shape: plan.shape, values: values, record: index}
+	if plan.places != nil {
+		planned.sparse = plan
 	}
-	p.rows = append(p.rows, row{shape, values, index})
+	if first := p.unavailable.index(values, plan.shape.Keys); first >= 0 {
+		if p.op == db.Insert {
+			return t.wrap(lostValue(plan.inputs[first].column, errors.New("insert.mode is insert")))
+		}
+		planned.shape, planned.values = p.withoutPlaceholders(plan.shape, values, first)
+		p.noteKeyChange(record, plan)
+	}
+	p.rows = append(p.rows, planned)
 	return nil
 }
 
@@ -184,7 +198,7 @@ func (p *planner) tend(ctx context.Context, r *route, work func() error) error {
 		return t.wrap(err)
 	}
 	p.patience.suspect(t, err)
-	t.failedIn, t.failure = p.round, misnamed(t.wrap(err), p.keys.format, fmt.Sprintf("%v for the topic %q", t.name, r.topic))
+	t.failedIn, t.failure = p.round, misnamed(t.wrap(err), p.keys.format, fmt.Sprintf("%v for the topic %q", t.name, r.topic), p.naming.adviceOnDots(r.topic))
 	return t.failure
 }
 
@@ -208,7 +222,7 @@ func (p *planner) route(topic string, source connect.Data) (*route, error) {
 		}
 		t, err := p.tableNamed(parts)
 		if err != nil {
-			return nil, misnamed(err, p.keys.format, fmt.Sprintf("%q for the topic %q", strings.Join(parts, "."), topic))
+			return nil, misnamed(err, p.keys.format, fmt.Sprintf("%q for the topic %q", strings.Join(parts, "."), topic), p.naming.adviceOnDots(topic))
 		}
 		r = &route{id: strings.Clone(id), topic: strings.Clone(topic), table: t, plans: make(map[planKey]*plan)}
 		p.routes[r.id] = r
@@ -227,36 +241,7 @@ func (p *planner) planFor(r *route, c *change) *plan {
 		r.last = &plan{planKey: key, madeFor: r.table.Table}
 		r.last.err = p.build(r.last, r)
 		r.plans[key] = r.last
-		p.cached += 1 + len(c.key.values) + len(c.value.values)
+		p.cached += planOverhead + len(c.key.values) + len(c.value.values)
 	}
 	return r.last
-}
-
-// withoutPlaceholders leaves out the columns whose value did not change.
-func (p *planner) withoutPlaceholders(s *shape, values []connect.Value) (*shape, []connect.Value) {
-	p.mask = p.mask[:0]
-	for i := s.Keys; i < len(values); i++ {
-		if p.unavailable.matches(values[i]) {
-			p.mask = append(p.mask, byte(i>>8), byte(i))
-		}
-	}
-	if len(p.mask) == 0 {
-		return s, values
-	}
-	narrower, known := s.without[string(p.mask)]
-	var kept []db.Field
-	keptValues := p.arena.Values(len(values))[:0]
-	for i, v := range values {
-		if i < s.Keys || !p.unavailable.matches(v) {
-			if keptValues = append(keptValues, v); !known {
-				kept = append(kept, s.Fields[i])
-			}
-		}
-	}
-	if !known {
-		narrower = s.table.shape(p.op, kept, s.Keys, true)
-		s.without[string(p.mask)] = narrower
-		p.cached += len(kept)
-	}
-	return narrower, keptValues
 }

@@ -1,13 +1,13 @@
 package sql
 
 import (
+	"bytes"
 	"cmp"
 	"hash/maphash"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 )
 
@@ -18,6 +18,9 @@ import (
 // and within it the deletes run first. Where rows must stay in order, a wave is
 // a run of rows of one shape. Elsewhere a row joins the first wave after its
 // key's previous row, or takes that row's place if it overwrites all of it.
+//
+// Where one key may have two spellings, no row passes one of another shape. A
+// statement that then meets a key twice fails, and its rows are tried apart.
 type scheduler struct {
 	round  int // counts the calls of schedule
 	tables int
@@ -28,6 +31,7 @@ type scheduler struct {
 	stepOf map[stepKey]int32
 	steps  []step
 	values [][]connect.Value
+	text   []byte
 }
 
 // lane is the scheduler's state for one table in one round.
@@ -35,9 +39,13 @@ type lane struct {
 	round int
 	rank  int   // tables are written in the order in which they first appear
 	wave  int32 // the highest so far
-	floor int32 // the first wave after the last truncate
+	floor int32 // the first wave that a row may join
 	last  *shape
+
+	isLoose bool // a key has come that only the database can compare
 }
+
+func (l *lane) start(round, rank int, first *shape) { *l = lane{round: round, rank: rank, last: first} }
 
 type slot struct{ wave, step int32 }
 
@@ -70,10 +78,10 @@ func (s *scheduler) schedule(rows []row, inserts bool) []step {
 		lane := &shape.table.lane
 		if lane.round != s.round {
 			s.tables++
-			lane.round, lane.rank, lane.wave, lane.floor, lane.last = s.round, s.tables, 0, 0, shape
+			lane.start(s.round, s.tables, shape)
 		}
 		switch {
-		case shape.truncates:
+		case shape.truncates || shape.moves != "":
 			s.slots[i].wave = lane.wave + 1
 			lane.wave += 2
 			lane.floor = lane.wave
@@ -102,13 +110,16 @@ func emptied[K comparable](m map[K]int32, rows int) map[K]int32 {
 
 func (s *scheduler) waveByKey(rows []row, i int, lane *lane) int32 {
 	r := &rows[i]
-	hash := uint64(lane.rank)
-	for _, v := range r.values[:r.shape.Keys] {
-		// Keys that the database may hold equal, as in citext or char(n), have to
-		// stay in order. It does no harm if they turn out to differ.
-		text := strings.ToLower(strings.TrimRight(v.Text(), " "))
-		hash = maphash.Comparable(s.seed, [3]uint64{hash, uint64(v.Int()) ^ math.Float64bits(v.Float()), maphash.String(s.seed, text)})
+	hash, isLoose := uint64(lane.rank), lane.isLoose
+	for k, v := range r.values[:r.shape.Keys] {
+		part, isSure := s.hashKey(&r.shape.Fields[k], v)
+		hash = maphash.Comparable(s.seed, [2]uint64{hash, part})
+		isLoose = isLoose || !isSure || r.shape.Table.Collated
 	}
+	if isLoose && (!lane.isLoose || r.shape != lane.last) {
+		lane.floor = lane.wave + 1
+	}
+	lane.isLoose, lane.last = isLoose, r.shape
 	j, seen := s.latest[hash]
 	s.latest[hash] = int32(i)
 	if !seen || s.slots[j].wave < lane.floor {
@@ -121,8 +132,35 @@ func (s *scheduler) waveByKey(rows []row, i int, lane *lane) int32 {
 	case overwrites(r, earlier):
 		s.slots[j].wave = overwritten
 		return wave
+	case earlier.shape == r.shape && r.shape.Table.TakesRepeats:
+		return wave
 	}
 	return wave + 1
+}
+
+// hashKey hashes a key's field as its column would hold it. It is sure if every
+// value that the database holds equal has the same hash.
+func (s *scheduler) hashKey(f *db.Field, v connect.Value) (hash uint64, isSure bool) {
+	// A value that can't be converted is refused later, so any hash will do.
+	switch kind := f.To.Kind; {
+	case kind == cell.Int:
+		n, _ := f.Int(v)
+		return uint64(n), true
+	case kind == cell.UUID:
+		s.text, _ = f.AppendUUID(s.text[:0], v)
+	case kind == cell.Bytes:
+		s.text, _ = f.AppendBytes(s.text[:0], v)
+	default:
+		// This covers citext, char(n) and a decimal's scale. It does no harm if two keys turn out to differ.
+		s.text, _ = f.AppendText(s.text[:0], v)
+		text := bytes.TrimRight(s.text, " ")
+		if kind == cell.Decimal {
+			text = bytes.TrimRight(text, "0.")
+		}
+		isSure = kind == cell.Text || v.Type() != connect.String && !v.Type().IsFloat() && !v.Type().IsNested()
+		return maphash.Bytes(s.seed, bytes.ToLower(text)), isSure
+	}
+	return maphash.Bytes(s.seed, s.text), true
 }
 
 // overwrites reports whether nobody could tell if the earlier row was never

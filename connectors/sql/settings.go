@@ -41,6 +41,7 @@ type settings struct {
 
 	deletes          bool
 	refuseTombstones bool // when they don't delete
+	deletesUnsaid    bool // rows are kept by key, and the config does not say whether they are deleted
 	truncates        bool
 	decidesTruncates bool // truncate.enabled is set, either way
 	readsEnvelopes   bool
@@ -82,6 +83,7 @@ func readSettings(cfg *connect.Config, readClass func(*connect.Config, *settings
 	if err := s.naming.parse(cfg.String(s.keys.format), s.readsEnvelopes); err != nil {
 		cfg.Errorf(s.keys.format, "%v", err)
 	}
+	s.deletesUnsaid = !cfg.IsSet("delete.enabled") && s.op != db.Insert
 	s.checkKey(cfg)
 	return s
 }
@@ -129,6 +131,7 @@ func readOwn(cfg *connect.Config, s *settings) {
 func readAiven(cfg *connect.Config, s *settings) {
 	readJDBC(cfg, s)
 	s.quoted, s.nullIsDefault = cfg.Bool("sql.quote.identifiers"), true
+	s.naming.canNormalize = true
 	if cfg.Bool("table.name.normalize") {
 		s.naming.topicDots = allPunctuationReplaced
 	}

@@ -13,9 +13,6 @@ var (
 	skippedEvent = &connect.Warning{
 		Kind: "skipped_event", Message: "Debezium's schema changes and logical messages are skipped, since they hold no row",
 	}
-	unmatchedUpdate = &connect.Warning{
-		Kind: "unmatched_update", Message: "records whose key has no row are skipped, since insert.mode is update",
-	}
 )
 
 // skipped is a record that the config asks to leave out.
@@ -26,15 +23,13 @@ type skipped struct {
 
 // warnOfSkips counts what the committed batch left out.
 func (w *writer) warnOfSkips() {
-	counts := map[*connect.Warning]int{unmatchedUpdate: w.unmatched}
+	counts := make(map[*connect.Warning]int)
 	for _, s := range w.planner.skips {
 		if !w.holds.covers(s.record) {
 			counts[s.reason]++
 		}
 	}
 	for reason, count := range counts {
-		if count > 0 {
-			w.task.Warn(connect.Warning{Kind: reason.Kind, Message: reason.Message, Count: count, Dropped: true})
-		}
+		w.task.Warn(connect.Warning{Kind: reason.Kind, Message: reason.Message, Count: count, Dropped: true})
 	}
 }

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ type table struct {
 	wasLocked bool
 	failure   error // of describing or changing it
 	failedIn  int   // the planner's round
+	passedIn  int   // the round in which it last took a row that was tried with care
 
 	lane lane // the scheduler's notes
 }
@@ -33,12 +35,15 @@ type shape struct {
 	db.Statement
 	table     *table
 	truncates bool
+	moves     string // the SQL that gives a row a new key, for a shape with no fields
 
 	// lacks is a column that a new row needs and these rows don't have, which
 	// makes their upsert an update that has to find its row.
 	lacks *db.Column
 
-	partial bool // it leaves out columns whose value did not change
+	// unchanged is a column that is left out because its value did not change.
+	// That too makes an upsert an update, since a new row would lose the value.
+	unchanged *db.Column
 
 	without map[string]*shape // by the fields that hold a placeholder
 }
@@ -50,10 +55,9 @@ func (t *table) wrap(err error) error {
 	return fmt.Errorf("table %v: %w", t.name, err)
 }
 
-// shape returns the one shape with these fields. It is partial if the source
-// row has more, which were left out because they did not change.
-func (t *table) shape(op db.Op, fields []db.Field, keys int, partial bool) *shape {
-	id := fmt.Appendf(nil, "%d %d %t", op, keys, partial)
+// shape returns the one shape with these fields.
+func (t *table) shape(op db.Op, fields []db.Field, keys int, unchanged *db.Column) *shape {
+	id := fmt.Appendf(nil, "%d %d %p", op, keys, unchanged)
 	written := make([]bool, len(t.Columns))
 	for _, f := range fields {
 		id, written[f.Column.Position] = fmt.Appendf(id, " %d:%p", f.Column.Position, f.Schema), true
@@ -61,10 +65,10 @@ func (t *table) shape(op db.Op, fields []db.Field, keys int, partial bool) *shap
 	if known := t.shapes[string(id)]; known != nil {
 		return known
 	}
-	s := &shape{Statement: db.Statement{Op: op, Table: t.Table, Fields: fields, Keys: keys}, table: t, partial: partial, without: make(map[string]*shape)}
+	s := &shape{Statement: db.Statement{Op: op, Table: t.Table, Fields: fields, Keys: keys}, table: t, unchanged: unchanged}
 	// A database checks NOT NULL before it looks for a row to update.
 	for _, c := range t.Columns {
-		if op == db.Upsert && (partial || !t.Triggered) && !written[c.Position] && c.NotNull && !c.HasDefault && !c.Generated {
+		if op == db.Upsert && !t.Triggered && !written[c.Position] && c.NotNull && !c.HasDefault && !c.Generated {
 			s.Op, s.lacks = db.Update, c
 		}
 	}
@@ -102,8 +106,6 @@ func (p *planner) describe(ctx context.Context, t *table) error {
 		return connect.ConfigError(p.keys.format, "the table %v was made for another name, which the database cuts to the same", t.name)
 	case found.NoRollback && p.exactlyOnce:
 		return connect.ConfigError(connect.DeliveryGuaranteeKey, "the storage engine of the table %v has no transactions", t.name)
-	case found.Unkeyed && p.op == db.Upsert:
-		return connect.ConfigError("insert.mode", "an upsert needs a primary key or unique index, and the table %v has none", t.name)
 	}
 	p.changed = p.changed || t.Table != nil
 	t.Table, t.describedIn, t.shapes = found, p.round, make(map[string]*shape)
@@ -244,6 +246,10 @@ func (p *planner) widen(ctx context.Context, t *table, plan *plan, c *change) er
 	had := len(t.Columns)
 	added, failure := p.alter(ctx, t, needed, plan, c)
 	err := p.describe(ctx, t)
+	if cause, isUnfit := errors.AsType[db.Unfit](failure); isUnfit {
+		return connect.ConfigError(p.keys.evolve, "%v can't be widened (%v): give it the record's fields, or leave them out with %s",
+			t.name, cause, p.keys.include)
+	}
 	if failure != nil && (err != nil || len(t.Columns) <= had+added) { // otherwise another task was faster
 		return failure
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 )
 
 // unavailable recognises what Debezium sends in place of a TOASTed value that
@@ -29,6 +30,16 @@ func newUnavailable(text string) unavailable {
 	}
 }
 
+// index returns the place of the first placeholder behind the key, or -1.
+func (p *unavailable) index(values []connect.Value, keys int) int {
+	for i := keys; i < len(values); i++ {
+		if t := values[i].Type(); (t == connect.String || t == connect.Bytes || t.IsNested()) && p.text != "" && p.matches(values[i]) {
+			return i
+		}
+	}
+	return -1
+}
+
 func (p *unavailable) matches(v connect.Value) bool {
 	switch v.Type() {
 	case connect.String, connect.Bytes:
@@ -45,4 +56,38 @@ func (p *unavailable) matches(v connect.Value) bool {
 			slices.EqualFunc(items, []byte(p.text), func(item connect.Value, c byte) bool { return item.Int() == int64(c) })
 	}
 	return false
+}
+
+// withoutPlaceholders leaves out the columns whose value did not change.
+func (p *planner) withoutPlaceholders(s *shape, values []connect.Value, first int) (*shape, []connect.Value) {
+	p.mask = p.mask[:0]
+	kept := append(p.arena.Values(len(values))[:0], values[:first]...)
+	for i := first; i < len(values); i++ {
+		if p.unavailable.matches(values[i]) {
+			p.mask = append(p.mask, byte(i>>8), byte(i))
+		} else {
+			kept = append(kept, values[i])
+		}
+	}
+	if known := s.without[string(p.mask)]; known != nil {
+		return known, kept
+	}
+	fields := slices.Clone(s.Fields[:first])
+	for i := first; i < len(values); i++ {
+		if !p.unavailable.matches(values[i]) {
+			fields = append(fields, s.Fields[i])
+		}
+	}
+	if s.without == nil {
+		s.without = make(map[string]*shape)
+	}
+	narrower := s.table.shape(db.Update, fields, s.Keys, s.Fields[first].Column)
+	s.without[string(p.mask)] = narrower
+	p.cached += planOverhead + len(fields)
+	return narrower, kept
+}
+
+func lostValue(column *db.Column, why error) error {
+	return db.Refuse("%w, and the record has Debezium's placeholder for an unchanged value in the column %q: "+
+		"set REPLICA IDENTITY FULL on the source table, or use Debezium's ReselectColumnsPostProcessor", why, column.Name)
 }

@@ -28,13 +28,16 @@ type writer struct {
 
 	holds     holds
 	patience  patience
-	unmatched int // the updates in the open transaction that found no row
+	spreader  spreader
+	rollbacks rollbacks
+	doubts    doubts
 }
 
 var _ connect.Revoker = (*writer)(nil)
 
 func newWriter(s *sink, conn db.Conn, task connect.Task) *writer {
 	w := &writer{settings: s.settings, task: task, conn: conn, scheduler: newScheduler()}
+	w.doubts.heldAt = make(connect.Offsets)
 	w.patience = patience{conn: conn, full: s.lockTimeout}
 	w.planner = newPlanner(s, conn, task.Log, &w.holds, &w.patience)
 	return w
@@ -53,6 +56,7 @@ func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 	}
 	w.holds.reset(batch)
 	w.patience.reset(batch.Hurry)
+	w.rollbacks = rollbacks{singlyFrom: len(batch.Records)}
 	err := w.stage(ctx, batch)
 	if errors.Is(err, errHurried) {
 		err = w.abandon(ctx, batch)
@@ -112,9 +116,13 @@ func (w *writer) abandon(ctx context.Context, batch *connect.Batch) error {
 
 // begin does steps 1 and 2.
 func (w *writer) begin(ctx context.Context, batch *connect.Batch, lookAgain bool) error {
-	w.unmatched = 0
 	if err := w.planner.planBatch(ctx, batch.Records, lookAgain); err != nil {
 		return err
+	}
+	if w.cursors != nil {
+		if err := w.admit(ctx, batch); err != nil {
+			return err
+		}
 	}
 	if err := w.conn.LimitLockWaits(ctx, w.lockTimeout); err != nil {
 		return err
@@ -144,6 +152,12 @@ func (w *writer) reject(ctx context.Context, batch *connect.Batch) error {
 func (w *writer) hold(ctx context.Context, batch *connect.Batch) error {
 	for p, stop := range w.holds.stops {
 		w.task.Hold(p, stop.offset, stop.cause)
+		if stop.offset == connect.NoOffset && w.cursors != nil {
+			w.cursors.letGo(p)
+		}
+		if stop.offset != connect.NoOffset && isUnexplained(stop.cause) {
+			w.doubts.heldAt[p] = stop.offset
+		}
 	}
 	if len(w.holds.stops) == 0 || w.cursors == nil {
 		return nil
@@ -153,19 +167,23 @@ func (w *writer) hold(ctx context.Context, batch *connect.Batch) error {
 
 // apply returns, with any error, the table that failed if that is known.
 func (w *writer) apply(ctx context.Context, rows []row) (*table, error) {
-	for _, step := range w.scheduler.schedule(rows, w.op == db.Insert) {
-		if err := w.patience.giveWay(); err != nil {
-			return nil, err
-		}
-		t := step.shape.table
-		if t.NoRollback {
-			w.patience.hurry = nil // to abandon the batch would repeat these rows
-		}
-		if err := w.run(ctx, step); err != nil {
-			if concernsTable(err) {
-				w.patience.suspect(t, err)
+	for len(rows) > 0 {
+		spread := w.spreader.spread(rows)
+		rows = rows[len(spread):]
+		for _, step := range w.scheduler.schedule(spread, w.op == db.Insert) {
+			if err := w.patience.giveWay(); err != nil {
+				return nil, err
 			}
-			return t, t.wrap(err)
+			t := step.shape.table
+			if t.NoRollback {
+				w.patience.hurry = nil // to abandon the batch would repeat these rows
+			}
+			if err := w.run(ctx, step); err != nil {
+				if concernsTable(err) {
+					w.patience.suspect(t, err)
+				}
+				return t, t.wrap(err)
+			}
 		}
 	}
 	err := w.conn.Check(ctx)
@@ -174,18 +192,29 @@ func (w *writer) apply(ctx context.Context, rows []row) (*table, error) {
 }
 
 func (w *writer) run(ctx context.Context, s step) error {
-	if s.shape.truncates { // TRUNCATE would end MySQL's transaction
-		return w.conn.Exec(ctx, "DELETE FROM "+s.shape.table.name.SQL(w.database.Quote))
-	}
-	found, err := w.conn.Write(ctx, &s.shape.Statement, s.rows)
+	var found int
+	var err error
 	switch {
+	case s.shape.truncates: // TRUNCATE would end MySQL's transaction
+		err = w.conn.Exec(ctx, "DELETE FROM "+s.shape.table.name.SQL(w.database.Quote))
+	case s.shape.moves != "":
+		err = w.conn.Exec(ctx, s.shape.moves)
+	default:
+		found, err = w.conn.Write(ctx, &s.shape.Statement, s.rows)
+	}
+	switch cause, isUnfit := errors.AsType[db.Unfit](err); {
+	case isUnfit && s.shape.Op == db.Upsert:
+		return connect.ConfigError("insert.mode", "it takes no upsert (%v): change the table, %s, %s or this key", cause, w.keys.keyFields, w.keys.format)
+	case isUnfit:
+		return connect.ConfigError(w.keys.format, "it can't be written (%v): name another table, or change insert.mode", cause)
 	case err != nil || s.shape.Op != db.Update || found >= len(s.rows):
 		return err
+	case s.shape.unchanged != nil:
+		return lostValue(s.shape.unchanged, errNoRow)
 	case s.shape.lacks != nil:
 		return db.Refuse("%w, and a new one needs a value for the column %q", errNoRow, s.shape.lacks.Name)
 	}
-	w.unmatched += len(s.rows) - found
-	return nil
+	return db.Refuse("%w, and insert.mode is update: set it to upsert to add the row", errNoRow)
 }
 
 var errNoRow = errors.New("it has no row with this key")
@@ -203,6 +232,7 @@ func (w *writer) Revoke(ctx context.Context, written connect.Offsets) (connect.O
 		if next != connect.NoOffset {
 			durable[p] = next
 		}
+		delete(w.doubts.heldAt, p)
 		if w.cursors != nil {
 			w.cursors.letGo(p)
 		}

@@ -59,7 +59,6 @@ func TestPostgresViewsPartitionsAndSchemas(t *testing.T) {
 		d.url += "&currentSchema=other"
 		d.start().writeRejecting(map[int]string{1: "no partition"}, append(values(`{"n":1}`, `{"n":11}`), message{"v", "", `{"n":2}`})...)
 		d.want("SELECT n FROM other.low ORDER BY n", "1", "2")
-		d.start(props{"table.name.format": "absent.${topic}"}).wantConfigError("table.name.format", message{"t", "", `{"n":1}`})
 	})
 }
 

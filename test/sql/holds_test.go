@@ -104,8 +104,8 @@ func TestSkippedRecordsAreCountedAsDropped(t *testing.T) {
 	on(t, products, func(t *testing.T, d *database) {
 		d.exec("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1)")
 		task := d.start(byID, props{"insert.mode": "update", "delete.enabled": "false"})
-		task.write(message{"t", "1", `{"n":1}`}, message{"t", "2", `{"n":2}`}, message{"t", "1", ""}, message{"t", "3", ""})
-		if want := (map[string]int{"unmatched_update": 1, "skipped_delete": 2}); !maps.Equal(task.dropped, want) {
+		task.write(message{"t", "1", `{"n":1}`}, message{"t", "1", ""}, message{"t", "3", ""})
+		if want := (map[string]int{"skipped_delete": 2}); !maps.Equal(task.dropped, want) {
 			t.Errorf("dropped %v, want %v", task.dropped, want)
 		}
 	})

@@ -21,7 +21,7 @@ func TestInsertsKeepTheirOrder(t *testing.T) {
 func TestUpdateChangesOnlyRowsThatExist(t *testing.T) {
 	on(t, products, func(_ *testing.T, d *database) {
 		d.exec("CREATE TABLE t (id int PRIMARY KEY, a int, b int)", "INSERT INTO t VALUES (1, 0, 0), (2, 0, 0)")
-		d.start(byID, props{"insert.mode": "UPDATE"}).write(
+		d.start(byID, props{"insert.mode": "UPDATE"}).writeRejecting(map[int]string{1: "insert.mode", 4: "no row"},
 			message{"t", "1", `{"a":1}`}, message{"t", "3", `{"a":3}`}, message{"t", "1", `{"b":2}`},
 			message{"t", "2", ""}, message{"t", "2", `{"a":9}`}, message{"t", "1", `{}`})
 		d.want("SELECT * FROM t", "1|1|2")
@@ -123,7 +123,7 @@ func TestRandomChangesEndAsIfAppliedInTurn(t *testing.T) {
 					value, rejected[i] = []string{`{"a":"x","n":null}`, `{"a":"x","n":"bad"}`}[kind%2], ""
 				case kind == 0:
 					delete(model, id)
-				case kind == 1:
+				case kind == 1 && exists:
 					value, model[id] = `{"a":"`+unchanged+`","n":`+n+`}`, [2]string{row[0], n}
 				case kind == 2 && exists:
 					value, model[id] = `{"a":"`+a+`"}`, [2]string{a, row[1]}

@@ -4,7 +4,6 @@ package db
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -38,8 +37,8 @@ type Database interface {
 }
 
 // Conn is one connection, for one goroutine. It outlives a [Refusal], [Trouble],
-// [Misnamed], [ErrStale] and a config's error. After any other, only Close may be
-// called. A call whose context ends is ended on the server too.
+// [Misnamed], [Unfit], [ErrStale] and a config's error. After any other, only Close
+// may be called. A call whose context ends is ended on the server too.
 type Conn interface {
 	// Describe returns a table, or nil if there is none.
 	Describe(ctx context.Context, name Name) (*Table, error)
@@ -61,8 +60,8 @@ type Conn interface {
 	Rollback(ctx context.Context) error
 
 	// Write applies the rows, each with a value for each of the statement's
-	// fields, and returns how many rows an Update found. The rows of one call have
-	// distinct keys, unless the operation is Insert or the table is InOrder.
+	// fields, and returns how many of them an Update found. Their keys are distinct,
+	// unless the operation is Insert or the table is InOrder or TakesRepeats.
 	Write(ctx context.Context, s *Statement, rows [][]connect.Value) (int, error)
 
 	// Check raises now what the writes so far would raise at the commit.
@@ -80,44 +79,6 @@ type Conn interface {
 
 	Close() error
 }
-
-// Refusal is the error of a database that works, and will never take one of the
-// rows or names that it was given.
-type Refusal struct{ Err error }
-
-// Refuse returns a Refusal.
-func Refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
-
-// IsRefusal reports whether err holds a Refusal.
-func IsRefusal(err error) bool {
-	_, ok := errors.AsType[Refusal](err)
-	return ok
-}
-
-func (r Refusal) Error() string { return r.Err.Error() }
-func (r Refusal) Unwrap() error { return r.Err }
-
-// Trouble is the error of a database that works, but not for the table that a
-// statement is about.
-type Trouble struct {
-	Err    error
-	Locked bool // a wait for a lock ran out
-	Denied bool // the user lacks a privilege
-}
-
-func (t Trouble) Error() string { return t.Err.Error() }
-func (t Trouble) Unwrap() error { return t.Err }
-
-// ErrNotMade says that a database is missing, and would be made by a write.
-var ErrNotMade = errors.New("the database has not been made yet")
-
-// ErrStale says that a table is no longer as it was described.
-var ErrStale = errors.New("a table was changed while it was being written")
-
-// Misnamed is the error of a table name that can't exist in the database.
-type Misnamed string
-
-func (m Misnamed) Error() string { return string(m) }
 
 // Name is a table's name, as stored. The first two parts may be empty.
 type Name struct{ Catalog, Schema, Table string }
@@ -144,9 +105,6 @@ type Table struct {
 	Comment string
 	Columns []*Column
 
-	// Unkeyed says that no unique index could tell an upsert from an insert.
-	Unkeyed bool
-
 	// Guarded says that more than its columns' types may refuse or notice a row:
 	// a check, a foreign key, a second unique index or a trigger.
 	Guarded bool
@@ -156,6 +114,12 @@ type Table struct {
 
 	// InOrder says that rows must be applied one after another, as they came.
 	InOrder bool
+
+	// TakesRepeats says that one statement applies several rows of a key in turn.
+	TakesRepeats bool
+
+	// Collated says that strings may be the same key although their letters differ.
+	Collated bool
 
 	// NoRollback says that the table takes no part in transactions.
 	NoRollback bool
@@ -171,6 +135,7 @@ type Column struct {
 	NotNull    bool
 	HasDefault bool
 	Generated  bool // it takes no value
+	Fixed      bool // it takes a value only in a new row
 	Native     any  // the dialect's own notes
 }
 

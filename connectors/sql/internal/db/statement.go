@@ -2,6 +2,7 @@ package db
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
@@ -53,14 +54,20 @@ func Names(fields []Field, quote func(string) string) string {
 	return Join(fields, ", ", func(_ int, f *Field) string { return quote(f.Column.Name) })
 }
 
+// Changed returns the fields that are set in a row that exists.
+func (s *Statement) Changed() []Field {
+	return slices.DeleteFunc(slices.Clone(s.Fields[s.Keys:]), func(f Field) bool { return f.Column.Fixed })
+}
+
 // OnConflict returns the clause that makes an insert an upsert in PostgreSQL
 // and SQLite.
 func (s *Statement) OnConflict(quote func(string) string) string {
 	clause := " ON CONFLICT (" + Names(s.Fields[:s.Keys], quote) + ") DO "
-	if s.Keys == len(s.Fields) {
+	changed := s.Changed()
+	if len(changed) == 0 {
 		return clause + "NOTHING"
 	}
-	return clause + "UPDATE SET " + Join(s.Fields[s.Keys:], ", ", func(_ int, f *Field) string {
+	return clause + "UPDATE SET " + Join(changed, ", ", func(_ int, f *Field) string {
 		return quote(f.Column.Name) + " = excluded." + quote(f.Column.Name)
 	})
 }

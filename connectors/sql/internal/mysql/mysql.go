@@ -12,8 +12,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
@@ -66,47 +64,6 @@ func (c *conn) end(ctx context.Context, statement string) error {
 		return err
 	}
 	return c.Exec(ctx, "SET wait_timeout = "+c.waitTimeout)
-}
-
-func classify(err error) error {
-	e, ok := errors.AsType[*mysql.MySQLError](err)
-	if !ok {
-		return err
-	}
-	switch e.Number {
-	case 1146, 1054: // no such table, no such column
-		return fmt.Errorf("%w: %w", db.ErrStale, err)
-	case 1467: // AUTO_INCREMENT has run out, which is the table being full
-		return db.Trouble{Err: err}
-	case 1205:
-		return db.Trouble{Err: err, Locked: true}
-	case 1044, 1142, 1143: // on a database, a table, a column
-		return db.Trouble{Err: err, Denied: true}
-	case 1290, 1792, 1836, // read-only
-		1037, 1038, 1041, 1226, // out of memory, or of the user's quota
-		1820, 1927, 4031: // password expired, session ended
-		return err
-	case 1265, 1364, 1366, 1369, 1300, 1526, 3819, // cut, no default, wrong value, view, charset, no partition, check
-		1644,                                     // a trigger's SIGNAL
-		1060, 1067, 1070, 1071, 1117, 1118, 1166: // columns that can't be made
-		return db.Refusal{Err: err}
-	case 1103, 1102:
-		return db.Misnamed(e.Message)
-	}
-	switch string(e.SQLState[:2]) {
-	case "22", "23":
-		return db.Refusal{Err: err}
-	case "08", "28": // connection, login
-		return err
-	}
-	return db.Trouble{Err: err}
-}
-
-func onDuplicate(s *db.Statement) string {
-	changed := s.Fields[s.Keys%len(s.Fields):] // a row that is all key sets its key
-	return " ON DUPLICATE KEY UPDATE " + db.Join(changed, ", ", func(_ int, f *db.Field) string {
-		return quote(f.Column.Name) + " = VALUES(" + quote(f.Column.Name) + ")"
-	})
 }
 
 func argument(f *db.Field, v connect.Value) (any, error) {

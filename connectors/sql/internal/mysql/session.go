@@ -22,7 +22,7 @@ func (d *database) Connect(ctx context.Context, create bool) (db.Conn, error) {
 	var failures []error
 	for _, address := range d.addresses {
 		c, err := d.connectTo(ctx, address, d.config.DBName)
-		if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == 1049 && d.createsDatabase {
+		if number(err) == noDatabase && d.createsDatabase {
 			if !create {
 				return nil, db.ErrNotMade
 			}
@@ -137,6 +137,10 @@ func (c *conn) setUp(ctx context.Context, sessionVariables string) error {
 		}
 	}
 	for _, statement := range []string{
+		// The server's init_connect or its defaults may have set any of these.
+		"SET NAMES utf8mb4",
+		"SET sql_select_limit = 18446744073709551615, sql_safe_updates = 0, sql_quote_show_create = 1, unique_checks = 1, completion_type = 0",
+		"SET sql_mode = REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', 'STRICT_ALL_TABLES')",
 		// Without a strict mode the server cuts values to fit, and says nothing.
 		"SET sql_mode = REPLACE(CONCAT_WS(',', 'STRICT_ALL_TABLES', NULLIF(@@sql_mode, '')), ',NO_BACKSLASH_ESCAPES', '')",
 		fmt.Sprintf("SET time_zone = '+00:00', autocommit = 1, net_read_timeout = %.0f", db.StallLimit.Seconds()),

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 )
@@ -22,7 +20,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		return nil, err
 	}
 	shown, err := c.Query(ctx, "SHOW CREATE TABLE "+name.SQL(quote))
-	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == 1046 {
+	if number(err) == 1046 {
 		return nil, db.Misnamed("neither it nor the URL names a database")
 	} else if errors.Is(err, db.ErrStale) {
 		return nil, nil
@@ -37,7 +35,6 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	}
 	facts, err := c.Query(ctx, fmt.Sprintf(`SELECT t.TABLE_COMMENT, t.TABLE_TYPE = 'VIEW',
 		(SELECT TRANSACTIONS FROM information_schema.ENGINES e WHERE e.ENGINE = t.ENGINE),
-		(SELECT COUNT(DISTINCT INDEX_NAME) FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = %[1]s AND TABLE_NAME = %[2]s AND NON_UNIQUE = 0),
 		(SELECT COUNT(*) FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = %[1]s AND EVENT_OBJECT_TABLE = %[2]s),
 		(SELECT COUNT(*) FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %[1]s AND TABLE_NAME = %[2]s
 			AND RIGHT(COLLATION_NAME, 4) <> '_bin' AND COLUMN_NAME IN
@@ -46,16 +43,18 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	if err != nil || len(facts) == 0 {
 		return nil, cmp.Or(err, db.ErrStale) // the catalog leaves out a table that is being changed
 	}
-	isView, uniqueIndexes, triggers, collatedKeys := facts[0][1] == "1", facts[0][3], facts[0][4], facts[0][5]
+	isView, triggers, collatedKeys := facts[0][1] == "1", facts[0][3], facts[0][4]
+	notes := &tableNotes{isView: isView}
+	if notes.unique, err = c.uniqueIndexes(ctx, schema, name.Table); err != nil {
+		return nil, err
+	}
 	table := &db.Table{
-		Name: name, Comment: facts[0][0], NoRollback: facts[0][2] == "NO", Unkeyed: !isView && uniqueIndexes == "0",
-		// An upsert overwrites whichever row it meets in any unique index, so with
-		// a second one, moving a row ahead could overwrite another. Under a
-		// collation, only the server knows which keys are the same.
-		InOrder:   uniqueIndexes != "1" || collatedKeys != "0",
-		Triggered: triggers != "0",
-		Guarded: triggers != "0" || strings.Contains(definition, "CHECK (") ||
-			strings.Contains(definition, "FOREIGN KEY") || strings.Contains(definition, "PARTITION BY"),
+		Name: name, Comment: facts[0][0], NoRollback: facts[0][2] == "NO", Native: notes, Triggered: triggers != "0",
+		// With a second unique index, a row that is moved ahead could meet a value that
+		// is not free yet. Under a collation, only the server knows which keys are the same.
+		InOrder: len(notes.unique) != 1 || collatedKeys != "0",
+		// The catalog shows no trigger to a user who may not make one.
+		Guarded: true, TakesRepeats: true,
 	}
 
 	rows, err := c.Query(ctx, fmt.Sprintf(`SELECT COLUMN_NAME, DATA_TYPE, COLUMN_TYPE LIKE '%%unsigned%%',
@@ -81,9 +80,26 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		if strings.Contains(definition, "json_valid("+quote(column.Name)+")") { // MariaDB's JSON
 			column.Type = cell.Type{Kind: cell.JSON}
 		}
+		if strings.Contains(row[7], "auto_increment") {
+			notes.counter = column
+		}
 		table.Columns = append(table.Columns, column)
 	}
 	return table, nil
+}
+
+// uniqueIndexes takes the schema as SQL.
+func (c *conn) uniqueIndexes(ctx context.Context, schema, table string) (indexes []index, err error) {
+	parts, err := c.Query(ctx, `SELECT INDEX_NAME, COLUMN_NAME, SUB_PART FROM information_schema.STATISTICS
+		WHERE NON_UNIQUE = 0 AND TABLE_SCHEMA = `+schema+" AND TABLE_NAME = "+literal(table)+" ORDER BY INDEX_NAME")
+	for i, part := range parts {
+		if i == 0 || part[0] != parts[i-1][0] {
+			indexes = append(indexes, index{})
+		}
+		last := &indexes[len(indexes)-1]
+		last.columns, last.isPrefix = append(last.columns, part[1]), last.isPrefix || part[2] != ""
+	}
+	return indexes, err
 }
 
 func typeOf(name string, size int) cell.Type {
@@ -182,6 +198,12 @@ func (c *conn) Create(ctx context.Context, name db.Name, columns []db.NewColumn,
 	sql := db.CreateTable(name, columns, quote, define) + " ENGINE = InnoDB CHARACTER SET utf8mb4"
 	if comment != "" {
 		sql += " COMMENT " + literal(comment)
+	}
+	if err := c.Exec(ctx, sql); number(err) != noDatabase || name.Schema == "" {
+		return err
+	}
+	if err := c.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+quote(name.Schema)); err != nil {
+		return fmt.Errorf("make the database: %w", err)
 	}
 	return c.Exec(ctx, sql)
 }

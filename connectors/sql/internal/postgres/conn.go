@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -41,9 +40,8 @@ func (c *conn) call(ctx context.Context, timeout time.Duration, exchange func(co
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	pid := c.pg.PID()
 	watchdog := time.AfterFunc(evictionInterval, func() {
-		if bug := connect.Safely(func() error { c.evictFrozenBlockers(ctx, pid); return nil }); bug != nil {
+		if bug := connect.Safely(func() error { c.evictFrozenBlockers(ctx); return nil }); bug != nil {
 			fail(bug)
 		}
 	})
@@ -58,55 +56,27 @@ func (c *conn) call(ctx context.Context, timeout time.Duration, exchange func(co
 // evictionInterval is shorter than the usual wait for a lock.
 const evictionInterval = time.Second
 
-// evictFrozenBlockers ends the session of a frozen worker that the session pid
-// waits for. The server does so itself if that session is idle, but none of its
-// timeouts fires while it waits for the rest of a COPY or of a message.
-func (d *database) evictFrozenBlockers(ctx context.Context, pid uint32) {
+// evictFrozenBlockers ends the session of a frozen worker that a worker waits
+// for. The server does so itself if that session is idle, but none of its
+// timeouts fires while it waits for the rest of a COPY or of a message. The
+// waiting session is found by its marker, since a pooler hides its process ID.
+func (d *database) evictFrozenBlockers(ctx context.Context) {
 	side, err := d.dial(ctx)
 	if err != nil {
 		return // the blocked statement still has its own timeout
 	}
 	defer side.Close(ctx)
-	evict := fmt.Sprintf(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-		WHERE pid = ANY (pg_blocking_pids(%d) || ARRAY(SELECT unnest(pg_blocking_pids(p)) FROM unnest(pg_blocking_pids(%[1]d)) p))
-		AND usename = session_user AND query LIKE %s AND wait_event IN ('ClientRead', 'ClientWrite')
-		AND state_change < clock_timestamp() - interval '%d milliseconds'`,
-		pid, literal(marker+"%"), db.StallLimit.Milliseconds())
+	evict := fmt.Sprintf(`WITH ours AS (SELECT * FROM pg_stat_activity WHERE usename = session_user AND query LIKE %s),
+		blockers AS (SELECT unnest(pg_blocking_pids(pid)) AS pid FROM ours WHERE wait_event_type = 'Lock')
+		SELECT pg_terminate_backend(pid) FROM ours
+		WHERE pid IN (SELECT pid FROM blockers UNION SELECT unnest(pg_blocking_pids(pid)) FROM blockers)
+		AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < clock_timestamp() - interval '%d milliseconds'`,
+		literal(marker+"%"), db.StallLimit.Milliseconds())
 	for side.Exec(ctx, evict).Close() == nil {
 		if backoff.Sleep(ctx, evictionInterval) != nil {
 			return
 		}
 	}
-}
-
-// classify tells a row's fault from the config's, the table's and the database's.
-func classify(err error) error {
-	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok {
-		return err
-	}
-	switch code := pgErr.Code; {
-	case code == "2200H": // a sequence has run out, which is the table being full
-		return db.Trouble{Err: err}
-	case code == "21000", // two keys that differ here are equal there
-		strings.HasPrefix(code, "22"), strings.HasPrefix(code, "23"), // bad data, broken constraint
-		code == "44000", code == "P0001", // a view's check option, a trigger's RAISE
-		code == "54001", code == "54011", code == "42701", // too deep, too many columns, a system column's name
-		code == "54000" && (strings.Contains(pgErr.Routine, "tuple") || pgErr.ConstraintName != "" || strings.Contains(pgErr.Message, "size")):
-		return db.Refusal{Err: err}
-	case code == "42P01", code == "42703", code == "42804": // no such table, no such column, another type
-		return fmt.Errorf("%w: %w", db.ErrStale, err)
-	case code == "42P10":
-		return connect.ConfigError("insert.mode", "an upsert needs a primary key or unique index on exactly the key's columns: %v", err)
-	case code == "428C9":
-		return connect.ConfigError("insert.mode", "%v", err)
-	case code == "3F000":
-		return db.Misnamed(pgErr.Message)
-	case pgErr.SeverityUnlocalized != "ERROR", // the session is over
-		strings.HasPrefix(code, "08"), strings.HasPrefix(code, "25"), code == "53200": // connection, read-only, memory
-		return err
-	}
-	return db.Trouble{Err: err, Locked: pgErr.Code == "55P03", Denied: pgErr.Code == "42501"}
 }
 
 func (c *conn) run(ctx context.Context, timeout time.Duration, sql string) (results []*pgconn.Result, err error) {

@@ -49,6 +49,9 @@ func New(u *dburl.URL, timeout time.Duration) (db.Database, error) {
 
 	d := &database{password: u.Password, timeout: timeout}
 	d.keyPass, _ = u.Take("sslpassword")
+	// The driver would fill these in from the worker's environment and home folder,
+	// and send the worker's password to whichever server a connector names.
+	d.settings = "password='' passfile='' sslpassword='' "
 	escape := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 	for name, value := range settings {
 		if value != "" {
@@ -124,7 +127,14 @@ func (d *database) dial(ctx context.Context) (*pgconn.PgConn, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
-	return pgconn.ConnectConfig(ctx, config)
+	pg, err := pgconn.ConnectConfig(ctx, config)
+	if answer, ok := errors.AsType[*pgconn.PgError](err); ok { // the attempts before it, as with TLS, would mislead
+		err = fmt.Errorf("%s (SQLSTATE %s)", answer.Message, answer.Code)
+		if answer.Code == "28P01" && config.Password == "" {
+			err = fmt.Errorf("%w: set connection.password, since PGPASSWORD and .pgpass are not read", err)
+		}
+	}
+	return pg, err
 }
 
 func (d *database) Connect(ctx context.Context, _ bool) (db.Conn, error) {

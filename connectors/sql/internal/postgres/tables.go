@@ -2,7 +2,10 @@ package postgres
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
@@ -33,7 +36,9 @@ const describeSQL = `
 SELECT c.relkind IN ('r', 'p'), c.relrowsecurity OR c.relhasrules, obj_description(c.oid, 'pg_class'),
 	c.relkind <> 'r' OR c.relhastriggers OR c.relhasrules OR c.relrowsecurity OR c.relchecks > 0 OR c.relispartition
 		OR (SELECT count(*) FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion)) > 1,
-	%[2]s, EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
+	%[2]s, EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
+	EXISTS (SELECT FROM pg_attribute JOIN pg_collation l ON l.oid = attcollation WHERE attrelid = c.oid AND NOT collisdeterministic),
+	(SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = c.oid AND attidentity = 'a')
 FROM pg_class c WHERE c.oid = to_regclass(%[1]s);
 
 WITH RECURSIVE col AS (
@@ -64,7 +69,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		return nil, nil
 	}
 	head := rows[0]
-	if len(head) != 6 {
+	if len(head) != 8 {
 		return nil, db.ErrStale // it was made between the two queries
 	}
 	isTable, isRewritten := head[0] == "t", head[1] == "t"
@@ -72,6 +77,9 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		canCopy:    isTable && !isRewritten,
 		changedSQL: "; SELECT 1 WHERE " + columnTypes + " IS DISTINCT FROM " + literal(head[4]),
 	}}
+	table.Collated = head[6] == "t"
+	var identities []string
+	_ = json.Unmarshal([]byte(head[7]), &identities) // a null is no JSON, and means none
 	number := func(s string) int {
 		n, _ := strconv.Atoi(s) // a null is 0
 		return n
@@ -87,7 +95,8 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 			itemType := typeOf(uint32(item), -1)
 			column.Type = cell.Type{Kind: cell.Array, Item: &itemType}
 		}
-		table.Guarded = table.Guarded || row[8] == "t"
+		column.Fixed = slices.Contains(identities, column.Name)
+		table.Guarded = table.Guarded || row[8] == "t" || column.Fixed
 		table.Columns = append(table.Columns, column)
 	}
 	return table, nil
@@ -178,6 +187,14 @@ func (c *conn) Create(ctx context.Context, name db.Name, columns []db.NewColumn,
 	sql := db.CreateTable(name, columns, db.DoubleQuote, define)
 	if comment != "" {
 		sql += "; COMMENT ON TABLE " + name.SQL(db.DoubleQuote) + " IS " + literal(comment)
+	}
+	err := c.Exec(ctx, c.limitLocks()+sql)
+	if _, lacksSchema := errors.AsType[db.Misnamed](err); !lacksSchema || name.Schema == "" {
+		return err
+	}
+	// A refusal is the duplicate that says that another task was faster.
+	if err := c.Exec(ctx, c.limitLocks()+"CREATE SCHEMA IF NOT EXISTS "+db.DoubleQuote(name.Schema)); err != nil && !db.IsRefusal(err) {
+		return fmt.Errorf("make the schema: %w", err)
 	}
 	return c.Exec(ctx, c.limitLocks()+sql)
 }

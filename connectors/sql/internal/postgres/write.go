@@ -63,11 +63,20 @@ func arraySQL(s *db.Statement, encoders []encoder) string {
 	case db.Delete:
 		return "DELETE FROM " + table + " AS t USING " + source + where
 	case db.Update:
-		changed := s.Fields[s.Keys:]
-		if len(changed) == 0 {
-			changed = s.Fields
+		update := func(changed []db.Field) string {
+			return "UPDATE " + table + " AS t SET " + db.Join(changed, ", ", equate("")) + " FROM " + source + where
 		}
-		return "UPDATE " + table + " AS t SET " + db.Join(changed, ", ", equate("")) + " FROM " + source + where
+		// An UPDATE's own count misleads where a trigger skips a row, or a key has several.
+		found := "SELECT FROM " + table + " AS t, " + source + where + " GROUP BY " +
+			db.Names(s.Fields[:s.Keys], func(name string) string { return "t." + db.DoubleQuote(name) })
+		switch changed := s.Changed(); {
+		case len(changed) == 0:
+			return found
+		case !s.Table.Native.(*tableNotes).canCopy: // a rule may forbid WITH
+			return update(changed)
+		default:
+			return "WITH updated AS (" + update(changed) + ") " + found
+		}
 	}
 	sql := "INSERT INTO " + table + " AS t (" + db.Names(s.Fields, db.DoubleQuote) + ") OVERRIDING SYSTEM VALUE SELECT * FROM " + source
 	if s.Op == db.Upsert {

@@ -143,6 +143,14 @@ func (c *conn) Rollback(ctx context.Context) error {
 	return nil
 }
 
+func (c *conn) Write(ctx context.Context, s *db.Statement, rows [][]connect.Value) (int, error) {
+	found, err := c.Conn.Write(ctx, s, rows)
+	if s.Table.Triggered { // SQLite does not count what a view's trigger writes
+		found = len(rows)
+	}
+	return found, err
+}
+
 func (c *conn) Check(context.Context) error {
 	return c.Raw(func(driverConn any) error {
 		broken, _, err := driverConn.(sqlite.DBStatus).Status(sqlite.DBStatusDeferredFKs, false)
@@ -166,11 +174,16 @@ func code(err error) int {
 func classify(err error) error {
 	switch code(err) {
 	case codes.SQLITE_CONSTRAINT, codes.SQLITE_MISMATCH, codes.SQLITE_TOOBIG:
+		if e, _ := errors.AsType[*sqlite.Error](err); e.Code() == codes.SQLITE_CONSTRAINT_TRIGGER {
+			err = db.Reword(err, "a trigger refused the row: %s", connect.Quote("%v", err))
+		}
 		return db.Refusal{Err: err}
 	case codes.SQLITE_ERROR: // only the message says more
 		switch message := err.Error(); {
 		case strings.Contains(message, "ON CONFLICT clause does not match"):
-			return connect.ConfigError("insert.mode", "an upsert needs a primary key or unique index on exactly the key's columns")
+			return db.ErrUnkeyed
+		case strings.Contains(message, " a view"), strings.Contains(message, "UPSERT not implemented"):
+			return db.Unfit(message)
 		case strings.Contains(message, "too many columns"), strings.Contains(message, "duplicate column name"),
 			strings.Contains(message, "malformed JSON"):
 			return db.Refusal{Err: err}
@@ -179,8 +192,10 @@ func classify(err error) error {
 		case strings.Contains(message, "no such table"), strings.Contains(message, "no such column"),
 			strings.Contains(message, "has no column named"):
 			return fmt.Errorf("%w: %w", db.ErrStale, err)
+		case strings.Contains(message, "no such "):
+			return db.Trouble{Err: err}
 		}
-		return db.Trouble{Err: err}
+		return db.Trouble{Err: db.Reword(err, "SQLITE_ERROR: %s", connect.Quote("%v", err)), Unexplained: true}
 	case codes.SQLITE_FULL: // also a table that has run out of row IDs
 		return db.Trouble{Err: err}
 	}

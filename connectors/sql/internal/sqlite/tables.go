@@ -18,7 +18,11 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}
-	table := &db.Table{Name: name, InOrder: true}
+	views, err := c.Query(ctx, "SELECT 1 FROM sqlite_schema WHERE type = 'view' AND name = "+literal(name.Table)+" COLLATE NOCASE")
+	if err != nil {
+		return nil, err
+	}
+	table := &db.Table{Name: name, InOrder: true, Triggered: len(views) > 0}
 	for i, row := range rows {
 		column := &db.Column{
 			Name: row[0], Position: i, Type: typeOf(row[1]),

@@ -178,7 +178,7 @@ func (c *Conn) Write(ctx context.Context, s *db.Statement, rows [][]connect.Valu
 		if err != nil {
 			return 0, err
 		}
-		affected, rows = affected+int(count), rows[n:]
+		affected, rows = affected+min(int(count), n), rows[n:]
 	}
 	return affected, nil
 }
