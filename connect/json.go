@@ -20,8 +20,9 @@ type JSONOptions struct {
 
 // AppendJSON appends d as Connect's JsonConverter writes it, as valid JSON on
 // one line. Bytes are base64, NaN and the infinities are strings, an Instant is
-// its milliseconds, and a Map keeps its order; if its keys are not strings, it
-// is an array of pairs. A null with no schema gets no envelope.
+// its milliseconds, with [Value.Nanos] as their fraction, and a Map keeps its
+// order; if its keys are not strings, it is an array of pairs. A null with no
+// schema gets no envelope.
 //
 // It fails, and returns dst as it was, if the value does not fit the schema.
 func (d Data) AppendJSON(dst []byte, opts JSONOptions) ([]byte, error) {
@@ -55,8 +56,14 @@ func (o JSONOptions) appendValue(dst []byte, s *Schema, v Value) ([]byte, error)
 	case String:
 		return AppendJSONString(dst, v.Text()), nil
 	case Int8, Int16, Int32, Int64, Instant:
+		if v.ptr != nil {
+			return appendFineMillis(dst, v), nil
+		}
 		return appendInt(dst, int64(v.word)), nil
 	case Float32, Float64:
+		if v.ptr != nil {
+			return append(dst, v.Digits()...), nil
+		}
 		if f := v.Float(); math.IsNaN(f) || math.IsInf(f, 0) {
 			return append(appendFloat(append(dst, '"'), v), '"'), nil
 		}

@@ -3,6 +3,7 @@ package connect
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"math"
 	"math/bits"
 	"strconv"
@@ -31,6 +32,15 @@ func eightDigits(n uint64) uint64 {
 	twos := high | (fours-100*high)<<16
 	high = twos * 103 >> 10 & 0x000F_000F_000F_000F
 	return high | (twos-10*high)<<8
+}
+
+// appendFineMillis appends milliseconds that have Nanos.
+func appendFineMillis(dst []byte, v Value) []byte {
+	millis, nanos := v.Int(), v.Nanos()
+	if millis < 0 {
+		dst, millis, nanos = append(dst, '-'), -(millis + 1), 1e6-nanos
+	}
+	return bytes.TrimRight(fmt.Appendf(dst, "%d.%06d", millis, nanos), "0")
 }
 
 // appendFloat appends a Float32 or Float64 as Java's toString does: the

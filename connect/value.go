@@ -58,7 +58,7 @@ func (t Type) IsNested() bool { return t >= Array && t <= Struct }
 // zero result.
 type Value struct {
 	_    [0]func()      // == would compare addresses; use Equal
-	ptr  unsafe.Pointer // the first byte or item, or see WithNanos
+	ptr  unsafe.Pointer // the first byte or item, or see WithNanos and WithDigits
 	word uint64         // a scalar's bits, or a length
 	typ  Type
 }
@@ -208,7 +208,7 @@ func (v Value) Lookup(key string) (Value, bool) {
 // Equal reports whether the values have the same type and content, in the same
 // order. Floats are compared by their bits.
 func (v Value) Equal(w Value) bool {
-	if v.typ != w.typ || (v.word != w.word && v.typ != Bytes) || v.Nanos() != w.Nanos() {
+	if v.typ != w.typ || (v.word != w.word && v.typ != Bytes) || v.Nanos() != w.Nanos() || v.Digits() != w.Digits() {
 		return false
 	}
 	others := w.Items()

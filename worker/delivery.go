@@ -39,6 +39,7 @@ func newDelivery(r *runner, l *ledger) (*delivery, error) {
 		return nil, err
 	}
 	chain.WarnWith(r.warn)
+	chain.Feed(r.plan.sink)
 	d := &delivery{
 		runner: r, ledger: l, pipeline: chain, stops: map[*partition]stop{},
 		deadLetters: &deadLetters{plan: r.plan, taskID: r.id, log: r.log},

@@ -25,13 +25,13 @@ func Append(dst []byte, d connect.Data) []byte {
 	case connect.Int8, connect.Int16, connect.Int32, connect.Int64:
 		switch {
 		case s != nil && s.Name == connect.DateName:
-			return appendDate(dst, v.Int()*millisPerDay)
+			return appendDate(dst, v.Int()*millisPerDay, 0)
 		case s != nil && (s.Name == connect.TimeName || s.Name == connect.TimestampName):
-			return appendDate(dst, v.Int())
+			return appendDate(dst, v.Int(), v.Nanos())
 		}
 		return strconv.AppendInt(dst, v.Int(), 10)
 	case connect.Instant:
-		return appendDate(dst, v.Int())
+		return appendDate(dst, v.Int(), v.Nanos())
 	case connect.Float32, connect.Float64:
 		return appendFloat(dst, d)
 	case connect.Bool:
@@ -173,9 +173,13 @@ const (
 )
 
 // appendDate appends the text of a java.util.Date, which follows the Julian
-// calendar before the Gregorian began, and has no sign for years BC.
-func appendDate(dst []byte, unixMilli int64) []byte {
-	t := time.UnixMilli(unixMilli).UTC()
+// calendar before the Gregorian began, and has no sign for years BC. A
+// time that is finer than such a Date can be shows its fraction.
+func appendDate(dst []byte, unixMilli int64, nanos int) []byte {
+	t, clock := time.UnixMilli(unixMilli).UTC(), time.TimeOnly
+	if nanos != 0 {
+		t, clock = t.Add(time.Duration(nanos)), clock+".999999999"
+	}
 	year, month, day := t.Date()
 	if unixMilli < gregorianStart {
 		year, month, day = julianDate(t)
@@ -185,7 +189,7 @@ func appendDate(dst []byte, unixMilli int64) []byte {
 	}
 	dst = append(append(dst, t.Weekday().String()[:3]...), ' ')
 	dst = append(append(dst, month.String()[:3]...), ' ', byte('0'+day/10), byte('0'+day%10), ' ')
-	dst = append(t.AppendFormat(dst, time.TimeOnly), " UTC "...)
+	dst = append(t.AppendFormat(dst, clock), " UTC "...)
 	return strconv.AppendInt(dst, int64(year), 10)
 }
 

@@ -121,3 +121,42 @@ func TestAvroLimits(t *testing.T) {
 	checkExamples(t, withSchema(t, "Avro", strings.Replace(doubling, `"b","type":"R0"`, `"b","type":"null"`, 1), nil),
 		example{own(""), "error: 250000 types"})
 }
+
+func TestAvroTimesHaveTheirUnit(t *testing.T) {
+	for logical, want := range map[string]string{
+		"timestamp-micros": "00:00:05", "timestamp-nanos": "00:00:00.005", "time-micros": "00:00:05",
+		"local-timestamp-millis": "01:23:20", "local-timestamp-micros": "00:00:05", "local-timestamp-nanos": "00:00:00.005",
+	} {
+		c := withSchema(t, "Avro", `["null",{"type":"long","logicalType":"`+logical+`"}]`, nil)
+		d, err := convert(t, c, own(string(binary.AppendVarint([]byte{2}, 5_000_000))))
+		if got, ok := d.Time(); err != nil || !ok || got.Format("15:04:05.999") != want {
+			t.Errorf("%s: got %v, %v", logical, got, err)
+		}
+	}
+}
+
+func TestAvroDropsAndDamagesNothing(t *testing.T) {
+	c := withSchema(t, "Avro", `{"type":"record","name":"R","fields":[{"name":"s","type":"string"},{"name":"b","type":"boolean"}]}`, nil)
+	checkExamples(t, c,
+		example{own("\x02a\x01"), `{"s":"a","b":true}`},
+		example{own("\x02a\x01\x00\x00"), "error: 2 bytes follow"},
+		example{own("\x02\xe9\x01"), `error: field "s": it is not valid text`},
+		example{own("\x02a\x02"), "error: neither 0 nor 1"},
+	)
+}
+
+func TestAvroFromSchemalessData(t *testing.T) {
+	c := withSchema(t, "Avro", `{"type":"record","name":"Anything","namespace":"io.confluent.connect.avro","fields":[
+		{"name":"long","type":["null","long"]},{"name":"string","type":["null","string"]},
+		{"name":"array","type":["null",{"type":"array","items":"Anything"}]},
+		{"name":"map","type":["null",{"type":"array","items":{"type":"record","name":"MapEntry",
+			"fields":[{"name":"key","type":"Anything"},{"name":"value","type":"Anything"}]}}]}]}`, nil)
+	const seven, a, null = "\x02\x0e\x00\x00\x00", "\x00\x02\x02a\x00\x00", "\x00\x00\x00\x00"
+	const list = "\x00\x00\x02\x04" + seven + null + "\x00\x00"
+	checkExamples(t, c,
+		example{own(seven), "7"},
+		example{own(null), "null"},
+		example{own("\x00\x00\x00\x02\x02" + a + list + "\x00"), `{"a":[7,null]}`},
+		example{own("\x02\x0e\x02\x02a\x00\x00"), "error: more than one value"},
+	)
+}

@@ -1,6 +1,7 @@
 package converters
 
 import (
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 )
@@ -168,6 +170,79 @@ func TestRegistryConfigErrors(t *testing.T) {
 		props := map[string]string{"schema.registry.url": "https://127.0.0.1:8081", key: value}
 		if _, err := build("Avro", props); err == nil || !strings.HasPrefix(err.Error(), key) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s: got %v", key, err)
+		}
+	}
+}
+
+func TestAnIDIsLookedUpUnderItsSubject(t *testing.T) {
+	record := func(field string) string {
+		return `{"type":"record","name":"R","fields":[{"name":"` + field + `","type":"int"}]}`
+	}
+	registry := newRegistry(t)
+	registry.set("/subjects/:.us:hull/versions/1", map[string]any{"schema": record("sails")})
+	answers := map[string]map[string]any{
+		"cars-value":  {"schema": record("wheels")},
+		"boats-value": {"schema": `"R"`, "subject": ":.us:boats-value", "references": []any{map[string]any{"subject": "hull", "version": 1}}},
+		"":            {"schema": record("plain")},
+	}
+	c := avroAt(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if answer := answers[r.FormValue("subject")]; answer != nil && r.URL.Path == "/schemas/ids/7000" {
+			_ = json.NewEncoder(w).Encode(answer)
+		} else {
+			registry.ServeHTTP(w, r)
+		}
+	})))
+	for range 2 {
+		for topic, field := range map[string]string{"cars": "wheels", "boats": "sails", "mirrored": "plain"} {
+			d, err := c.Convert(t.Context(), new(connect.Arena), &connect.Encoded{
+				Topic: topic, Bytes: []byte(own("\x02")), Headers: []connect.RawHeader{{Key: "__value_schema_id"}},
+			})
+			if _, found := d.Field(field); err != nil || !found {
+				t.Errorf("topic %s: got %+v, %v", topic, d.Schema, err)
+			}
+		}
+	}
+}
+
+func TestARegistryThatHangsIsWaitedForOnce(t *testing.T) {
+	schemas, hang := newRegistry(t), make(chan struct{})
+	release := sync.OnceFunc(func() { close(hang) })
+	defer release()
+	c := avroAt(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/8") {
+			<-hang
+		}
+		schemas.ServeHTTP(w, r)
+	})))
+	checkExamples(t, c, hello)
+	ask := func(topic int) error {
+		_, err := c.Convert(t.Context(), new(connect.Arena), &connect.Encoded{Topic: fmt.Sprint(topic), Bytes: []byte(framed(8, "\x02\x00"))})
+		return err
+	}
+	for topic := range 1000 { // a wait for each would outlast the test's timeout
+		if err := ask(topic); !isOutage(err) {
+			t.Fatal(err)
+		}
+	}
+	checkExamples(t, c, hello)
+	release()
+	for deadline := time.Now().Add(time.Minute); ask(999) != nil; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the outage does not end")
+		}
+	}
+}
+
+func TestALoginInClearGetsAWarning(t *testing.T) {
+	var r connect.Registry
+	Register(&r)
+	class, err := r.Converters.Find("Avro")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for url, want := range map[string]int{"http://a:b@registry": 1, "http://registry": 0, "https://a:b@registry": 0, "http://a:b@[::1]": 0} {
+		if _, problems := class.Build(map[string]string{"schema.registry.url": url}); problems.Err() != nil || len(problems) != want {
+			t.Errorf("%s: got %v", url, problems)
 		}
 	}
 }

@@ -116,12 +116,15 @@ type recordCase struct {
 	Config map[string]string
 	Input  input
 	Quirk  bool
-	Want   struct {
-		Key, Value    json.RawMessage
-		Headers       []struct{ Value json.RawMessage }
-		Stage         string
-		InvalidConfig string `json:"invalid_config"`
-	}
+	Want   result
+	Ours   *result // in place of an accident of Connect's; "why" gives the reason
+}
+
+type result struct {
+	Key, Value    json.RawMessage
+	Headers       []struct{ Value json.RawMessage }
+	Stage         string
+	InvalidConfig string `json:"invalid_config"`
 }
 
 // run returns the envelopes of the key, the value and the headers, or the stage that failed.
@@ -156,6 +159,9 @@ func TestAgreesWithConnect(t *testing.T) {
 	for _, tc := range readLines[recordCase](t, "testdata/records.jsonl") {
 		t.Run(tc.ID, func(t *testing.T) {
 			got, stage := tc.run(t)
+			if tc.Ours != nil {
+				tc.Want = *tc.Ours
+			}
 			if tc.Want.InvalidConfig != "" {
 				tc.Want.Stage = "config"
 			}

@@ -11,16 +11,18 @@ import (
 func headerClass() class {
 	return class{
 		Name: "org.apache.kafka.connect.storage.SimpleHeaderConverter",
-		Help: "Reads UTF-8 text, as a boolean, number, date, time, array or map if all of it is one. The default for headers.",
+		Help: "Reads UTF-8 text, as a boolean, number, date, time, array or map if that is written the same. The default for headers.",
 		New:  func(*connect.Config) (connect.Converter, error) { return newHeaderConverter(), nil },
 	}
 }
 
 // headerConverter infers types as Connect's Values.parseString does, except
-// that it keeps the text where Connect would use a part and drop the rest.
+// that it keeps the text unless the typed value is written the same, but for
+// spaces inside brackets.
 type headerConverter struct {
 	decode.Builder
-	rest string // what is yet to be parsed
+	rest    string // what is yet to be parsed
+	printed []byte
 
 	primitives            [connect.String + 1]*connect.Schema
 	date, time, timestamp *connect.Schema
@@ -42,9 +44,12 @@ func (c *headerConverter) Convert(_ context.Context, arena *connect.Arena, in *c
 	if in.Bytes == nil {
 		return connect.Data{}, nil
 	}
-	text := decode.String(arena, in.Bytes)
+	text, err := decode.String(in.Bytes)
+	if err != nil {
+		return connect.Data{}, err
+	}
 	c.Start(arena, len(in.Bytes))
-	c.rest = trim(text.Text())
+	c.rest = text.Text()
 	if strings.HasPrefix(c.rest, "[") || strings.HasPrefix(c.rest, "{") {
 		if d, ok := c.element(0); ok && c.rest == "" {
 			return d, nil
@@ -79,7 +84,7 @@ func (c *headerConverter) consume(delimiter string) (found bool) {
 func (c *headerConverter) element(depth int) (connect.Data, bool) {
 	const maxDepth = 100
 	switch {
-	case depth > maxDepth:
+	case depth > maxDepth, !c.Spend(1):
 		return connect.Data{}, false
 	case c.consume("["):
 		return c.array(depth + 1)
@@ -105,22 +110,14 @@ func (c *headerConverter) element(depth int) (connect.Data, bool) {
 	return c.scalar(token)
 }
 
-// quoted keeps escapes as they are written, as Connect does.
+// quoted gives up at an escape, which Connect would leave in the string.
 func (c *headerConverter) quoted() (connect.Data, bool) {
-	for i := 0; i < len(c.rest); i++ {
-		switch c.rest[i] {
-		case '\\':
-			i++
-		case '"':
-			text := c.rest[:i]
-			c.rest = c.rest[i+1:]
-			if d, ok := c.temporal(text); ok {
-				return d, true
-			}
-			return c.primitive(connect.StringValue(text)), true
-		}
+	text, rest, closed := strings.Cut(c.rest, `"`)
+	c.rest = rest
+	if d, ok := c.temporal(text); ok {
+		return d, closed
 	}
-	return connect.Data{}, false
+	return c.primitive(connect.StringValue(text)), closed && !strings.Contains(text, `\`)
 }
 
 func (c *headerConverter) array(depth int) (connect.Data, bool) {
@@ -153,8 +150,9 @@ func (c *headerConverter) object(depth int) (connect.Data, bool) {
 	if pairs := c.Stack[mark:]; len(pairs) > 0 && (!keys.align(pairs, 2) || !items.align(pairs[1:], 2)) {
 		return connect.Data{}, false
 	}
-	schema := connect.Intern(connect.Schema{Type: connect.Map, Key: keys.schema, Item: items.schema})
-	return connect.Data{Schema: schema, Value: c.Map(mark)}, true
+	schema, written := connect.Intern(connect.Schema{Type: connect.Map, Key: keys.schema, Item: items.schema}), len(c.Stack)-mark
+	v := c.Map(mark)
+	return connect.Data{Schema: schema, Value: v}, len(v.Items()) == written // or a key repeats
 }
 
 func (c *headerConverter) push(col *column, depth int) bool {

@@ -1,7 +1,6 @@
 package converters
 
 import (
-	"bytes"
 	"strconv"
 	"strings"
 	"time"
@@ -22,13 +21,17 @@ func (c *headerConverter) scalar(token string) (connect.Data, bool) {
 	case "true", "false":
 		return c.primitive(connect.BoolValue(token == "true")), true
 	}
-	if token == "" || token[0]-'0' > 9 && token[0] != '-' && token[0] != '+' {
+	if token == "" || token[0]-'0' > 9 && token[0] != '-' {
 		return connect.Data{}, false
 	}
 	if d, ok := c.temporal(token); ok {
 		return d, true
 	}
-	return c.number(token)
+	d, ok := c.number(token)
+	if ok {
+		c.printed, _ = d.AppendPlain(c.printed[:0]) // only a struct can fail
+	}
+	return d, ok && string(c.printed) == token
 }
 
 func (c *headerConverter) temporal(token string) (connect.Data, bool) {
@@ -73,10 +76,10 @@ func (c *headerConverter) number(token string) (connect.Data, bool) {
 		return c.primitive(connect.IntValue(t, n)), true
 	}
 	if number.Scale != 0 {
-		if f, ok := exactFloat(token, 32); ok {
-			return c.primitive(connect.Float32Value(float32(f))), true
-		}
-		if f, ok := exactFloat(token, 64); ok {
+		if f, err := strconv.ParseFloat(token, 64); err == nil && connect.Float64Value(f).WithDigits(token).Digits() == "" {
+			if short, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'e', -1, 32), 64); short == f {
+				return c.primitive(connect.Float32Value(float32(f))), true
+			}
 			return c.primitive(connect.Float64Value(f)), true
 		}
 	}
@@ -84,42 +87,17 @@ func (c *headerConverter) number(token string) (connect.Data, bool) {
 	return connect.Data{Schema: connect.Intern(decode.NewDecimal(number.Scale).Head), Value: v}, err == nil
 }
 
-// exactFloat parses a number that is not zero, if the float prints the same digits.
-func exactFloat(token string, size int) (float64, bool) {
-	f, err := strconv.ParseFloat(token, size)
-	var printed, written [64]byte
-	return f, err == nil && bytes.Equal(
-		significantDigits(strconv.AppendFloat(printed[:0], f, 'e', -1, size)),
-		significantDigits(append(written[:0], token...)))
-}
-
-// significantDigits overwrites the text of a number.
-func significantDigits(text []byte) []byte {
-	digits := text[:0]
-	for _, c := range text {
-		if c == 'e' || c == 'E' {
-			break
-		}
-		if c-'0' <= 9 {
-			digits = append(digits, c)
-		}
-	}
-	return bytes.Trim(digits, "0")
-}
-
-// widen returns a number as the wider type t, if it stays the same number.
+// widen returns a number as the wider type t, if it is written the same.
 func widen(v connect.Value, t connect.Type) (connect.Value, bool) {
-	switch n := v.Int(); {
+	switch {
 	case v.Type() == t:
 		return v, true
 	case t.IsInteger():
-		return connect.IntValue(t, n), true
-	case t == connect.Float32:
-		return connect.Float32Value(float32(n)), n >= -1<<24 && n <= 1<<24
+		return connect.IntValue(t, v.Int()), true
 	case v.Type() == connect.Float32: // by its digits, so that 0.1 stays 0.1
 		f, err := strconv.ParseFloat(strconv.FormatFloat(v.Float(), 'e', -1, 32), 64)
 		return connect.Float64Value(f), err == nil
 	default:
-		return connect.Float64Value(float64(n)), n >= -1<<53 && n <= 1<<53
+		return v, false
 	}
 }

@@ -3,6 +3,7 @@ package converters
 import (
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"strconv"
 	"strings"
 	"testing"
@@ -40,9 +41,14 @@ func TestSchemalessJSON(t *testing.T) {
 	nested := strings.Repeat("[", 1000) + strings.Repeat("]", 1000)
 	checkExamples(t, mustBuild(t, "Json", schemaless),
 		example{" ", "null"},
-		example{"true story", "true"},
+		example{"true story", "error: byte 5"},
+		example{`{"a":1}{"a":2}`, "error: after its one value"},
+		example{"[1]\x00", "error: after its one value"},
+		example{"[1]\r\n", "[1]"},
+		example{"[1234567890123456.78,-001e-400,0.30000000000000004,1.50000000000000000,0e5]", "[1234567890123456.78,-1e-400,0.30000000000000004,1.5,0.0]"},
+		example{`"\ud800"`, "error: not valid text"},
 		example{"truer", "error: byte 4"},
-		example{`"\ud83d\ude00 \ud800 \u00e9\n"`, "\"😀 \uFFFD é\\n\""},
+		example{`"\ud83d\ude00 \u00e9\n"`, "\"😀 é\\n\""},
 		example{`"\x"`, "error: a valid escape"},
 		example{"\xff\xfe[\x001\x00]\x00", "[1]"},
 		example{"\xfe\xff\x00[\x001\x00]", "[1]"},
@@ -73,9 +79,12 @@ func TestJSONWithASchema(t *testing.T) {
 	wide := `{"type":"array","items":{"type":"struct","fields":[` + strings.Join(fields, ",") + `]}}`
 
 	checkExamples(t, mustBuild(t, "Json", map[string]string{"schemas.cache.size": "2"}),
-		example{envelope(abc, `{"x":[1e999,{}],"c":{"d":"e"},"b\u0022":1,"b\"":2}`), `{"a":7,"b\"":2,"c":{"d":"e"}}`},
+		example{envelope(abc, `{"c":{"d":"e"},"b\u0022":1,"b\"":2}`), `{"a":7,"b\"":2,"c":{"d":"e"}}`},
 		example{envelope(abc, `{"a":1,"a":2}`), `{"a":2,"b\"":null,"c":null}`},
 		example{envelope(abc, `{"c":{"d":5}}`), `error: field "c.d": the schema's type is STRING`},
+		example{envelope(abc, `{"c":{"d":"e","x":1}}`), `error: field "c.x": its schema has no such field`},
+		example{envelope(abc, `{}`) + "{}", "error: after its one value"},
+		example{envelope(`{"type":"double"}`, "1e-400"), "error: does not fit"},
 		example{envelope(abc, `{"a":300}`), "error: INT8"},
 		example{envelope(abc, `{"a":1.5}`), "error: INT8"},
 		example{envelope(abc, `{"a":1.0e1}`), `{"a":10,"b\"":null,"c":null}`},
@@ -109,10 +118,31 @@ func TestNumbersAreReadExactly(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		text := rapid.StringMatching(`-?[0-9]{1,12}\.[0-9]{1,12}(e-?[0-9]{1,2})?`).Draw(r, "number")
 		want, _ := strconv.ParseFloat(text, 64)
-		if d, err := convert(t, c, text); err != nil || !d.Value.Equal(connect.Float64Value(want)) {
+		d, err := convert(t, c, text)
+		if err != nil || d.Value.Float() != want {
 			r.Fatalf("got %v, %v", d.Value.Float(), err)
 		}
+		written := render(t, d, connect.JSONOptions{})
+		in, _ := new(big.Rat).SetString(text)
+		if out, _ := new(big.Rat).SetString(written); in.Cmp(out) != 0 || !json.Valid([]byte(written)) {
+			r.Fatalf("it is written as %s", written)
+		}
 	})
+}
+
+func TestANullTakesItsDefaultOnlyIfAsked(t *testing.T) {
+	const schema = `{"type":"struct","fields":[{"field":"tier","type":"string","optional":true,"default":"basic"},{"field":"n","type":"int8","default":1}]}`
+	for setting, examples := range map[string][]example{
+		"":      {{`{"tier":null}`, `{"tier":null,"n":1}`}, {`{}`, `{"tier":"basic","n":1}`}, {`{"n":null}`, "error: replace.null.with.default=true"}},
+		"true":  {{`{"tier":null,"n":null}`, `{"tier":"basic","n":1}`}},
+		"false": {{`{"n":2}`, `{"tier":null,"n":2}`}},
+	} {
+		checkExamples(t, mustBuild(t, "Json", map[string]string{"schema.content": schema, "replace.null.with.default": setting}), examples...)
+	}
+}
+
+func TestALargeRecordOfTinyValuesIsRefused(t *testing.T) {
+	checkExamples(t, mustBuild(t, "Json", schemaless), example{"[" + strings.Repeat("[[0]],", 25<<20/6) + "0]", "error: more values"})
 }
 
 // FuzzJSON holds the schemaless decoder to the standard library's, and has the
@@ -126,7 +156,7 @@ func FuzzJSON(f *testing.F) {
 		d, err := convert(t, plain, record)
 		var want, got any
 		if utf8.ValidString(record) && json.Unmarshal([]byte(record), &want) == nil && len(record) < 1000 {
-			if err != nil && !strings.Contains(err.Error(), "does not fit") {
+			if err != nil && !strings.Contains(err.Error(), "does not fit") && !strings.Contains(err.Error(), "surrogate") {
 				t.Fatal(err)
 			}
 			if err == nil && (json.Unmarshal([]byte(render(t, d, connect.JSONOptions{})), &got) != nil ||

@@ -12,7 +12,7 @@ func TestJSONSchemaTypesMapAsConfluents(t *testing.T) {
 			"title":"org.apache.kafka.connect.data.Decimal","connect.parameters":{"scale":"2"}}]},
 		"n":{"connect.index":0,"type":"integer","connect.type":"int16","maximum":18446744073709551615},
 		"tier":{"connect.index":2,"type":"string","default":"basic"}}}`, nil)
-	checkEnvelope(t, c, own(`{"n":1,"price":10.5,"unlisted":1}`), `{"schema":{"type":"struct","optional":false,"name":"Row","fields":[
+	checkEnvelope(t, c, own(`{"n":1,"price":10.5}`), `{"schema":{"type":"struct","optional":false,"name":"Row","fields":[
 		{"field":"n","type":"int16","optional":false},
 		{"field":"price","type":"bytes","optional":true,"name":"org.apache.kafka.connect.data.Decimal","version":1,"parameters":{"scale":"2"}},
 		{"field":"tier","type":"string","optional":true,"default":"basic"}]},"payload":{"n":1,"price":"BBo=","tier":"basic"}}`)
@@ -42,6 +42,13 @@ func TestJSONSchemaShapes(t *testing.T) {
 		`{"type":"array","connect.type":"map","items":{"properties":{"key":{"type":"integer"},"value":{"type":"string"}}}}`: {
 			{`[{"value":"a","key":1}]`, `[[1,"a"]]`},
 		},
+		`{"properties":{"id":{"type":"integer"},"rows":{"items":{"properties":{"a":{"type":"number"}}}}}}`: {
+			{`{"x":"y","id":1,"o":{"l":[1,2.5,null]},"mixed":[1,"a"]}`, `{"id":1,"rows":null,"x":"y","o":{"l":[1.0,2.5,null]},"mixed":["1","\"a\""]}`},
+			{`{"rows":[{"a":9007199254740993},{"b":true}]}`, `{"id":null,"rows":[{"a":9007199254740993,"b":null},{"a":null,"b":true}]}`},
+			{`{"id":2}`, `{"id":2,"rows":null}`},
+			{`{"id":2} x`, "error: after its one value"},
+		},
+		`{"properties":{"id":{"type":"integer"}},"additionalProperties":false}`: {{`{"id":1,"x":2}`, `error: field "x"`}},
 		`{"$ref":"#"}`:              {{`[1]`, `"[1]"`}},
 		`{"$ref":"elsewhere.json"}`: {{`1`, "error: neither the schema nor its references"}},
 	} {

@@ -1,17 +1,18 @@
 package converters
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/internal/records/converters/decode"
 )
 
 // plain is a converter whose values all have one optional schema.
@@ -36,26 +37,46 @@ func stringClass() class {
 	const encodingKey = "converter.encoding"
 	return class{
 		Name: "org.apache.kafka.connect.storage.StringConverter",
-		Help: "Reads text. Bytes that the encoding does not allow become U+FFFD.",
+		Help: "Reads text. Bytes that the encoding does not allow make a bad record.",
 		Keys: connect.Keys{{Name: encodingKey, Type: connect.StringKey, Default: "UTF-8", Help: "The name of the character set."}},
 		New: func(cfg *connect.Config) (connect.Converter, error) {
 			switch charset := findCharset(cfg.String(encodingKey)); charset {
 			case nil:
 				return nil, connect.ConfigError(encodingKey, "%.80q is not a known character set", cfg.String(encodingKey))
 			case unicode.UTF8:
-				return newPlain(connect.String, func(arena *connect.Arena, b []byte) (connect.Value, error) {
-					return decode.String(arena, b), nil
-				})
+				return newPlain(connect.String, readUTF8)
 			default:
-				decoder := charset.NewDecoder()
-				return newPlain(connect.String, func(arena *connect.Arena, b []byte) (connect.Value, error) {
-					decoder.Reset()
-					out := arena.Bytes(3*len(b) + 4) // no byte becomes more than three
-					n, _, err := decoder.Transform(out, b, true)
-					return connect.BorrowedString(out[:n]), err
-				})
+				return newPlain(connect.String, reader(charset))
 			}
 		},
+	}
+}
+
+var errNotText = fmt.Errorf("%w: read it with ByteArrayConverter, or name its character set in converter.encoding", connect.ErrNotText)
+
+func readUTF8(_ *connect.Arena, b []byte) (connect.Value, error) {
+	if !utf8.Valid(b) {
+		return connect.Value{}, errNotText
+	}
+	return connect.BorrowedString(b), nil
+}
+
+func reader(charset encoding.Encoding) func(*connect.Arena, []byte) (connect.Value, error) {
+	decoder, replacement := charset.NewDecoder(), []byte("\uFFFD")
+	return func(arena *connect.Arena, b []byte) (connect.Value, error) {
+		decoder.Reset()
+		out := arena.Bytes(3*len(b) + 4) // no byte becomes more than three
+		n, _, err := decoder.Transform(out, b, true)
+		if err != nil {
+			return connect.Value{}, errNotText
+		}
+		// A decoder puts U+FFFD for invalid bytes, which then are not written back as they were.
+		if bytes.Contains(out[:n], replacement) {
+			if back, err := charset.NewEncoder().Bytes(out[:n]); err != nil || !bytes.HasSuffix(back, b) {
+				return connect.Value{}, errNotText
+			}
+		}
+		return connect.BorrowedString(out[:n]), nil
 	}
 }
 
@@ -113,7 +134,7 @@ func fixedWidthClass(name string, t connect.Type, width int, form string) class 
 		case t != connect.Bool:
 			return connect.IntValue(t, n), nil
 		case n != 0 && n != 1:
-			return connect.Value{}, fmt.Errorf("%sConverter reads %s, and this is %d", name, form, b[0])
+			return connect.Value{}, fmt.Errorf("%sConverter reads %s, and this is %s", name, form, connect.Quote("%d", b[0]))
 		default:
 			return connect.BoolValue(n == 1), nil
 		}

@@ -150,3 +150,24 @@ func TestProtobufRecursion(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestProtobufLosesNothingUnnoticed(t *testing.T) {
+	c := withSchema(t, "Protobuf", `syntax = "proto3";
+		import "google/protobuf/timestamp.proto"; import "google/type/timeofday.proto"; import "confluent/type/decimal.proto";
+		message M { google.protobuf.Timestamp at = 1; google.type.TimeOfDay clock = 2; confluent.type.Decimal price = 3; }`, nil)
+	var warnings []connect.Warning
+	c.(connect.Warner).WarnWith(func(w connect.Warning) { warnings = append(warnings, w) })
+	varint := func(n int64) string { return string(protowire.AppendVarint(nil, uint64(n))) }
+	checkExamples(t, c,
+		example{own("\x00" + delimited(1, "\x08\x05\x10"+varint(123456789))), `{"at":5123.456789,"clock":null,"price":null}`},
+		example{own("\x00" + delimited(1, "\x08"+varint(-1)+"\x10"+varint(999_750_000))), `{"at":-0.25,"clock":null,"price":null}`},
+		example{own("\x00" + delimited(2, "\x18\x01\x20\x01")), `{"at":null,"clock":1000.000001,"price":null}`},
+		example{own("\x00" + delimited(3, delimited(1, "\x7d"))), `{"at":null,"clock":null,"price":125}`},
+		example{own("\x00" + delimited(3, delimited(1, "\x7d")+"\x18\x01")), `{"at":null,"clock":null,"price":12.5}`},
+		example{own("\x00" + delimited(3, delimited(1, "\x04")+"\x18\x03")), `{"at":null,"clock":null,"price":0.004}`},
+		example{own("\x00" + delimited(9, "new")), `{"at":null,"clock":null,"price":null}`},
+	)
+	if len(warnings) != 1 || !strings.Contains(warnings[0].Message, "field 9 of the Protobuf message M") {
+		t.Errorf("warnings: %+v", warnings)
+	}
+}

@@ -2,6 +2,7 @@ package converters
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -10,15 +11,16 @@ import (
 )
 
 func TestCharacterSets(t *testing.T) {
-	for name, ex := range map[string]example{
-		"UTF-8":     {"\xed\xa0\x80|\xe0\x80|\xf0\x9f\x98|\xc3", `"�|��|�|�"`},
-		"ISO8859_1": {"\xe9\x80", "\"é\u0080\""},
-		"Cp1252":    {"\x80\x80", `"€€"`},
-		"ASCII":     {"a\xe9", `"a�"`},
-		"UTF-16LE":  {"h\x00i", `"h�"`},
-		"SJIS":      {"\x8e\x52", `"山"`},
+	const bad = "error: ByteArrayConverter, or name its character set in converter.encoding"
+	for name, examples := range map[string][]example{
+		"UTF-8":     {{"caf\xe9", bad}, {"\xed\xa0\x80", bad}, {"\uFFFD", "\"\uFFFD\""}},
+		"ISO8859_1": {{"\xe9\x80", "\"é\u0080\""}},
+		"Cp1252":    {{"\x80\x80", `"€€"`}, {"\x81", bad}},
+		"ASCII":     {{"a\xe9", bad}},
+		"UTF-16LE":  {{"h\x00i", bad}, {"\x00\xd8h\x00", bad}, {"\xfd\xff", "\"\uFFFD\""}},
+		"SJIS":      {{"\x8e\x52", `"山"`}, {"\x8e", bad}},
 	} {
-		checkExamples(t, mustBuild(t, "String", map[string]string{"converter.encoding": name}), ex)
+		checkExamples(t, mustBuild(t, "String", map[string]string{"converter.encoding": name}), examples...)
 	}
 }
 
@@ -34,10 +36,15 @@ func TestHeadersLoseNothing(t *testing.T) {
 		example{"12e45678", `"12e45678"`},
 		example{"3.141592653589793", "3.141592653589793"},
 		example{"0.12345678901234567890", "0.12345678901234567890"},
-		example{"[1, 2.5]", "[1.0,2.5]"},
+		example{"[1, 300]", "[1,300]"},
+		example{"-2.5", "-2.5"},
+		example{`["a\"b"]`, `"[\"a\\\"b\"]"`},
 		example{"[16777217, 2.5]", `"[16777217, 2.5]"`},
 		example{deep, `"` + deep + `"`},
 	)
+	for _, text := range []string{"00501", "1.10", "1234e567", "+4712345678", "-0", " 5", "true ", "1.", "[007]", "[1, 2.5]", "{1:2,1:3}"} {
+		checkExamples(t, mustBuild(t, "SimpleHeader", nil), example{text, `"` + text + `"`})
+	}
 }
 
 func FuzzText(f *testing.F) {
@@ -48,10 +55,13 @@ func FuzzText(f *testing.F) {
 	f.Fuzz(func(t *testing.T, record string) {
 		for _, c := range converters {
 			d, err := convert(t, c, record)
+			if errors.Is(err, connect.ErrNotText) && !utf8.ValidString(record) {
+				continue
+			}
 			if err != nil || !json.Valid([]byte(render(t, d, connect.JSONOptions{Envelope: true}))) {
 				t.Fatal(err)
 			}
-			if got := d.Value.Text(); d.Value.Type() == connect.String && (!utf8.ValidString(got) || utf8.ValidString(record) && got != record) {
+			if got := d.Value.Text(); d.Value.Type() == connect.String && (!utf8.ValidString(got) || got != record) {
 				t.Fatalf("got %q", got)
 			}
 		}
@@ -59,7 +69,7 @@ func FuzzText(f *testing.F) {
 }
 
 // FuzzPlain covers the converters that FuzzText does not: text in any other
-// character set never fails, and a number has exactly its width.
+// character set is valid or refused, and a number has exactly its width.
 func FuzzPlain(f *testing.F) {
 	for _, seed := range []string{"", "\x01", "\xff\xfe", "\x1b$B!", "\xd8\x00\x00\x00\x80\x00\x00\x01"} {
 		f.Add(seed)
@@ -75,7 +85,7 @@ func FuzzPlain(f *testing.F) {
 	boolean := mustBuild(f, "Boolean", nil)
 	f.Fuzz(func(t *testing.T, record string) {
 		for i, c := range texts {
-			if d, err := convert(t, c, record); err != nil || !utf8.ValidString(d.Value.Text()) {
+			if d, err := convert(t, c, record); err != nil && !errors.Is(err, connect.ErrNotText) || !utf8.ValidString(d.Value.Text()) {
 				t.Fatalf("character set %d: got %q, %v", i, d.Value.Text(), err)
 			}
 		}

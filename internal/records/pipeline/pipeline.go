@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connect/debezium"
@@ -40,6 +41,7 @@ type Pipeline struct {
 	keys    connect.Keys
 	secrets []string
 	warn    func(connect.Warning)
+	sink    connect.Selective // nil if every key and header is used
 
 	// A local would escape through the Converter interface and be allocated.
 	encoded connect.Encoded
@@ -73,6 +75,9 @@ var errTruncate = errors.New("the record is a Debezium truncate, which this sink
 	"set truncate.enabled on a SQL sink that has that key, or drop truncates with a later Filter " +
 	"whose predicate is HasHeaderKey with name=" + debezium.TruncateHeader)
 
+// Feed says which sink gets the records. Until then, every key and header counts as used.
+func (p *Pipeline) Feed(sink connect.Sink) { p.sink, _ = sink.(connect.Selective) }
+
 // Process fills in r's key, value and headers and runs the transforms. The
 // caller has set r.Origin, r.Offset, r.Topic and r.Timestamp, and sets them
 // again before a retry. The result borrows from the arguments and the arena.
@@ -80,7 +85,7 @@ var errTruncate = errors.New("the record is a Debezium truncate, which this sink
 func (p *Pipeline) Process(ctx context.Context, arena *connect.Arena, r *connect.Record,
 	key, value []byte, headers []connect.RawHeader,
 ) (keep bool, err error) {
-	err = p.convert(ctx, arena, r, key, value, headers)
+	hasNotText, err := p.convert(ctx, arena, r, key, value, headers)
 	p.encoded = connect.Encoded{} // an idle task must not pin its last fetch
 	if err != nil {
 		return false, err
@@ -106,31 +111,61 @@ func (p *Pipeline) Process(ctx context.Context, arena *connect.Arena, r *connect
 	if p.refusesTruncates && len(p.steps) > 0 && debezium.IsUnwrappedTruncate(r) {
 		return false, &Error{StageTransform, "io.debezium.transforms.ExtractNewRecordState", errTruncate}
 	}
-	return true, nil
+	if hasNotText {
+		err = p.checkUsedText(r)
+	}
+	return err == nil, err
 }
 
 func (p *Pipeline) convert(ctx context.Context, arena *connect.Arena, r *connect.Record,
 	key, value []byte, headers []connect.RawHeader,
-) (err error) {
+) (hasNotText bool, err error) {
 	in := &p.encoded
 	in.Topic, in.Bytes, in.Headers = r.Topic, key, headers
 	if r.Key, err = p.key.instance.Convert(ctx, arena, in); err != nil {
-		return &Error{StageKey, p.key.class, err}
+		if !errors.Is(err, connect.ErrNotText) {
+			return false, &Error{StageKey, p.key.class, err}
+		}
+		r.Key, hasNotText = connect.NotText(key), true
 	}
 	in.Bytes = value
 	if r.Value, err = p.value.instance.Convert(ctx, arena, in); err != nil {
-		return &Error{StageValue, p.value.class, err}
+		return false, &Error{StageValue, p.value.class, err}
 	}
 	r.Headers = r.Headers[:0]
-	for i := range headers {
-		in.Bytes = headers[i].Value
+	for _, h := range headers {
+		in.Bytes = h.Value
 		data, err := p.header.instance.Convert(ctx, arena, in)
-		if err != nil {
-			return &Error{StageHeader, p.header.class, fmt.Errorf("header %.200q: %w", headers[i].Key, err)}
+		switch {
+		case errors.Is(err, connect.ErrNotText), !utf8.ValidString(h.Key):
+			data, hasNotText = connect.NotText(h.Value), true
+		case err != nil:
+			return false, p.headerFailure(h.Key, err)
 		}
-		r.Headers = append(r.Headers, connect.Header{Key: headers[i].Key, Data: data})
+		r.Headers = append(r.Headers, connect.Header{Key: h.Key, Data: data})
+	}
+	return hasNotText, nil
+}
+
+// checkUsedText runs after the transforms, which may replace a key, drop a
+// header or change the topic.
+func (p *Pipeline) checkUsedText(r *connect.Record) error {
+	if err := r.Key.CheckText("key"); err != nil && (p.sink == nil || p.sink.UsesKey(r)) {
+		return &Error{StageKey, p.key.class, err}
+	}
+	for _, h := range r.Headers {
+		if err := h.CheckText("header"); err != nil && (p.sink == nil || p.sink.UsesHeader(h.Key)) {
+			if !utf8.ValidString(h.Key) {
+				err = errors.New("its name is not valid UTF-8")
+			}
+			return p.headerFailure(h.Key, err)
+		}
 	}
 	return nil
+}
+
+func (p *Pipeline) headerFailure(name string, err error) error {
+	return &Error{StageHeader, p.header.class, fmt.Errorf("header %.200q: %w", name, err)}
 }
 
 func (s *step) failure(class string, err error) error {

@@ -20,6 +20,9 @@ func (d describing) Convert(_ context.Context, _ *connect.Arena, in *connect.Enc
 	if string(in.Bytes) == "bad" {
 		return connect.Data{}, errRefused
 	}
+	if string(in.Bytes) == "binary" {
+		return connect.Data{}, connect.ErrNotText
+	}
 	return connect.Data{Value: connect.StringValue(string(d))}, nil
 }
 
@@ -189,5 +192,36 @@ func TestProcessAllocatesNothing(t *testing.T) {
 	p, r, headers := mustBuild(t, "", guarded+"transforms.a.b.topic=x"), &connect.Record{}, make([]connect.RawHeader, 2)
 	if got := testing.AllocsPerRun(100, func() { _, _ = p.Process(t.Context(), nil, r, nil, nil, headers) }); got != 0 {
 		t.Errorf("got %v allocations per record", got)
+	}
+}
+
+// using is a sink that uses the header of its name, and the keys of the topic of its name.
+type using struct {
+	connect.Sink
+	name string
+}
+
+func (u using) UsesKey(r *connect.Record) bool { return r.Topic == u.name }
+func (u using) UsesHeader(name string) bool    { return name == u.name }
+
+func TestAKeyOrHeaderThatIsNotTextIsBadWhereItIsUsed(t *testing.T) {
+	for _, tc := range []struct {
+		sink         connect.Sink
+		value, stage string
+	}{
+		{nil, "", StageKey},
+		{using{name: "routed"}, "", StageKey},
+		{using{name: "trace"}, "", StageHeader},
+		{using{name: "\xff"}, "", StageHeader},
+		{using{name: "other"}, "", ""},
+		{using{name: "other"}, "binary", StageValue},
+	} {
+		p, _ := New(testRegistry(), nil, map[string]string{"transforms": "a", "transforms.a.type": "test.Route", "transforms.a.topic": "routed"})
+		p.Feed(tc.sink)
+		headers := []connect.RawHeader{{Key: "trace", Value: []byte("binary")}, {Key: "\xff"}}
+		keep, err := p.Process(t.Context(), new(connect.Arena), new(connect.Record), []byte("binary"), []byte(tc.value), headers)
+		if failure, _ := errors.AsType[*Error](err); keep != (tc.stage == "") || !keep && failure.Stage != tc.stage {
+			t.Errorf("%+v: got %v", tc, err)
+		}
 	}
 }

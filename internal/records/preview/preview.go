@@ -9,9 +9,12 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/backoff"
 	"github.com/sinkworker/sinkworker/internal/base/redact"
+	"github.com/sinkworker/sinkworker/internal/records/converters/registry"
 	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 )
 
@@ -40,6 +43,9 @@ func (p *Printer) Print(ctx context.Context, s Sample) error {
 		Topic: s.Topic, Timestamp: s.Timestamp,
 	}
 	keep, err := p.pipeline.Process(ctx, &p.arena, &r, s.Key, s.Value, s.Headers)
+	if errors.Is(err, registry.ErrPending) && backoff.Sleep(ctx, time.Second) == nil { // nothing else waits here
+		return p.Print(ctx, s)
+	}
 	line := p.line[:0]
 	switch failure, _ := errors.AsType[*pipeline.Error](err); {
 	case ctx.Err() != nil:

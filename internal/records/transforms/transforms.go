@@ -66,6 +66,9 @@ func (t onKey) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 	if debezium.IsUnwrappedTruncate(r) {
 		return true, nil
 	}
+	if err := r.Key.CheckText("key"); err != nil {
+		return false, fmt.Errorf("the key: %w", err)
+	}
 	return true, t.apply(arena, r, &r.Key)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/java/tostring"
@@ -12,8 +13,18 @@ import (
 	"github.com/sinkworker/sinkworker/internal/records/converters/registry"
 )
 
-// applyLogicalType gives n one of Connect's own types, if one is the same. The
-// others, such as timestamp-micros, stay the primitives that hold them.
+// longTimes are the logical types of a long that Connect has no type for.
+var longTimes = map[string]connect.Temporal{
+	"time-micros":            {Kind: connect.TimeOfDay, Unit: time.Microsecond, WallClock: true},
+	"timestamp-micros":       {Kind: connect.Timestamp, Unit: time.Microsecond},
+	"timestamp-nanos":        {Kind: connect.Timestamp, Unit: time.Nanosecond},
+	"local-timestamp-millis": {Kind: connect.Timestamp, Unit: time.Millisecond, WallClock: true},
+	"local-timestamp-micros": {Kind: connect.Timestamp, Unit: time.Microsecond, WallClock: true},
+	"local-timestamp-nanos":  {Kind: connect.Timestamp, Unit: time.Nanosecond, WallClock: true},
+}
+
+// applyLogicalType gives n the name that carries its meaning. Other logical
+// types, such as uuid, stay the primitives that hold them.
 func applyLogicalType(n *node, schema connect.Value) {
 	narrow := decode.Member(schema, "connect.type").Text()
 	switch logical := strings.ToLower(decode.Member(schema, "logicalType").Text()); {
@@ -25,6 +36,8 @@ func applyLogicalType(n *node, schema connect.Value) {
 		}
 	case logical == "timestamp-millis" && n.kind == longKind:
 		n.typ = decode.Logical(connect.TimestampName)
+	case n.kind == longKind:
+		n.typ.Head.Name = longTimes[logical].SchemaName()
 	case n.kind != intKind:
 	case logical == "date":
 		n.typ = decode.Logical(connect.DateName)

@@ -54,5 +54,7 @@ func (o options) compile(source registry.Source) (registry.Decoder, error) {
 		return nil, fmt.Errorf("it is invalid: %w", err)
 	}
 	schemas, err := decode.NewSchemas(root.typ)
-	return &decoder{root: root, schemas: schemas}, err
+	// Connect wraps data that has no schema in this record, at every level.
+	schemaless := root.typ.Head.Name == namespace+"Anything"
+	return &decoder{root: root, schemas: schemas, schemaless: schemaless}, err
 }

@@ -15,8 +15,9 @@ var errTruncated = errors.New("the Avro data ends early, or holds an invalid len
 
 type decoder struct {
 	decode.Builder
-	root    *node
-	schemas *decode.Schemas
+	root       *node
+	schemas    *decode.Schemas
+	schemaless bool // the root is an Anything
 
 	rest []byte
 	err  error // the first; reads after it give zeros
@@ -28,6 +29,7 @@ func (d *decoder) Decode(arena *connect.Arena, m registry.Message) (connect.Data
 
 	var v connect.Value
 	if d.root.kind == bytesKind { // Confluent's serializers leave out its length
+		d.rest = nil
 		v = d.bytes(d.root, m.Payload)
 	} else {
 		v = d.value(d.root, 0)
@@ -35,8 +37,10 @@ func (d *decoder) Decode(arena *connect.Arena, m registry.Message) (connect.Data
 	switch {
 	case d.err != nil:
 		return connect.Data{}, d.err
-	case v.IsNull():
-		return connect.Data{}, nil
+	case len(d.rest) > 0:
+		return connect.Data{}, fmt.Errorf("%d bytes follow the Avro value, so it was not written with this schema", len(d.rest))
+	case v.IsNull(), d.schemaless:
+		return connect.Data{Value: v}, nil
 	}
 	return d.schemas.Of(v)
 }
@@ -72,7 +76,7 @@ func (d *decoder) take(n int64) []byte {
 func (d *decoder) index(count int, what string) int {
 	i := d.long()
 	if uint64(i) >= uint64(count) {
-		d.fail(fmt.Errorf("the index %d is not that of one of %d %s", i, count, what))
+		d.fail(fmt.Errorf("the index %s is not that of one of %d %s", connect.Quote("%d", i), count, what))
 	}
 	if d.err != nil {
 		return -1
@@ -87,9 +91,10 @@ func (d *decoder) value(n *node, depth int) connect.Value {
 	switch n.kind {
 	case nullKind:
 	case booleanKind:
-		if b := d.take(1); len(b) == 1 {
+		if b := d.take(1); len(b) == 1 && b[0] <= 1 {
 			return connect.BoolValue(b[0] == 1)
 		}
+		d.fail(errors.New("a boolean is neither 0 nor 1"))
 	case intKind:
 		v, err := decode.Int(&n.typ.Head, d.long())
 		if err != nil {
@@ -111,7 +116,7 @@ func (d *decoder) value(n *node, depth int) connect.Value {
 	case fixedKind:
 		return d.bytes(n, d.take(int64(n.size)))
 	case stringKind:
-		return decode.String(d.Arena, d.take(d.long()))
+		return d.text()
 	case enumKind:
 		if i := d.index(len(n.symbols), "symbols"); i >= 0 {
 			return n.symbols[i]
@@ -128,6 +133,14 @@ func (d *decoder) value(n *node, depth int) connect.Value {
 		return d.union(n, depth+1)
 	}
 	return connect.Value{}
+}
+
+func (d *decoder) text() connect.Value {
+	v, err := decode.String(d.take(d.long()))
+	if err != nil {
+		return d.fail(err)
+	}
+	return v
 }
 
 func (d *decoder) bytes(n *node, b []byte) connect.Value {
@@ -152,7 +165,24 @@ func (d *decoder) record(n *node, depth int) connect.Value {
 			break
 		}
 	}
+	if d.schemaless && !n.isMapEntry {
+		return d.only(values)
+	}
 	return connect.StructValue(values)
+}
+
+// only returns the one field of an Anything that is set.
+func (d *decoder) only(fields []connect.Value) (set connect.Value) {
+	for _, v := range fields {
+		switch {
+		case v.IsNull():
+		case !set.IsNull():
+			return d.fail(errors.New("an Anything holds more than one value"))
+		default:
+			set = v
+		}
+	}
+	return set
 }
 
 func (d *decoder) union(n *node, depth int) connect.Value {
@@ -181,7 +211,7 @@ func (d *decoder) collection(n *node, depth int) connect.Value {
 		}
 		for ; count > 0 && d.err == nil; count-- {
 			if n.kind == mapKind {
-				d.Stack = append(d.Stack, decode.String(d.Arena, d.take(d.long())))
+				d.Stack = append(d.Stack, d.text())
 			}
 			if item := d.value(n.children[0], depth); n.kind == entriesKind {
 				d.Stack = append(d.Stack, item.Items()...)

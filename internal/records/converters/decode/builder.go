@@ -22,6 +22,9 @@ var (
 	ErrTooLarge = errors.New("it expands to more values than a record of its size may hold")
 )
 
+// maxValues bounds a record of any size to about 100 MB of values.
+const maxValues = 4 << 20
+
 // keptScratch is the most scratch space, in items, that outlives a record.
 const keptScratch = 16 << 10
 
@@ -43,7 +46,7 @@ func (b *Builder) Start(arena *connect.Arena, size int) {
 	}
 	b.Arena, b.Stack = arena, b.Stack[:0]
 	// A null or an absent field takes no bytes, so size alone bounds nothing.
-	b.budget = min(64<<10+256*size, 2<<20+2*size)
+	b.budget = min(64<<10+256*size, 2<<20+2*size, maxValues)
 }
 
 // Spend counts n values, or as much work, against the record's limit, and
@@ -72,6 +75,9 @@ func (b *Builder) pop(mark int, items []connect.Value) []connect.Value {
 	b.Stack = b.Stack[:mark]
 	out := b.Arena.Values(len(items))
 	copy(out, items)
+	if mark == 0 && len(items) > keptScratch {
+		b.Stack = nil // or an idle task would keep it
+	}
 	return out
 }
 

@@ -21,35 +21,14 @@ const (
 // MillisPerDay is the length of a day, and the highest Time.
 const MillisPerDay = 24 * 60 * 60 * 1000
 
-// String returns b as a String, borrowed if it is valid UTF-8.
-func String(arena *connect.Arena, b []byte) connect.Value {
-	if utf8.Valid(b) {
-		return connect.BorrowedString(b)
-	}
-	out := arena.Bytes(3 * len(b))[:0]
-	for len(b) > 0 {
-		r, size := utf8.DecodeRune(b)
-		if r == utf8.RuneError && size == 1 {
-			size = malformedLength(b)
-		}
-		out, b = utf8.AppendRune(out, r), b[size:]
-	}
-	return connect.BorrowedString(out)
-}
+var errNotUTF8 = fmt.Errorf("%w in UTF-8", connect.ErrNotText)
 
-// malformedLength returns how many bytes Java replaces with one U+FFFD: as much
-// as could start a character, or a whole encoded surrogate.
-func malformedLength(b []byte) int {
-	lead := b[0]
-	if lead < 0xE0 || lead > 0xF4 || len(b) == 1 ||
-		lead == 0xE0 && b[1] < 0xA0 || lead == 0xF0 && b[1] < 0x90 || lead == 0xF4 && b[1] > 0x8F {
-		return 1
+// String borrows b as a String, if it is valid UTF-8.
+func String(b []byte) (connect.Value, error) {
+	if !utf8.Valid(b) {
+		return connect.Value{}, errNotUTF8
 	}
-	n := 1
-	for n < min(3, len(b)) && !utf8.RuneStart(b[n]) {
-		n++
-	}
-	return n
+	return connect.BorrowedString(b), nil
 }
 
 // Int returns n as a value of the integer schema, if it is in range.

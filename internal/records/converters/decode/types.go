@@ -22,6 +22,7 @@ type Type struct {
 type Record struct {
 	Fields []Field
 	Union  bool // at most one field is set
+	Open   bool // its JSON may have members that are no fields
 
 	indexes map[string]int
 }

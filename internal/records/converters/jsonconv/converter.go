@@ -18,8 +18,8 @@ func Class() connect.Class[connect.Converter] {
 				Help: `Whether records have a schema, in a {"schema","payload"} envelope or in schema.content.`},
 			{Name: "schema.content", Type: connect.StringKey,
 				Help: "The schema of every record, which then has no envelope. It needs schemas.enable."},
-			{Name: "replace.null.with.default", Type: connect.BoolKey, Default: "true",
-				Help: "Whether a null or missing field takes its schema's default."},
+			{Name: "replace.null.with.default", Type: connect.BoolKey,
+				Help: "Whether a null or missing field takes its schema's default. If it is unset, only a missing one does."},
 			{Name: "decimal.format", Type: connect.StringKey, Default: "BASE64", Choices: []string{"BASE64", "NUMERIC"},
 				Help: "How decimals are written. Both forms are read, whichever is set."},
 			{Name: "schemas.cache.size", Type: connect.IntKey, Default: "1000",
@@ -44,8 +44,10 @@ type converter struct {
 
 func newConverter(cfg *connect.Config) (connect.Converter, error) {
 	c := &converter{plans: make(map[string]*plan), maxPlans: cfg.Int("schemas.cache.size")}
-	if !cfg.Bool("replace.null.with.default") {
-		c.Dialect = ConnectKeepingNulls
+	if cfg.Bool("replace.null.with.default") {
+		c.Dialect = ConnectReplacingNulls
+	} else if cfg.IsSet("replace.null.with.default") {
+		c.Dialect = ConnectWithoutDefaults
 	}
 	switch content := cfg.String("schema.content"); {
 	case !cfg.Bool("schemas.enable"):
@@ -102,7 +104,7 @@ func (c *converter) envelope(arena *connect.Arena, data []byte) (connect.Data, e
 			payload, i = c.typed(p.root, i, 1)
 		}
 	}
-	if i != failed && (p == nil || payloadAt == 0) {
+	if i = c.finish(i); i != failed && (p == nil || payloadAt == 0) {
 		return connect.Data{}, errNoEnvelope
 	}
 	if i != failed && decodedWith != p {

@@ -1,9 +1,9 @@
 // Package jsonconv is Connect's JsonConverter, and the JSON decoder under it.
 //
 // The decoder makes one pass, borrows strings from its input, and allocates only
-// in the arena. It accepts what Connect's does, which includes leading zeros and
-// anything at all after the first value. Where Connect would silently change a
-// value, such as an integer that is out of range, it returns an error.
+// in the arena. It accepts leading zeros, as Connect's does. Where Connect would
+// silently change or drop something, such as an integer that is out of range or
+// text after the value, it returns an error.
 package jsonconv
 
 import (
@@ -23,10 +23,12 @@ import (
 type Dialect uint8
 
 const (
-	// Connect is JsonConverter's: a null or absent value takes its default.
+	// Connect is JsonConverter's: an absent field takes its default, and a null does not.
 	Connect Dialect = iota
-	// ConnectKeepingNulls is JsonConverter's with replace.null.with.default=false.
-	ConnectKeepingNulls
+	// ConnectReplacingNulls is that with replace.null.with.default=true: both do.
+	ConnectReplacingNulls
+	// ConnectWithoutDefaults is that with replace.null.with.default=false: neither does.
+	ConnectWithoutDefaults
 	// JSONSchema is JsonSchemaConverter's: a null stays null where it may, and a
 	// map that is not an object is an array of {"key","value"}.
 	JSONSchema
@@ -36,23 +38,30 @@ const (
 type Decoder struct {
 	Dialect Dialect
 
+	// Unlisted is the members that the last document had in open records.
+	Unlisted []Member
+
 	decode.Builder
 	data       []byte
 	err        error
 	roundsHuge bool // an integer beyond 64 bits is a Float64
 }
 
-// Decode returns the first value in data, as the type t, which may be nil.
+// Member is a member of an object whose record has no field for it.
+type Member struct {
+	Of    *decode.Record
+	Name  string
+	Value connect.Value
+}
+
+// Decode returns the one value in data, as the type t, which may be nil.
 func (d *Decoder) Decode(arena *connect.Arena, t *decode.Type, data []byte) (connect.Value, error) {
-	c, start := d.start(arena, data)
+	_, start := d.start(arena, data)
 	if t == nil && start == len(d.data) {
 		return connect.Value{}, nil
 	}
 	v, end := d.typed(t, start, 0)
-	if end != failed && c != '{' && c != '[' && c != '"' {
-		end = d.endOfWord(c, end)
-	}
-	if end == failed {
+	if d.finish(end) == failed {
 		return connect.Value{}, d.err
 	}
 	return v, nil
@@ -72,16 +81,17 @@ func (d *Decoder) start(arena *connect.Arena, data []byte) (byte, int) {
 		}
 	}
 	d.Start(arena, len(data))
-	d.data = data
+	d.data, d.Unlisted = data, nil
 	return token(data, 0)
 }
 
-// endOfWord refuses a number or literal that runs into what follows it.
-func (d *Decoder) endOfWord(first byte, end int) int {
-	c, next := token(d.data, end)
-	isLiteral, continuesWord := first >= 'a', c-'0' <= 9 || (c|0x20)-'a' < 26 || c == '_' || c >= 0x80
-	if next == end && next < len(d.data) && (!isLiteral || continuesWord) {
-		_, end = d.expected(end, "a space or the end")
+// finish refuses all but white space after the document's value.
+func (d *Decoder) finish(end int) int {
+	if end == failed {
+		return failed
+	}
+	if _, end = token(d.data, end); end < len(d.data) {
+		_, end = d.expected(end, "the end, after its one value,")
 	}
 	return end
 }
@@ -121,11 +131,14 @@ func (d *Decoder) longNumber(text string, end int) (connect.Value, int) {
 		}
 		return connect.Int64Value(n), end
 	}
-	v, err := parseFloat(text, connect.Float64)
-	if err != nil {
-		return d.fail(fmt.Errorf("byte %d: %w", end-len(text), err))
+	f, err := strconv.ParseFloat(text, 64)
+	switch {
+	case err != nil:
+		return d.fail(fmt.Errorf("the number at byte %d does not fit in a double", end-len(text)))
+	case d.roundsHuge:
+		return connect.Float64Value(f), end
 	}
-	return v, end
+	return connect.Float64Value(f).WithDigits(text), end
 }
 
 // object reads a Map whose values are of the type item.
@@ -133,6 +146,9 @@ func (d *Decoder) object(item *decode.Type, i, depth int) (connect.Value, int) {
 	data, mark := d.data, len(d.Stack)
 	i, more := d.first(i, '}', depth)
 	for more {
+		if !d.Spend(2) {
+			return d.fail(decode.ErrTooLarge)
+		}
 		var name, v connect.Value
 		if name, i = d.name(i); i == failed {
 			break
@@ -159,6 +175,9 @@ func (d *Decoder) array(item *decode.Type, i, depth int) (connect.Value, int) {
 	mark := len(d.Stack)
 	i, more := d.first(i, ']', depth)
 	for ; more; i, more = d.next(i, ']') {
+		if !d.Spend(1) {
+			return d.fail(decode.ErrTooLarge)
+		}
 		var v connect.Value
 		v, i = d.typed(item, i, depth+1)
 		d.Stack = append(d.Stack, v)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -27,7 +28,7 @@ func (d *Decoder) expected(i int, what string) (connect.Value, int) {
 	if i >= len(d.data) {
 		return d.fail(fmt.Errorf("invalid JSON: it ends after %d bytes, where %s should be", len(d.data), what))
 	}
-	return d.fail(fmt.Errorf("invalid JSON: byte %d is %+q, where %s should be", i, d.data[i:i+1], what))
+	return d.fail(fmt.Errorf("invalid JSON: byte %d is %s, where %s should be", i, connect.Quote("%+q", d.data[i:i+1]), what))
 }
 
 // token skips white space, and returns the next byte, or 0 at the end.
@@ -166,9 +167,10 @@ func (d *Decoder) unescape(start, end int) (connect.Value, int) {
 		}
 		i += 6
 		if utf16.IsSurrogate(r) {
-			if r = utf16.DecodeRune(r, codeUnit(data[i:])); r != utf8.RuneError {
-				i += 6
+			if r = utf16.DecodeRune(r, codeUnit(data[i:])); r == utf8.RuneError {
+				return d.fail(fmt.Errorf("%w: byte %d starts half of a surrogate pair", connect.ErrNotText, i-6))
 			}
+			i += 6
 		}
 		out = utf8.AppendRune(out, r)
 	}
@@ -246,13 +248,18 @@ func parseFloat(text string, t connect.Type) (connect.Value, error) {
 	}
 	f, err := strconv.ParseFloat(text, size)
 	switch {
-	case err != nil:
+	case err != nil, f == 0 && !isZero(text):
 		return connect.Value{}, errors.New("the number does not fit in a " + t.String())
 	case t == connect.Float32:
 		return connect.Float32Value(float32(f)), nil
 	default:
 		return connect.Float64Value(f), nil
 	}
+}
+
+func isZero(number string) bool {
+	rest := strings.TrimLeft(number, "-0.")
+	return rest == "" || rest[0]|0x20 == 'e'
 }
 
 // skip checks a value without building it.

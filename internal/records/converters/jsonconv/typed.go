@@ -72,7 +72,7 @@ func kindOf(first byte) string {
 
 func (d *Decoder) null(t *decode.Type, absent bool, end int) (connect.Value, int) {
 	head := &t.Head
-	takesDefault := d.Dialect == Connect || d.Dialect == JSONSchema && (absent || !head.Optional)
+	takesDefault := d.Dialect == ConnectReplacingNulls || absent && d.Dialect != ConnectWithoutDefaults
 	switch {
 	case takesDefault && !head.Default.IsNull():
 		if !d.Spend(len(head.Default.Items())) {
@@ -81,6 +81,8 @@ func (d *Decoder) null(t *decode.Type, absent bool, end int) (connect.Value, int
 		return head.Default, end
 	case head.Optional:
 		return connect.Value{}, end
+	case !head.Default.IsNull() && d.Dialect != JSONSchema:
+		return d.fail(fmt.Errorf("a required %s is null or missing: for its default, set the converter's replace.null.with.default=true", head.Type))
 	default:
 		return d.fail(fmt.Errorf("a required %s is null or missing", head.Type))
 	}
@@ -104,10 +106,13 @@ func (d *Decoder) typedNumber(s *connect.Schema, start int) (connect.Value, int)
 		v, err = decode.Int(s, v.Int())
 	case s.Type.IsInteger():
 		v, err = wholeNumber(s, text)
-	case s.Type == connect.Float64 && v.Type() == connect.Int64:
+	case s.Type == connect.Float64 && v.Type() == connect.Int64 && max(v.Int(), -v.Int()) < 1<<53:
 		v = connect.Float64Value(float64(v.Int()))
 	case s.Type.IsFloat():
 		v, err = parseFloat(text, s.Type)
+		if d.Dialect == JSONSchema { // whose "number" has any precision
+			v = v.WithDigits(text)
+		}
 	case s.Name == connect.DecimalName:
 		number, ok := decode.ParseNumber(text)
 		if !ok {
@@ -159,7 +164,7 @@ func (d *Decoder) quoted(s *connect.Schema, start int) (connect.Value, int) {
 	return d.result(v, err, end)
 }
 
-// fields reads a Struct, and passes over members that it has no field for.
+// fields reads a Struct.
 func (d *Decoder) fields(r *decode.Record, i, depth int) (connect.Value, int) {
 	if !d.Spend(len(r.Fields)) {
 		return d.fail(decode.ErrTooLarge)
@@ -169,6 +174,7 @@ func (d *Decoder) fields(r *decode.Record, i, depth int) (connect.Value, int) {
 	inOrder, marked := 0, false
 	i, more := d.first(i, '}', depth)
 	for at := 0; more; at++ {
+		nameAt := i
 		if at < len(values) && hasPrefixAt(data, i, r.Fields[at].JSONKey) {
 			i += len(r.Fields[at].JSONKey)
 		} else if at, i = d.findField(r, i); i == failed {
@@ -181,7 +187,7 @@ func (d *Decoder) fields(r *decode.Record, i, depth int) (connect.Value, int) {
 			marked = true
 		}
 		if at < 0 {
-			i = d.skip(i, depth+1)
+			i = d.unlisted(r, nameAt, depth+1)
 		} else if values[at], i = d.typed(r.Fields[at].Type, i, depth+1); i == failed {
 			return d.fail(decode.InField(r.Fields[at].Name, d.err))
 		}
@@ -201,6 +207,22 @@ func (d *Decoder) fields(r *decode.Record, i, depth int) (connect.Value, int) {
 	return connect.StructValue(values), i
 }
 
+// unlisted reads a member that r has no field for.
+func (d *Decoder) unlisted(r *decode.Record, i, depth int) int {
+	name, i := d.name(i)
+	switch {
+	case !r.Open:
+		_, i = d.fail(decode.InField(name.Text(), errors.New("its schema has no such field: add it there")))
+	case !d.Spend(4): // what a Member takes
+		_, i = d.fail(decode.ErrTooLarge)
+	default:
+		var v connect.Value
+		v, i = d.value(i, depth)
+		d.Unlisted = append(d.Unlisted, Member{r, name.Text(), v})
+	}
+	return i
+}
+
 // markAbsent fills values with a type that decoding never gives.
 func markAbsent(values []connect.Value) {
 	for i := range values {
@@ -218,6 +240,9 @@ func (d *Decoder) entries(t *decode.Type, i, depth int) (connect.Value, int) {
 	mark := len(d.Stack)
 	i, more := d.first(i, ']', depth)
 	for ; more; i, more = d.next(i, ']') {
+		if !d.Spend(2) {
+			return d.fail(decode.ErrTooLarge)
+		}
 		if d.Dialect == JSONSchema {
 			i = d.namedEntry(t, i, depth+1)
 		} else {
@@ -261,7 +286,7 @@ func (d *Decoder) namedEntry(t *decode.Type, i, depth int) int {
 				item, i = d.typed(t.Item, i, depth+1)
 				hasItem = true
 			default:
-				i = d.skip(i, depth+1)
+				_, i = d.fail(errors.New(`a map's entry has more than "key" and "value"`))
 			}
 		}
 	}

@@ -25,8 +25,8 @@ func Class(pool *registry.Pool) connect.Class[connect.Converter] {
 				Help: "Whether a oneOf of one type is that type, and not a struct."},
 			connect.Key{Name: "json.fail.invalid.schema", Type: connect.BoolKey, Default: "false", Effect: connect.Refused,
 				Help: "Types and required properties are checked, and a schema's other constraints are not."},
-			connect.Key{Name: "preserve.additional.properties", Type: connect.BoolKey, Default: "false", Effect: connect.Refused,
-				Help: "Properties that an object's schema does not list are left out."},
+			connect.Key{Name: "preserve.additional.properties", Type: connect.BoolKey, Default: "false",
+				Help: "Properties that an object's schema allows but does not list are kept, whichever is set."},
 		).With(registry.Ignored("It concerns writing.", "decimal.format object.additional.properties")...).
 			With(registry.Ignored("Every draft is read alike.", "ignore.modern.dialects")...),
 		New: func(cfg *connect.Config) (connect.Converter, error) {
@@ -58,8 +58,11 @@ type decoder struct {
 
 func (d *decoder) Decode(arena *connect.Arena, m registry.Message) (connect.Data, error) {
 	v, err := d.json.Decode(arena, d.root, m.Payload)
-	if err != nil {
+	switch {
+	case err != nil:
 		return connect.Data{}, err
+	case len(d.json.Unlisted) > 0:
+		return d.decodeWidened(arena, m.Payload)
 	}
 	return d.schemas.Of(v)
 }

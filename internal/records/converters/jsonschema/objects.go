@@ -33,7 +33,7 @@ func (p *parser) object(s schema, depth int) (*decode.Type, error) {
 		return nil, err
 	}
 	others := s.get("additionalProperties")
-	isClosed := others.Type() == connect.Bool && !others.Bool() && s.get("patternProperties").IsNull()
+	isClosed := s.forbids("additionalProperties") || s.forbids("unevaluatedProperties")
 	switch {
 	case s.get("connect.type").Text() == "map", len(props.list) == 0 && others.Type() == connect.Map:
 		item, err := p.parse(others, depth)
@@ -42,9 +42,14 @@ func (p *parser) object(s schema, depth int) (*decode.Type, error) {
 		return verbatim(), nil
 	}
 	t := decode.NewStruct("")
-	p.structs[&members[0]] = t
+	t.Record.Open, p.structs[&members[0]] = !isClosed, t
 	p.unfilled = append(p.unfilled, func() error { return p.fill(t.Record, props) })
 	return t, nil
+}
+
+// forbids reports whether the keyword is false, and no pattern lets other properties in.
+func (s schema) forbids(keyword string) bool {
+	return s.get(keyword).Equal(connect.BoolValue(false)) && s.get("patternProperties").IsNull()
 }
 
 // collect adds the properties of s. Those of an alternative are never required.

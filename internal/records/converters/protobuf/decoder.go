@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -24,6 +23,10 @@ type decoder struct {
 	// pending is a stack of the fields that can't be stored as they come, since
 	// later bytes may add to them or replace them.
 	pending []occurrence
+
+	// The record's last field that its schema lacks, if there is one.
+	skipped   protowire.Number
+	skippedIn *message
 }
 
 // occurrence is a field as it is on the wire.
@@ -35,6 +38,7 @@ type occurrence struct {
 
 func (d *decoder) start(arena *connect.Arena, size int) {
 	d.Start(arena, size)
+	d.skippedIn = nil
 	if d.pending = d.pending[:0]; cap(d.pending) > 16<<10 {
 		d.pending = nil
 	}
@@ -101,13 +105,16 @@ func (d *decoder) scan(m *message, values []connect.Value, b []byte) (err error)
 			if n = protowire.ConsumeFieldValue(number, wire, b); n < 0 {
 				return errMalformed
 			}
-			b = b[n:]
+			b, d.skipped, d.skippedIn = b[n:], number, m
 			continue
 		}
 		if o.bits, o.content, n = consume(wire, b); n < 0 {
 			return decode.InField(o.name, errMalformed)
 		}
 		if b = b[n:]; o.repeated || o.inOneof || o.message != nil {
+			if !d.Spend(2) { // the occurrence, and its value
+				return decode.ErrTooLarge
+			}
 			d.pending = append(d.pending, o)
 		} else if values[o.slot], err = d.scalar(o); err != nil {
 			return decode.InField(o.name, err)
@@ -217,6 +224,9 @@ func (d *decoder) pushPacked(f *field, b []byte) error {
 		if n < 0 {
 			return errMalformed
 		}
+		if !d.Spend(1) {
+			return decode.ErrTooLarge
+		}
 		v, err := d.scalar(occurrence{field: f, bits: bits})
 		if err != nil {
 			return err
@@ -229,13 +239,7 @@ func (d *decoder) pushPacked(f *field, b []byte) error {
 func (d *decoder) scalar(o occurrence) (connect.Value, error) {
 	switch o.kind {
 	case protoreflect.StringKind:
-		if !o.strictUTF8 {
-			return decode.String(d.Arena, o.content), nil
-		}
-		if !utf8.Valid(o.content) {
-			return connect.Value{}, errors.New("the string is not valid UTF-8")
-		}
-		return connect.BorrowedString(o.content), nil
+		return decode.String(o.content)
 	case protoreflect.BytesKind:
 		return connect.BytesValue(o.content), nil
 	case protoreflect.BoolKind:

@@ -38,7 +38,7 @@ type field struct {
 	// In a oneof that is a struct, the field is at member among width.
 	member, width int
 
-	repeated, isMap, inOneof, strictUTF8 bool
+	repeated, isMap, inOneof bool
 
 	symbols  map[int32]connect.Value // of an enum that is read as its name
 	enumName string
@@ -49,15 +49,16 @@ type field struct {
 type planner struct {
 	options
 	messages map[protoreflect.FullName]*message
+	scales   map[protoreflect.FullName]int // of Decimals that declare none; 0 if absent
 }
 
-func (o options) planRoot(descriptor protoreflect.MessageDescriptor) *root {
-	p := planner{o, make(map[protoreflect.FullName]*message)}
+func (o options) planRoot(descriptor protoreflect.MessageDescriptor, scales map[protoreflect.FullName]int) *root {
+	p := planner{o, make(map[protoreflect.FullName]*message), scales}
 	m, err := p.message(descriptor)
 	if err != nil {
 		return &root{err: err}
 	}
-	r := &root{field: &field{message: m, typ: m.typ}}
+	r := &root{descriptor: descriptor, scales: scales, field: &field{message: m, typ: m.typ}}
 	if o.unwrapRoot && isWrapper(descriptor) {
 		r.field.unwrap()
 	}
@@ -144,7 +145,7 @@ func (p *planner) addOneof(m *message, oneof protoreflect.OneofDescriptor) error
 func (p *planner) field(m *message, fd protoreflect.FieldDescriptor) (*field, *decode.Type, error) {
 	f := &field{
 		name: string(fd.Name()), kind: fd.Kind(), slot: len(m.unset), group: len(m.unset),
-		repeated: fd.Cardinality() == protoreflect.Repeated, strictUTF8: fd.Syntax() != protoreflect.Proto2,
+		repeated: fd.Cardinality() == protoreflect.Repeated,
 	}
 	if number := fd.Number(); int(number) < len(m.low) {
 		m.low[number] = f
@@ -240,7 +241,7 @@ func (p *planner) planMessageField(f *field, fd protoreflect.FieldDescriptor) (e
 	case p.unwrapFields && isWrapper(descriptor):
 		f.unwrap()
 	default:
-		planWellKnown(f, fd)
+		p.planWellKnown(f, fd)
 	}
 	f.typ = f.typ.Optional()
 	return nil

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -110,9 +111,11 @@ type fileDecoder struct {
 }
 
 type root struct {
-	field   *field
-	schemas *decode.Schemas
-	err     error
+	descriptor protoreflect.MessageDescriptor
+	scales     map[protoreflect.FullName]int
+	field      *field
+	schemas    *decode.Schemas
+	err        error
 }
 
 func (d *fileDecoder) Decode(arena *connect.Arena, m registry.Message) (_ connect.Data, err error) {
@@ -127,12 +130,40 @@ func (d *fileDecoder) Decode(arena *connect.Arena, m registry.Message) (_ connec
 	if err != nil {
 		return connect.Data{}, err
 	}
-	d.start(arena, len(m.Payload))
-	v, err := d.message(d.last.field, m.Payload, 0)
+	v, err := d.decodeWidening(arena, m.Payload)
 	if err != nil {
 		return connect.Data{}, err
 	}
+	if d.skippedIn != nil {
+		m.Warn(connect.Warning{Kind: "unknown_fields", Count: 1, Message: fmt.Sprintf(
+			"field %d of the Protobuf message %s was skipped, since the record's schema has no such field of that type: "+
+				"register the schema that its producer writes with", d.skipped, d.skippedIn.typ.Head.Name)})
+	}
 	return d.last.schemas.Of(v)
+}
+
+// decodeWidening raises the scale of a Decimal that declares none, for this and
+// later records, when a value has more places.
+func (d *fileDecoder) decodeWidening(arena *connect.Arena, payload []byte) (connect.Value, error) {
+	const maxWidenings = 100
+	d.start(arena, len(payload))
+	for widenings := 0; ; widenings++ {
+		v, err := d.message(d.last.field, payload, 0)
+		if err == nil {
+			return v, nil
+		}
+		narrow, ok := errors.AsType[*scaleError](err)
+		if !ok || widenings == maxWidenings {
+			return v, err
+		}
+		scales := maps.Clone(d.last.scales)
+		scales[narrow.field] = narrow.scale
+		wider := d.planRoot(d.last.descriptor, scales)
+		if wider.err != nil {
+			return v, wider.err
+		}
+		*d.last, d.Stack, d.pending = *wider, d.Stack[:0], d.pending[:0]
+	}
 }
 
 // selectRoot sets last to the message that a list of indexes names, and returns
@@ -147,7 +178,7 @@ func (d *fileDecoder) selectRoot(b []byte) (rest []byte, err error) {
 	}
 	r := d.roots[descriptor]
 	if r == nil {
-		r = d.planRoot(descriptor)
+		r = d.planRoot(descriptor, map[protoreflect.FullName]int{})
 		d.roots[descriptor] = r
 	}
 	if r.err == nil {

@@ -30,7 +30,7 @@ func (f *field) unwrap() {
 
 // planWellKnown gives f one of Connect's logical types, if its message is one.
 // The number of fields is checked since a schema may define these names itself.
-func planWellKnown(f *field, fd protoreflect.FieldDescriptor) {
+func (p *planner) planWellKnown(f *field, fd protoreflect.FieldDescriptor) {
 	switch name, width := fd.Message().FullName(), len(f.message.unset); {
 	case name == "google.protobuf.Timestamp" && width == 2:
 		f.typ, f.collapse = decode.Logical(connect.TimestampName), timestamp
@@ -39,7 +39,11 @@ func planWellKnown(f *field, fd protoreflect.FieldDescriptor) {
 	case name == "google.type.TimeOfDay" && width == 4:
 		f.typ, f.collapse = decode.Logical(connect.TimeName), timeOfDay
 	case name == "confluent.type.Decimal" && width == 3:
-		scale, _ := strconv.Atoi(metaParameter(fd, "scale")) // 0 if there is none
+		scale, err := strconv.Atoi(metaParameter(fd, "scale"))
+		isDeclared := err == nil
+		if !isDeclared {
+			scale = p.scales[fd.FullName()]
+		}
 		f.typ = decode.NewDecimal(scale)
 		if precision := metaParameter(fd, "precision"); precision != "" {
 			f.typ.SetParameter("connect.decimal.precision", precision)
@@ -49,9 +53,23 @@ func planWellKnown(f *field, fd protoreflect.FieldDescriptor) {
 			if err != nil {
 				return v, err
 			}
-			return decode.Rescale(v, int(fields[2].Int()), scale)
+			own := int(fields[2].Int())
+			if v, err = decode.Rescale(v, own, scale); err != nil && !isDeclared && own > scale {
+				return v, &scaleError{fd.FullName(), own}
+			}
+			return v, err
 		}
 	}
+}
+
+// scaleError says that a Decimal with no declared scale needs a larger one.
+type scaleError struct {
+	field protoreflect.FullName
+	scale int
+}
+
+func (e *scaleError) Error() string {
+	return "the Decimal's scale keeps growing: declare one in the field's confluent.field_meta"
 }
 
 func timestamp(fields []connect.Value) (connect.Value, error) {
@@ -60,7 +78,7 @@ func timestamp(fields []connect.Value) (connect.Value, error) {
 	if seconds < first || seconds > last || nanos < 0 || nanos >= 1e9 {
 		return connect.Value{}, errors.New("the Timestamp is out of range")
 	}
-	return connect.Int64Value(seconds*1000 + nanos/1e6), nil
+	return connect.Int64Value(seconds*1000 + nanos/1e6).WithNanos(int(nanos % 1e6)), nil
 }
 
 func date(fields []connect.Value) (connect.Value, error) {
@@ -78,5 +96,5 @@ func timeOfDay(fields []connect.Value) (connect.Value, error) {
 	if min(hours, minutes, seconds, nanos) < 0 || max(hours, minutes, seconds) > math.MaxInt8 || millis > decode.MillisPerDay {
 		return connect.Value{}, errors.New("the TimeOfDay is out of range")
 	}
-	return connect.Int32Value(int32(millis)), nil
+	return connect.Int32Value(int32(millis)).WithNanos(int(nanos % 1e6)), nil
 }

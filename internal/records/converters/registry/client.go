@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -30,14 +31,14 @@ var (
 	errNotJSON  = errors.New("its answer is not a registry's JSON of at most 16 MiB")
 )
 
-// client makes one task's requests.
+// client makes one task's requests, several at a time.
 type client struct {
 	servers []server
-	current int // the server that answered last
+	current atomic.Int64 // the server that answered last
 	headers http.Header
 
 	tokens  *oauth.Source // nil without OAuth
-	refused string        // the token that the last request got a 401 for
+	refused atomic.Value  // the token that the last request got a 401 for
 }
 
 type server struct {
@@ -45,6 +46,8 @@ type server struct {
 	authorization string
 	http          *http.Client
 }
+
+func (c *client) server() *server { return &c.servers[c.current.Load()] }
 
 func newClient(cfg *connect.Config) *client {
 	tlsConfig, err := tlsconfig.Client(cfg.WithPrefix(""), prefix)
@@ -60,6 +63,9 @@ func newClient(cfg *connect.Config) *client {
 			continue
 		}
 		s := server{authorization: authorization(cfg, u.User), http: newHTTPClient(cfg, tlsConfig, u)}
+		if s.authorization != "" || cfg.IsSet(bearerSourceKey) || c.headers.Get("Authorization") != "" {
+			warnOfClearLogin(cfg, urlKey, u)
+		}
 		u.User = nil
 		s.url = strings.TrimRight(u.String(), "/")
 		c.servers = append(c.servers, s)
@@ -71,6 +77,12 @@ func newClient(cfg *connect.Config) *client {
 		c.useOAuth(cfg, tlsConfig)
 	}
 	return c
+}
+
+func warnOfClearLogin(cfg *connect.Config, key string, u *url.URL) {
+	if host := u.Hostname(); u.Scheme == "http" && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
+		cfg.Warnf(key, "the login goes to %s unencrypted: write https://", host)
+	}
 }
 
 func parseURL(text string) (*url.URL, bool) {
@@ -155,6 +167,7 @@ func (c *client) useOAuth(cfg *connect.Config, tlsConfig *tls.Config) {
 		}
 		return
 	}
+	warnOfClearLogin(cfg, issuerKey, u)
 	c.tokens = oauth.NewSource(oauth.Grant{
 		Client: newHTTPClient(cfg, tlsConfig, u), URL: cfg.String(issuerKey),
 		ID: cfg.String(clientIDKey), Secret: cfg.String(clientSecretKey), Placement: oauth.InHeaderOrForm, Encoded: true,
@@ -181,8 +194,11 @@ func (e *statusError) Error() string {
 // but errNotFound is an outage.
 func (c *client) get(ctx context.Context, path string, answer any) error {
 	outage := &connect.OutageError{}
-	for range c.servers {
-		s := &c.servers[c.current]
+	first := int(c.current.Load())
+	for i := range c.servers {
+		at := (first + i) % len(c.servers)
+		s := &c.servers[at]
+		c.current.Store(int64(at))
 		err := c.request(ctx, s, path, answer)
 		if err == nil {
 			return nil
@@ -196,7 +212,7 @@ func (c *client) get(ctx context.Context, path string, answer any) error {
 		if err = fmt.Errorf("schema registry %s: %w", s.url, err); outage.Err != nil {
 			err = fmt.Errorf("%w; %w", outage.Err, err)
 		}
-		outage.Err, c.current = err, (c.current+1)%len(c.servers)
+		outage.Err = err
 	}
 	return outage
 }
@@ -219,10 +235,11 @@ func (c *client) request(ctx context.Context, s *server, path string, answer any
 	}
 	var token string
 	if c.tokens != nil {
-		if token, err = c.tokens.Token(ctx, c.refused); err != nil {
+		refused, _ := c.refused.Load().(string)
+		if token, err = c.tokens.Token(ctx, refused); err != nil {
 			return fmt.Errorf("get an OAuth token: %w", err)
 		}
-		c.refused = ""
+		c.refused.Store("")
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	resp, err := s.http.Do(req)
@@ -233,7 +250,7 @@ func (c *client) request(ctx context.Context, s *server, path string, answer any
 
 	body := json.NewDecoder(io.LimitReader(resp.Body, maxAnswer))
 	if resp.StatusCode == http.StatusUnauthorized {
-		c.refused = token
+		c.refused.Store(token)
 	}
 	if resp.StatusCode != http.StatusOK {
 		return refusalOf(resp, body)

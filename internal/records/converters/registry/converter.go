@@ -5,6 +5,7 @@ package registry
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"time"
@@ -30,21 +31,41 @@ type converter struct {
 	missingTTL            time.Duration
 	maxPlans              int
 
-	plans map[schemaID]*plan
-	last  *plan
+	warn func(connect.Warning)
+
+	// A thousand topics may share a schema, and then share its plan.
+	uses  map[place]*use
+	plans map[[sha256.Size]byte]*plan
+
+	last     *use
+	lastPlan *plan
 }
 
-// plan is how the records with one ID are read, or why they can't be.
+// maxUses bounds the pairs of topic and ID that a task remembers.
+const maxUses = 100_000
+
+type place struct {
+	id    schemaID
+	topic string
+}
+
+// use is what an ID means in a topic.
+type use struct {
+	place
+	digest  [sha256.Size]byte
+	version int
+
+	missing error // errNotFound, until it expires
+	expires time.Time
+
+	// The last record's schema, and that with the version.
+	schema, versioned *connect.Schema
+}
+
+// plan is how the records of one schema are read, or why they can't be.
 type plan struct {
-	id      schemaID
 	decoder Decoder
 	err     error
-	expires time.Time // of errNotFound
-
-	versions map[string]int
-	// The last record's topic and schema, and that schema with the topic's version.
-	topic             string
-	schema, versioned *connect.Schema
 }
 
 // NewConverter returns a converter for schemas of the format, as the registry
@@ -53,13 +74,16 @@ func (p *Pool) NewConverter(cfg *connect.Config, format string, compile Compiler
 	c := &converter{
 		format: format, compile: compile, client: newClient(cfg), store: p.storeFor(cfg),
 		missingTTL: time.Duration(cfg.Int(missingTTLKey)) * time.Second,
-		maxPlans:   cfg.Int(cacheSizeKey), plans: make(map[schemaID]*plan),
+		maxPlans:   cfg.Int(cacheSizeKey), warn: func(connect.Warning) {},
+		uses: make(map[place]*use), plans: make(map[[sha256.Size]byte]*plan),
 	}
 	if role := cfg.String(connect.ConverterTypeKey); role != "header" {
 		c.header, c.subjectSuffix = "__"+role+"_schema_id", "-"+role
 	}
 	return c
 }
+
+func (c *converter) WarnWith(warn func(connect.Warning)) { c.warn = warn }
 
 func (c *converter) Convert(ctx context.Context, arena *connect.Arena, in *connect.Encoded) (connect.Data, error) {
 	if in.Bytes == nil {
@@ -69,71 +93,81 @@ func (c *converter) Convert(ctx context.Context, arena *connect.Arena, in *conne
 	if err != nil {
 		return connect.Data{}, err
 	}
-	if c.last == nil || c.last.id != id {
-		p, err := c.planFor(ctx, id)
+	if at := (place{id, in.Topic}); c.last == nil || c.last.place != at {
+		u, p, err := c.find(ctx, at)
 		if err != nil {
 			return connect.Data{}, fmt.Errorf("schema %s: %w", id, err)
 		}
-		c.last = p
+		c.last, c.lastPlan = u, p
 	}
-	d, err := c.last.decoder.Decode(arena, message)
+	message.Warn = c.warn
+	d, err := c.lastPlan.decoder.Decode(arena, message)
 	if err != nil {
 		return connect.Data{}, fmt.Errorf("with schema %s: %w", id, err)
 	}
-	if p := c.last; len(p.versions) > 0 && d.Schema != nil {
-		if d.Schema != p.schema || in.Topic != p.topic {
-			p.setVersion(d.Schema, in.Topic, c.subjectSuffix)
-		}
-		d.Schema = p.versioned
-	}
+	d.Schema = c.last.withVersion(d.Schema)
 	return d, nil
 }
 
-func (c *converter) planFor(ctx context.Context, id schemaID) (*plan, error) {
-	if p := c.plans[id]; p != nil && (p.expires.IsZero() || time.Now().Before(p.expires)) {
-		return p, p.err
-	}
-	f, err := c.store.get(ctx, c.client, id)
-	p := &plan{id: id, err: err}
-	switch {
-	case errors.Is(err, errNotFound) && c.missingTTL > 0:
-		p.expires = time.Now().Add(c.missingTTL)
-	case err != nil:
-		return nil, err
-	case f.format != c.format:
-		p.err = fmt.Errorf("it is of type %.40s, and this converter reads %s", f.format, c.format)
-	case f.unusable != nil:
-		p.err = f.unusable
-	default:
-		p.decoder, p.err = c.compile(f.Source)
-		p.versions = f.versions
-	}
-	for other := range c.plans { // in random order
-		if len(c.plans) < c.maxPlans {
-			break
+func (c *converter) find(ctx context.Context, at place) (*use, *plan, error) {
+	if u := c.uses[at]; u != nil {
+		if p := c.plans[u.digest]; p != nil {
+			return u, p, p.err
 		}
-		delete(c.plans, other)
+		if time.Now().Before(u.expires) {
+			return nil, nil, u.missing
+		}
 	}
-	c.plans[id] = p
-	return p, p.err
+	l := lookup{id: at.id}
+	if c.subjectSuffix != "" && !at.id.isGUID {
+		l.subject = at.topic + c.subjectSuffix
+	}
+	f, err := c.store.get(ctx, c.client, l)
+	makeRoom(c.uses, maxUses)
+	if err != nil {
+		if errors.Is(err, errNotFound) && c.missingTTL > 0 {
+			c.uses[at] = &use{missing: err, expires: time.Now().Add(c.missingTTL)}
+		}
+		return nil, nil, err
+	}
+	u, p := &use{place: at, digest: f.digest, version: f.version}, c.plans[f.digest]
+	if p == nil {
+		p = c.newPlan(f)
+		makeRoom(c.plans, c.maxPlans)
+	}
+	c.uses[at], c.plans[f.digest] = u, p
+	return u, p, p.err
 }
 
-// setVersion labels a schema that has no version with the one under the topic's
-// subject, or under the schema's only subject.
-func (p *plan) setVersion(schema *connect.Schema, topic, subjectSuffix string) {
-	version := p.versions[topic+subjectSuffix]
-	if len(p.versions) == 1 {
-		for _, only := range p.versions {
-			version = only
+func (c *converter) newPlan(f *fetched) *plan {
+	switch {
+	case f.format != c.format:
+		return &plan{err: fmt.Errorf("it is of type %.40s, and this converter reads %s", f.format, c.format)}
+	case f.unusable != nil:
+		return &plan{err: f.unusable}
+	}
+	decoder, err := c.compile(f.Source)
+	return &plan{decoder, err}
+}
+
+func makeRoom[K comparable, V any](cache map[K]V, limit int) {
+	for key := range cache { // in random order
+		if len(cache) < limit {
+			break
 		}
+		delete(cache, key)
 	}
-	if schema.Version != 0 {
-		version = schema.Version
+}
+
+// withVersion labels a schema that has no version with the registry's.
+func (u *use) withVersion(schema *connect.Schema) *connect.Schema {
+	if u.version == 0 || schema == nil || schema.Version != 0 {
+		return schema
 	}
-	if schema != p.schema || version != p.versioned.Version {
+	if schema != u.schema {
 		versioned := *schema
-		versioned.Version = version
-		p.schema, p.versioned = schema, connect.Intern(versioned)
+		versioned.Version = u.version
+		u.schema, u.versioned = schema, connect.Intern(versioned)
 	}
-	p.topic = topic
+	return u.versioned
 }

@@ -3,10 +3,12 @@ package registry
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,12 +31,14 @@ type Reference struct{ Name, Text string }
 type fetched struct {
 	Source
 	format   string
-	versions map[string]int // by subject
+	version  int               // under the subject, or 0
+	digest   [sha256.Size]byte // the same for all that are read alike
 	size     int
 	unusable error // why no record with this ID can be read
 }
 
 type answer struct {
+	Subject    string
 	Schema     string
 	SchemaType string
 	References []reference
@@ -51,35 +55,73 @@ type rule struct {
 	Disabled         bool
 }
 
-func (c *client) fetch(ctx context.Context, id schemaID) (*fetched, error) {
+func (c *client) fetch(ctx context.Context, l lookup) (*fetched, error) {
 	var a answer
-	if err := c.getSchema(ctx, id.path(), &a); err != nil {
+	asked := l
+	err := c.getSchema(ctx, l.id.path()+asked.query(), &a)
+	// The producer may name its subjects otherwise. Confluent's registry then
+	// answers from the default context, where others need to be asked again.
+	if refusal, ok := errors.AsType[*statusError](err); l.subject != "" && (errors.Is(err, errNotFound) || ok && refusal.status == http.StatusForbidden) {
+		asked.subject = ""
+		err = c.getSchema(ctx, l.id.path(), &a)
+	}
+	if err != nil {
 		return nil, err
 	}
-	f := &fetched{Source: Source{Text: a.Schema}, format: cmp.Or(a.SchemaType, "AVRO"), size: len(a.Schema)}
+	uses, err := c.fetchUses(ctx, asked)
+	if err != nil {
+		return nil, err
+	}
+	use := useUnder(l.subject, uses)
+	f := &fetched{Source: Source{Text: a.Schema}, format: cmp.Or(a.SchemaType, "AVRO"), size: len(a.Schema), version: use.Version}
 	for _, r := range append(a.RuleSet.DomainRules, a.RuleSet.EncodingRules...) {
 		if r.Kind == "TRANSFORM" && strings.Contains(r.Mode, "READ") && !r.Disabled {
 			f.unusable = fmt.Errorf("it has a %.40s rule that changes data as it is read, and rules are not supported", r.Type)
 		}
 	}
-	if err := c.fetchReferences(ctx, f, a.References, map[reference]bool{}); err != nil {
+	if err := c.fetchReferences(ctx, f, cmp.Or(a.Subject, use.Subject), a.References, map[reference]bool{}); err != nil {
 		return nil, err
 	}
-	var err error
-	f.versions, err = c.fetchVersions(ctx, id)
-	return f, err
+	f.digest = sha256.Sum256(fmt.Appendf(nil, "%q %q %v", f.format, f.Source, f.unusable))
+	return f, nil
+}
+
+// cutContext splits ":.eu:cars-value" into ":.eu:" and "cars-value".
+func cutContext(subject string) (context, rest string) {
+	if name, ok := strings.CutPrefix(subject, ":."); ok {
+		if name, rest, ok = strings.Cut(name, ":"); ok {
+			return ":." + name + ":", rest
+		}
+	}
+	return "", subject
+}
+
+// useUnder returns the latest use under the subject, or under the only subject.
+func useUnder(subject string, uses []reference) (latest reference) {
+	several := slices.ContainsFunc(uses, func(use reference) bool { return use.Subject != uses[0].Subject })
+	for _, use := range uses {
+		if _, name := cutContext(use.Subject); (name == subject || !several) && use.Version > latest.Version {
+			latest = use
+		}
+	}
+	return latest
 }
 
 func (c *client) getSchema(ctx context.Context, path string, a *answer) error {
 	err := c.get(ctx, path, a)
 	if err == nil && a.Schema == "" {
-		return connect.Outage(fmt.Errorf("schema registry %s: its answer holds no schema", c.servers[c.current].url))
+		return connect.Outage(fmt.Errorf("schema registry %s: its answer holds no schema", c.server().url))
 	}
 	return err
 }
 
-func (c *client) fetchReferences(ctx context.Context, f *fetched, references []reference, seen map[reference]bool) error {
+// fetchReferences looks for a subject that names no context in its parent's.
+func (c *client) fetchReferences(ctx context.Context, f *fetched, parent string, references []reference, seen map[reference]bool) error {
 	for _, ref := range references {
+		if own, _ := cutContext(ref.Subject); own == "" {
+			inherited, _ := cutContext(parent)
+			ref.Subject = inherited + ref.Subject
+		}
 		if seen[ref] {
 			continue
 		}
@@ -96,7 +138,7 @@ func (c *client) fetchReferences(ctx context.Context, f *fetched, references []r
 			return fmt.Errorf("it refers to version %s of subject %.200q: %w", version, ref.Subject, err)
 		}
 		f.size += len(a.Schema)
-		if err := c.fetchReferences(ctx, f, a.References, seen); err != nil {
+		if err := c.fetchReferences(ctx, f, ref.Subject, a.References, seen); err != nil {
 			return err
 		}
 		f.References = append(f.References, Reference{ref.Name, a.Schema})
@@ -104,23 +146,19 @@ func (c *client) fetchReferences(ctx context.Context, f *fetched, references []r
 	return nil
 }
 
-// fetchVersions does without an answer if the registry lacks the resource or
+// fetchUses does without an answer if the registry lacks the resource or
 // denies it, since a version only labels the schema.
-func (c *client) fetchVersions(ctx context.Context, id schemaID) (map[string]int, error) {
-	if id.isGUID {
+func (c *client) fetchUses(ctx context.Context, l lookup) ([]reference, error) {
+	if l.id.isGUID {
 		return nil, nil
 	}
 	var uses []reference
-	err := c.request(ctx, &c.servers[c.current], id.path()+"/versions", &uses)
+	err := c.request(ctx, c.server(), l.id.path()+"/versions"+l.query(), &uses)
 	refusal, isRefusal := errors.AsType[*statusError](err)
 	if isRefusal && refusal.isTransient() || !isRefusal && err != nil && !errors.Is(err, errNotJSON) {
-		return nil, connect.Outage(fmt.Errorf("schema registry %s: %w", c.servers[c.current].url, err))
+		return nil, connect.Outage(fmt.Errorf("schema registry %s: %w", c.server().url, err))
 	}
-	versions := make(map[string]int, len(uses))
-	for _, use := range uses {
-		versions[use.Subject] = max(versions[use.Subject], use.Version)
-	}
-	return versions, nil
+	return uses, nil
 }
 
 func (e *statusError) isTransient() bool {

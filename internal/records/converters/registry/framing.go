@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net/url"
 	"strconv"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -29,6 +30,20 @@ func (id schemaID) path() string {
 	return "/schemas/ids/" + id.String()
 }
 
+// lookup names a schema. The same ID may be another's in another context, and
+// the subject tells the registry which is meant.
+type lookup struct {
+	id      schemaID
+	subject string // "" for a header, and for a GUID's schema, which is the same everywhere
+}
+
+func (l lookup) query() string {
+	if l.subject == "" {
+		return ""
+	}
+	return "?subject=" + url.QueryEscape(l.subject)
+}
+
 // Message is a key or value without its schema's ID.
 type Message struct {
 	Payload []byte
@@ -36,12 +51,18 @@ type Message struct {
 	// HeaderRest is what follows an ID in a header. It is nil if the ID was in
 	// front of the payload.
 	HeaderRest []byte
+
+	Warn func(connect.Warning)
 }
 
-// unframe finds the ID in the last header of that name, or else in the prefix.
+// unframe finds the ID in the last header of that name, or if that is null
+// or missing, in the prefix.
 func unframe(in *connect.Encoded, header string) (schemaID, Message, error) {
 	for i := len(in.Headers) - 1; i >= 0 && header != ""; i-- {
 		if h := &in.Headers[i]; h.Key == header {
+			if h.Value == nil {
+				break
+			}
 			id, rest, err := cutID(h.Value)
 			if err != nil {
 				err = fmt.Errorf("header %s: %w", header, err)
@@ -61,7 +82,7 @@ func cutID(b []byte) (id schemaID, rest []byte, err error) {
 	case len(b) >= 17 && b[0] == 1:
 		return schemaID{[16]byte(b[1:]), true}, b[17:], nil
 	case len(b) > 0 && b[0] > 1:
-		return id, nil, fmt.Errorf("unknown magic byte %#02x: it was not written by a Schema Registry serializer", b[0])
+		return id, nil, fmt.Errorf("unknown magic byte %s: it was not written by a Schema Registry serializer", connect.Quote("%#02x", b[0]))
 	default:
 		return id, nil, errors.New("it is too short to hold a schema's ID")
 	}

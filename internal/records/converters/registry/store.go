@@ -3,9 +3,12 @@ package registry
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"sync"
+	"time"
 	"weak"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -38,52 +41,107 @@ func (p *Pool) storeFor(cfg *connect.Config) *store {
 		p.stores = make(map[[sha256.Size]byte]weak.Pointer[store])
 	}
 	maps.DeleteFunc(p.stores, func(_ [sha256.Size]byte, s weak.Pointer[store]) bool { return s.Value() == nil })
-	s := &store{schemas: make(map[schemaID]*fetched), fetching: make(map[schemaID]chan struct{})}
+	s := &store{schemas: make(map[lookup]*fetched), calls: make(map[lookup]*call)}
 	p.stores[identity] = weak.Make(s)
 	return s
 }
 
+// A task that waits for the registry delivers nothing, not even records whose
+// schemas it has. So fetches run on their own, and are waited for only briefly.
+const (
+	patience   = 5 * time.Second
+	maxProbes  = 8           // the most fetches in progress while the registry is stalled
+	answerLife = time.Minute // of a fetch's error that nobody has asked for since
+)
+
+// ErrPending is the outage of a fetch that is still in progress.
+var ErrPending = errors.New("it has not answered yet")
+
 type store struct {
-	mu       sync.Mutex
-	schemas  map[schemaID]*fetched
-	fetching map[schemaID]chan struct{} // closed when the fetch ends, well or not
-	size     int
+	mu      sync.Mutex
+	schemas map[lookup]*fetched
+	size    int
+	calls   map[lookup]*call // in progress, or failed and not yet asked for again
+	running int
+	stalled bool // a fetch was slow, and none has been answered since
 }
 
-// get fetches a schema, unless it is stored or another task is fetching it.
-func (s *store) get(ctx context.Context, c *client, id schemaID) (*fetched, error) {
-	for {
-		s.mu.Lock()
-		f, busy := s.schemas[id], s.fetching[id]
-		if f == nil && busy == nil {
-			s.fetching[id] = make(chan struct{})
-		}
-		s.mu.Unlock()
+type call struct {
+	done           chan struct{}
+	started, ended time.Time
+	fetched        *fetched
+	err            error
+}
 
-		switch {
-		case f != nil:
-			return f, nil
-		case busy == nil:
-			f, err := c.fetch(ctx, id)
-			s.finish(id, f, err)
-			return f, err
+// get returns a stored schema, or else joins or starts its fetch.
+func (s *store) get(ctx context.Context, c *client, l lookup) (*fetched, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.schemas[l]; f != nil {
+		return f, nil
+	}
+	k := s.calls[l]
+	if k != nil && !k.ended.IsZero() && time.Since(k.ended) > answerLife {
+		k = nil
+	}
+	if k == nil && (!s.stalled || s.running < maxProbes) {
+		k = s.start(context.WithoutCancel(ctx), c, l)
+	}
+	if k != nil && !s.stalled {
+		s.mu.Unlock()
+		k.wait(ctx)
+		s.mu.Lock()
+	}
+	switch {
+	case k != nil && !k.ended.IsZero():
+		if s.calls[l] == k {
+			delete(s.calls, l)
 		}
-		select {
-		case <-busy:
-		case <-ctx.Done():
-			return nil, connect.Outage(ctx.Err())
-		}
+		return k.fetched, k.err
+	case ctx.Err() != nil:
+		return nil, connect.Outage(ctx.Err())
+	}
+	s.stalled = true
+	return nil, connect.Outage(fmt.Errorf("schema registry %s: %w", c.server().url, ErrPending))
+}
+
+func (k *call) wait(ctx context.Context) {
+	select {
+	case <-k.done:
+	case <-ctx.Done():
+	case <-time.After(patience - time.Since(k.started)):
 	}
 }
 
-func (s *store) finish(id schemaID, f *fetched, err error) {
+// start begins a fetch, which the client's timeouts end.
+func (s *store) start(ctx context.Context, c *client, l lookup) *call {
+	maps.DeleteFunc(s.calls, func(_ lookup, k *call) bool { return !k.ended.IsZero() && time.Since(k.ended) > answerLife })
+	k := &call{done: make(chan struct{}), started: time.Now()}
+	s.calls[l] = k
+	s.running++
+	go func() {
+		var f *fetched
+		err := connect.Safely(func() (err error) {
+			f, err = c.fetch(ctx, l)
+			return err
+		})
+		s.finish(l, k, f, err)
+	}()
+	return k
+}
+
+func (s *store) finish(l lookup, k *call, f *fetched, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	close(s.fetching[id])
-	delete(s.fetching, id)
+	k.fetched, k.err, k.ended = f, err, time.Now()
+	close(k.done)
+	s.running--
+	failure, isNetwork := errors.AsType[net.Error](err)
+	s.stalled = isNetwork && failure.Timeout()
 	if err != nil {
 		return
 	}
+	delete(s.calls, l)
 	s.size += f.weight()
 	for other, old := range s.schemas { // in random order, which a round of too many schemas can't defeat
 		if s.size <= maxStored {
@@ -92,8 +150,8 @@ func (s *store) finish(id schemaID, f *fetched, err error) {
 		delete(s.schemas, other)
 		s.size -= old.weight()
 	}
-	s.schemas[id] = f
+	s.schemas[l] = f
 }
 
 // weight is roughly the memory that f takes.
-func (f *fetched) weight() int { return 512 + f.size + 128*len(f.versions) }
+func (f *fetched) weight() int { return 512 + f.size }

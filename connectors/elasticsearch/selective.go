@@ -1,0 +1,16 @@
+package elasticsearch
+
+import (
+	"slices"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+var _ connect.Selective = (*sink)(nil)
+
+func (s *sink) UsesKey(r *connect.Record) bool {
+	keyIsID := (s.ids == fromKey || s.ids == fromKeyIfAny) && !slices.Contains(s.keylessTopics, r.Topic)
+	return keyIsID || s.routing == "key"
+}
+
+func (s *sink) UsesHeader(name string) bool { return name != "" && name == s.versionHeader }

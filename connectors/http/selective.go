@@ -1,0 +1,16 @@
+package http
+
+import (
+	"slices"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+var _ connect.Selective = (*sink)(nil)
+
+func (s *sink) UsesKey(*connect.Record) bool {
+	return s.url.usesKey() || s.batchKey.usesKey() ||
+		slices.ContainsFunc(s.rewrites, func(r rewrite) bool { return template(r.replacement).usesKey() })
+}
+
+func (s *sink) UsesHeader(string) bool { return false }
