@@ -105,6 +105,7 @@ func TestForgottenProtocolIsRefused(t *testing.T) {
 	}{
 		{props{"ssl.truststore.location": "x"}, "write security.protocol=SSL"},
 		{props{"consumer.sasl.mechanism": "PLAIN"}, "write consumer.security.protocol=SASL_SSL"},
+		{props{"sasl.username": "alice"}, "write security.protocol=SASL_SSL"},
 		{props{"consumer.security_protocol": "SSL"}, "did you mean consumer.security.protocol?"},
 		{props{"ssl.truststore.location": "x", protocolKey: "PLAINTEXT"}, "<nil>"},
 		{props{"ssl.keystore.location": "x", "listeners": "https://:8443"}, "<nil>"},

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,13 +63,16 @@ func (s Source) requireProtocol(props, written map[string]string) connect.Proble
 	if strings.TrimSpace(props[protocolKey]) != "" {
 		return nil
 	}
+	all := make(map[string]string)
+	maps.Copy(all, s.Worker) // for keys that only other clients know, such as sasl.username
+	maps.Copy(all, props)
 	var tls, sasl string
-	for _, name := range slices.Sorted(maps.Keys(props)) {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
 		switch {
-		case strings.TrimSpace(props[name]) == "":
+		case strings.TrimSpace(all[name]) == "", name == "ssl.client.auth": // the REST API's
 		case strings.HasPrefix(name, "sasl."):
 			sasl = name
-		case strings.HasPrefix(name, "ssl.") && (written[name] != name || !s.servesHTTPS()):
+		case strings.HasPrefix(name, "ssl.") && (cmp.Or(written[name], name) != name || !s.servesHTTPS()):
 			tls = name
 		}
 	}
