@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -75,6 +76,25 @@ func TestRecordsAheadOfARejectedOneLandOnce(t *testing.T) {
 		f.awaitCommit("in", 0, 2)
 		w.Close()
 	}
+}
+
+func TestATruncateIsBadForASinkThatAppliesNone(t *testing.T) {
+	f := newFixture(t)
+	f.createTopic("in", 1)
+	f.produce("in", 0, `{"schema":{"type":"struct","name":"t.Envelope","fields":[{"field":"op","type":"string"},`+
+		`{"field":"before","type":"struct","optional":true,"fields":[]},{"field":"after","type":"struct","optional":true,"fields":[]},`+
+		`{"field":"source","type":"struct","fields":[]}]},"payload":{"source":{},"op":"t"}}`)
+	config := props{"value.converter": "JsonConverter", "transforms": "unwrap", "transforms.unwrap.type": "ExtractNewRecordState"}
+	if task := f.awaitState(f.start(config), Failed); !strings.Contains(task.LastError, "HasHeaderKey with name=__debezium-truncate") {
+		t.Errorf("status: %+v", task)
+	}
+	maps.Copy(config, props{
+		"transforms": "unwrap,drop", "transforms.drop.type": "Filter", "transforms.drop.predicate": "p",
+		"predicates": "p", "predicates.p.type": "HasHeaderKey", "predicates.p.name": "__debezium-truncate",
+	})
+	f.start(config)
+	f.awaitCommit("in", 0, 1)
+	f.awaitStore()
 }
 
 func TestDroppedRecordsAreCounted(t *testing.T) {

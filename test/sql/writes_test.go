@@ -210,6 +210,22 @@ func TestDebeziumEventsWithoutSchemas(t *testing.T) {
 	})
 }
 
+func TestAnUnwrappedTruncateIsApplied(t *testing.T) {
+	on(t, products, func(_ *testing.T, d *database) {
+		event := func(op, after string) string {
+			const row = `"type":"struct","optional":true,"fields":[{"field":"id","type":"int32"}]`
+			return `{"schema":{"type":"struct","name":"t.Envelope","fields":[{"field":"before",` + row + `},{"field":"after",` + row + `},` +
+				`{"field":"source","type":"struct","fields":[]},{"field":"op","type":"string"}]},` +
+				`"payload":{"source":{},"op":"` + op + `","after":` + after + `}}`
+		}
+		d.start(props{
+			"connector.class": debezium, "schema.evolution": "basic", "truncate.enabled": "true", "value.converter": jsonConverter,
+			"transforms": "unwrap", "transforms.unwrap.type": "ExtractNewRecordState",
+		}).write(values(event("c", `{"id":1}`), event("t", "null"), event("c", `{"id":2}`))...)
+		d.want("SELECT * FROM t", "2")
+	})
+}
+
 func TestOneBatchSpansManyTables(t *testing.T) {
 	on(t, products, func(_ *testing.T, d *database) {
 		var messages []message

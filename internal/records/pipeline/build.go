@@ -134,12 +134,19 @@ func (b *builder) aliases(connector *connect.Config, list string) []alias {
 
 	props, warned := connector.WithPrefix(list+"."), make(map[string]bool)
 	for _, key := range slices.Sorted(maps.Keys(props)) {
+		if name, isType := strings.CutSuffix(key, ".type"); isType && hidesFields(props[key]) && !slices.Contains(names, name) {
+			b.errorf(list+"."+key, "%.200q is configured but not listed, so the fields that it should hide would land: "+
+				"write %s=%.2000s, or remove its keys", name, list, strings.Join(append(slices.Clip(names), name), ","))
+			continue
+		}
 		if owner := ownerOf(key, listed); owner != nil {
 			owner.props[key[len(owner.name)+1:]] = props[key]
 			continue
 		}
 		name, _, _ := strings.Cut(key, ".")
-		if _, hasType := props[name+".type"]; hasType {
+		if class, hasType := props[name+".type"]; hidesFields(class) {
+			continue
+		} else if hasType {
 			key = name + ".type"
 		}
 		if !warned[name] {
@@ -148,6 +155,12 @@ func (b *builder) aliases(connector *connect.Config, list string) []alias {
 		}
 	}
 	return listed
+}
+
+// hidesFields reports whether data leaks when a transform of this class does nothing.
+func hidesFields(class string) bool {
+	class = strings.ToLower(class)
+	return strings.Contains(class, "maskfield") || strings.Contains(class, "replacefield")
 }
 
 // ownerOf returns the longest alias that key starts with: aliases may hold dots.
@@ -204,7 +217,11 @@ func instantiate[T any](b *builder, class *connect.Class[T], prefix string, comm
 		b.problems = append(b.problems, p)
 	}
 	for _, p := range common.With(class.Keys...).Unknown(props) {
-		b.warnf(prefix+p.Key, "%s", strings.Replace(p.Message, "did you mean ", "did you mean "+prefix, 1))
+		report := b.warnf
+		if hidesFields(class.Name) && mayListFields(p, class.Keys, props) {
+			report = b.errorf
+		}
+		report(prefix+p.Key, "%s", strings.Replace(p.Message, "did you mean ", "did you mean "+prefix, 1))
 	}
 	for name, value := range props {
 		key, _ := class.Keys.Find(name)
@@ -213,4 +230,20 @@ func instantiate[T any](b *builder, class *connect.Class[T], prefix string, comm
 		}
 	}
 	return component[T]{instance, class.Name}
+}
+
+// mayListFields reports whether an unknown key was likely meant as one of the
+// class's lists: it is a near miss of one, or none of them is set.
+func mayListFields(unknown connect.Problem, keys connect.Keys, props map[string]string) bool {
+	anyIsSet := false
+	for _, key := range keys {
+		if key.Type != connect.ListKey {
+			continue
+		}
+		if strings.Contains(unknown.Message, "did you mean "+key.Name) {
+			return true
+		}
+		anyIsSet = anyIsSet || props[key.Name] != ""
+	}
+	return !anyIsSet
 }

@@ -161,6 +161,8 @@ func TestProblems(t *testing.T) {
 		{"", "transforms=a transforms.a.type=Route", "transforms.a.topic: it is required", false},
 		{"", route + "transforms=a,a", "listed twice", false},
 		{"", route + "transforms=", `transforms.a.type: "a" is configured but not listed`, true},
+		{"", route + "transforms.m.type=MaskField$Value transforms.m.fields=x", "write transforms=a,m", false},
+		{"", route + "transforms.a.b.type=org.apache.kafka.connect.transforms.ReplaceField$Key", "write transforms=a,a.b", false},
 		{"", route + "transforms.a.negate=true", "transforms.a.negate: ", false},
 		{"", route + "transforms.a.predicate=p", "transforms.a.predicate: ", false},
 		{"", route + "transforms.a.predicat=p", "did you mean transforms.a.predicate?", true},

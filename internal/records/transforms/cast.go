@@ -1,7 +1,9 @@
 package transforms
 
 import (
+	"bytes"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +31,7 @@ func castClass() dataClass {
 
 func newCast(cfg *connect.Config) dataTransform {
 	fields := &editFields{withDefaults: cfg.Bool(nullDefaultKey.Name)}
+	t := &cast{dataTransform: fields}
 	spec := cfg.List("spec")
 	if len(spec) == 0 && cfg.IsSet("spec") {
 		cfg.Errorf("spec", "it names no type")
@@ -44,14 +47,15 @@ func newCast(cfg *connect.Config) dataTransform {
 		case len(parts) == 1 && len(spec) > 1:
 			cfg.Errorf("spec", "%q casts the whole, so it must be the only item", item)
 		case len(parts) == 1:
-			return skipNull{&editWhole{editor: &caster{target: target, keepsName: true}}}
+			whole := t.newCaster("the whole", target)
+			whole.keepsName, t.dataTransform = true, &editWhole{editor: whole}
 		default:
 			name := strings.TrimSpace(parts[0])
 			fields.edits = slices.DeleteFunc(fields.edits, func(e fieldEdit) bool { return e.name == name })
-			fields.edits = append(fields.edits, fieldEdit{name: name, editor: &caster{target: target}})
+			fields.edits = append(fields.edits, fieldEdit{name: name, editor: t.newCaster(fmt.Sprintf("field %.200q", name), target)})
 		}
 	}
-	return skipNull{fields}
+	return t
 }
 
 func castType(name string) (connect.Type, bool) {
@@ -63,10 +67,18 @@ func castType(name string) (connect.Type, bool) {
 	return connect.Null, false
 }
 
-// skipNull leaves a null as it is, with its schema.
-type skipNull struct{ dataTransform }
+// cast leaves a null as it is, with its schema.
+type cast struct {
+	dataTransform
+	warner
+}
 
-func (t skipNull) apply(arena *connect.Arena, r *connect.Record, d *connect.Data) error {
+func (t *cast) newCaster(what string, target connect.Type) *caster {
+	cut := connect.Warning{Kind: "rounded", Message: fmt.Sprintf("%s lost digits in a Cast to %s", what, target), Count: 1}
+	return &caster{target: target, countCut: func() { t.warn(cut) }}
+}
+
+func (t *cast) apply(arena *connect.Arena, r *connect.Record, d *connect.Data) error {
 	if d.Value.IsNull() {
 		return nil
 	}
@@ -76,22 +88,56 @@ func (t skipNull) apply(arena *connect.Arena, r *connect.Record, d *connect.Data
 type caster struct {
 	target    connect.Type
 	keepsName bool
+	countCut  func()
 	scratch   []byte
 }
 
 func (c *caster) schemaFor(s *connect.Schema) (_ *connect.Schema, err error) {
 	out := connect.Schema{Type: c.target, Optional: s.Optional}
 	// A logical type's name would give the new type a meaning that it lacks.
-	if c.keepsName && !isTemporal(s) && s.Name != connect.DecimalName {
+	if c.keepsName && s.Temporal().Kind == connect.NoTime && s.Name != connect.DecimalName {
 		out.Name, out.Version, out.Doc, out.Parameters = s.Name, s.Version, s.Doc, s.Parameters
 	}
-	if out.Default, err = editUnlessNull(c, new(connect.Arena), s, s.Default); err != nil {
+	if s.Default.IsNull() {
+		return connect.Intern(out), nil
+	}
+	if out.Default, err = c.convert(new(connect.Arena), s, s.Default); err != nil {
 		return nil, fmt.Errorf("its default: %w", err)
 	}
 	return connect.Intern(out), nil
 }
 
 func (c *caster) edit(arena *connect.Arena, s *connect.Schema, v connect.Value) (connect.Value, error) {
+	out, err := c.convert(arena, s, v)
+	if err != nil || c.target == connect.String || c.target == connect.Bool || !c.losesDigits(s, v, out) {
+		return out, err
+	}
+	if c.target.IsFloat() && out.Float() == 0 {
+		return v, outOfRange(c.target)
+	}
+	c.countCut()
+	return out, nil
+}
+
+// losesDigits reports whether the number out is another than v.
+func (c *caster) losesDigits(s *connect.Schema, v, out connect.Value) bool {
+	switch from := v.Type(); {
+	case from == connect.Bool || from == connect.String && c.target.IsInteger():
+		return false
+	case from.IsInteger():
+		return v.Nanos() != 0 || c.target.IsFloat() && (out.Float() >= math.MaxInt64 || int64(out.Float()) != v.Int())
+	case from.IsFloat() && c.target.IsInteger():
+		return v.Float() != math.Trunc(v.Float())
+	case from.IsFloat() && v.Float() == out.Float():
+		return false
+	}
+	c.scratch = tostring.Append(c.scratch[:0], connect.Data{Schema: s, Value: v})
+	middle := len(c.scratch)
+	c.scratch = tostring.Append(c.scratch, connect.Data{Value: out})
+	return !bytes.Equal(significantDigits(c.scratch[:middle]), significantDigits(c.scratch[middle:]))
+}
+
+func (c *caster) convert(arena *connect.Arena, s *connect.Schema, v connect.Value) (connect.Value, error) {
 	from := v.Type()
 	_, isDecimal := s.Scale()
 	switch {
@@ -140,15 +186,15 @@ func withFractions(start string) (formats [3]*simpledate.Format) {
 	return formats
 }
 
-// isoFormat picks by the value, as Connect does, except that Connect prints
-// only the time of day for anything before 2 January 1970.
+// isoFormat leaves out a midnight, as Connect does. Connect also leaves out
+// any date before 2 January 1970.
 func isoFormat(s *connect.Schema, at time.Time) *simpledate.Format {
 	millis, fineness := at.UnixMilli(), 0
 	for unit := int(time.Millisecond); at.Nanosecond()%unit != 0; unit /= 1000 {
 		fineness++
 	}
 	switch {
-	case millis >= 0 && millis < millisPerDay && s.Name != connect.DateName:
+	case s.Name == connect.TimeName:
 		return isoTimes[fineness]
 	case millis%millisPerDay == 0 && fineness == 0:
 		return isoDate

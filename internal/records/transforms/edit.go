@@ -51,6 +51,7 @@ type editFields struct {
 type fieldEdit struct {
 	name   string
 	editor editor
+	isPath bool // so it is not added to an object that lacks it
 
 	// Set in a plan.
 	index int
@@ -85,6 +86,11 @@ func (t *editFields) applyToObject(arena *connect.Arena, d *connect.Data) (err e
 	out := copyObject(arena, d.Value, len(t.edits))
 	for i := range t.edits {
 		e := &t.edits[i]
+		if e.isPath {
+			if _, found := d.Value.Lookup(e.name); !found {
+				continue
+			}
+		}
 		slot := out.slot(e.name)
 		if *slot, err = editUnlessNull(e.editor, arena, nil, *slot); err != nil {
 			return inField(e.name, err)

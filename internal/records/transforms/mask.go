@@ -18,7 +18,7 @@ func maskFieldClass() dataClass {
 		name: "MaskField",
 		help: "Replaces fields of the %s with zero, false, an empty value or a replacement. A null stays null.",
 		keys: connect.Keys{
-			{Name: "fields", Type: connect.ListKey, Required: true, Help: "The fields to mask."},
+			{Name: "fields", Type: connect.ListKey, Required: true, Help: "The fields to mask. Dots lead to nested fields."},
 			{Name: "replacement", Type: connect.StringKey, Help: "What to put in place of a string or a number."},
 			nullDefaultKey,
 		},
@@ -33,11 +33,11 @@ func newMaskField(cfg *connect.Config) dataTransform {
 	} else if _, present := cfg.Raw("replacement"); present {
 		cfg.Errorf("replacement", "it is blank: leave it out to mask with empty values")
 	}
-	t := &maskField{editFields{withDefaults: cfg.Bool(nullDefaultKey.Name)}}
-	for _, name := range distinctList(cfg, "fields") {
-		t.edits = append(t.edits, fieldEdit{name: name, editor: mask})
+	t, names := &maskField{editFields{withDefaults: cfg.Bool(nullDefaultKey.Name)}}, distinctList(cfg, "fields")
+	for _, name := range names {
+		t.edits = append(t.edits, fieldEdit{name: name, editor: mask, isPath: strings.Contains(name, ".")})
 	}
-	return t
+	return newReacher(t, newRules(maskIt, names...), mask, t.withDefaults)
 }
 
 // maskField refuses a null, as Connect's does.

@@ -1,10 +1,12 @@
 package transforms
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,8 +36,8 @@ func fromInt(n int64, target connect.Type) (connect.Value, error) {
 
 func fromFloat(f float64, target connect.Type) (connect.Value, error) {
 	switch {
-	case target == connect.Bool:
-		return connect.BoolValue(f != 0 && !math.IsNaN(f)), nil
+	case target == connect.Bool && !math.IsNaN(f):
+		return connect.BoolValue(f != 0), nil
 	case target == connect.Float64:
 		return connect.Float64Value(f), nil
 	case target == connect.Float32 && math.IsInf(float64(float32(f)), 0) == math.IsInf(f, 0):
@@ -47,11 +49,15 @@ func fromFloat(f float64, target connect.Type) (connect.Value, error) {
 	}
 }
 
-// fromText follows Java's parseBoolean, parseLong and parseDouble.
+// fromText follows Java's parseLong and parseDouble.
 func fromText(s string, target connect.Type) (connect.Value, error) {
 	switch {
 	case target == connect.Bool:
-		return connect.BoolValue(strings.EqualFold(s, "true")), nil
+		if isTrue := strings.EqualFold(s, "true"); isTrue || strings.EqualFold(s, "false") {
+			return connect.BoolValue(isTrue), nil
+		}
+		return connect.Value{}, fmt.Errorf("the text %s is neither true nor false: "+
+			"if it is 0 or 1, put a Cast to int8 first", connect.Quote("%.80q", s))
 	case target.IsInteger():
 		n, err := strconv.ParseInt(s, 10, 64)
 		if err != nil {
@@ -115,4 +121,13 @@ func fromDecimalText(s string, target connect.Type) (connect.Value, error) {
 		whole = "0"
 	}
 	return fromText(whole, target)
+}
+
+// significantDigits reduces a number's text, in place, to its digits without
+// the exponent and the zeros at either end.
+func significantDigits(text []byte) []byte {
+	if i := bytes.IndexAny(text, "eE"); i >= 0 {
+		text = text[:i]
+	}
+	return bytes.Trim(slices.DeleteFunc(text, func(c byte) bool { return c < '0' || c > '9' }), "0")
 }

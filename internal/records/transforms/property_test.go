@@ -11,14 +11,14 @@ import (
 	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
-var fieldNames = []string{"a", "b", "c", "a.b"}
+var someNames = []string{"a", "b", "c", "a.b"}
 
 func drawSchema(t *rapid.T, depth int) *connect.Schema {
 	s := connect.Schema{Type: connect.Struct, Optional: rapid.Bool().Draw(t, "optional")}
 	if depth > 1 || depth == 1 && rapid.Bool().Draw(t, "leaf") {
 		s.Type = connect.Type(rapid.IntRange(int(connect.Bool), int(connect.Bytes)).Draw(t, "type"))
 	} else {
-		for _, name := range rapid.SliceOfDistinct(rapid.SampledFrom(fieldNames), rapid.ID).Draw(t, "names") {
+		for _, name := range rapid.SliceOfDistinct(rapid.SampledFrom(someNames), rapid.ID).Draw(t, "names") {
 			s.Fields = append(s.Fields, connect.Field{Name: name, Schema: drawSchema(t, depth+1)})
 		}
 	}
@@ -51,7 +51,7 @@ func drawValue(t *rapid.T, s *connect.Schema, nest func([]connect.Value) connect
 func asObject(fields []connect.Value) connect.Value {
 	var pairs []connect.Value
 	for i, v := range fields {
-		pairs = append(pairs, connect.StringValue(fieldNames[i]), v)
+		pairs = append(pairs, connect.StringValue(someNames[i]), v)
 	}
 	return connect.MapValue(pairs)
 }
@@ -81,6 +81,7 @@ func TestChainsKeepDataWellFormedAndTheirInputUnchanged(t *testing.T) {
 		"HeaderFrom$Value fields=b headers=h operation=move", "InsertField$Value topic.field=c timestamp.field=d!",
 		"MaskField$Value fields=a,c", "MaskField$Value fields=b replacement=7", "ReplaceField$Value exclude=c renames=a:b",
 		"SetSchemaMetadata$Value schema.version=2", "TimestampConverter$Value field=a target.type=Date format=yy",
+		"MaskField$Value fields=a.b,b.c", "ReplaceField$Value exclude=a.b renames=b.a:c", "ReplaceField$Value include=a.c,b",
 		"ValueToKey fields=a.b,c field.syntax.version=V2",
 	} {
 		all = append(all, mustBuild(t, spec), mustBuild(t, spec+" replace.null.with.default=false"))

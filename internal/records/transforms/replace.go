@@ -12,7 +12,7 @@ func replaceFieldClass() dataClass {
 		name: "ReplaceField",
 		help: "Drops or renames fields of the %s.",
 		keys: connect.Keys{
-			{Name: "exclude", Type: connect.ListKey, Help: "The fields to drop, even if they are included."},
+			{Name: "exclude", Type: connect.ListKey, Help: "The fields to drop, even if they are included. Dots lead to nested fields."},
 			{Name: "include", Type: connect.ListKey, Help: "If it is set, the only fields to keep."},
 			{Name: "renames", Type: connect.ListKey, Help: "Pairs of old:new."},
 			{Name: "blacklist", Type: connect.ListKey, Help: "The old name of exclude."},
@@ -39,6 +39,7 @@ type fieldRule struct {
 func newReplaceField(cfg *connect.Config) dataTransform {
 	include, exclude := listOrOld(cfg, "include", "whitelist"), listOrOld(cfg, "exclude", "blacklist")
 	t := &replaceField{dropsOthers: len(include) > 0, withDefaults: cfg.Bool(nullDefaultKey.Name)}
+	rules := append(newRules(includeIt, include...), newRules(excludeIt, exclude...)...)
 	for _, name := range include {
 		t.rules.set(name, fieldRule{name, true})
 	}
@@ -54,16 +55,20 @@ func newReplaceField(cfg *connect.Config) dataTransform {
 		if strings.Contains(item, " :") || strings.Contains(item, ": ") {
 			cfg.Warnf("renames", "the space next to the colon in %.200q is part of the name, as in Connect", item)
 		}
+		rules = append(rules, rule{action: renameIt, listed: parts[0], name: parts[0], to: parts[1]})
 		if _, keep := t.rename(parts[0]); keep {
 			t.rules.set(parts[0], fieldRule{parts[1], true})
 		}
 	}
-	return t
+	return newReacher(t, rules, nil, t.withDefaults)
 }
 
 func listOrOld(cfg *connect.Config, name, old string) []string {
 	switch {
 	case !cfg.IsSet(old):
+	case cfg.IsSet(name) && name == "exclude":
+		cfg.Warnf(old, "it is honoured here, but Connect 4 ignores it: add its names to %s", name)
+		return append(distinctList(cfg, name), cfg.List(old)...)
 	case cfg.IsSet(name):
 		cfg.Warnf(old, "it has no effect, because %s is set", name)
 	default:

@@ -60,7 +60,15 @@ func (c dataClass) bind(suffix, part string, wrap func(dataTransform) connect.Tr
 	}
 }
 
+func passWarnings(t dataTransform, warn func(connect.Warning)) {
+	if w, ok := t.(connect.Warner); ok {
+		w.WarnWith(warn)
+	}
+}
+
 type onKey struct{ dataTransform }
+
+func (t onKey) WarnWith(warn func(connect.Warning)) { passWarnings(t.dataTransform, warn) }
 
 func (t onKey) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 	if debezium.IsUnwrappedTruncate(r) {
@@ -73,6 +81,8 @@ func (t onKey) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 }
 
 type onValue struct{ dataTransform }
+
+func (t onValue) WarnWith(warn func(connect.Warning)) { passWarnings(t.dataTransform, warn) }
 
 func (t onValue) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 	if debezium.IsUnwrappedTruncate(r) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connect/debezium"
 	"github.com/sinkworker/sinkworker/internal/java/tostring"
 	"github.com/sinkworker/sinkworker/internal/records/converters"
 )
@@ -115,6 +116,62 @@ func TestValuesThatJavaCorrupts(t *testing.T) {
 			t.Errorf("%s on %s:\ngot  %s\nwant %s", tt.spec, tt.value, got, tt.want)
 		}
 	}
+}
+
+func TestNothingBecomesAnotherValueUnasked(t *testing.T) {
+	const micros = `"type":"int64","name":"io.debezium.time.MicroTimestamp"`
+	check(t, []example{
+		{"Cast$Value spec=boolean", `"FALSE"`, `false`},
+		{"Cast$Value spec=a:boolean,b:boolean", `{"a":7,"b":0}`, `{"a":true,"b":false}`},
+		{"Cast$Value spec=boolean", `"yes"`, "error: " + connect.Quote(`"yes"`) + " is neither true nor false"},
+		{"Cast$Value spec=float32", `1e-300`, "error: does not fit"},
+		{"Cast$Value spec=a:string", oneField(`"type":"int64","name":"`+connect.TimestampName+`"`, "5"), `{"a":"1970-01-01T00:00:00.005Z"}`},
+		{"ExtractField$Value field=row", `{"row":null}`, `null`},
+		{"ExtractField$Value field=row", `{"Row":1}`, `error: has no field "row"`},
+		{"Flatten$Value replace.null.with.default=true", oneField(`"type":"int8","optional":true,"default":7`, "null"), `{"a":7}`},
+		{"MaskField$Value fields=b replace.null.with.default=true", oneField(`"type":"int8","optional":true,"default":7`, "null"), `{"a":7}`},
+		{"TimestampConverter$Value field=a target.type=string format=ss.SSSSSS", oneField(micros, "5000123"), `{"a":"05.000123"}`},
+		{"TimestampConverter$Value target.type=unix unix.precision=nanoseconds format=ss.SSS", `"05.000123"`, `5000123000`},
+		{"TimestampConverter$Value target.type=unix unix.precision=microseconds", `-1`, `-1`},
+	})
+	r := record(t, oneField(micros, "5000123"))
+	_, err := mustBuild(t, "TimestampConverter$Value field=a target.type=Timestamp").Apply(new(connect.Arena), &r)
+	if a := r.Value.Value.Items()[0]; err != nil || a.Int() != 5000 || a.Nanos() != 123_000 {
+		t.Errorf("got %d ms and %d ns, %v", a.Int(), a.Nanos(), err)
+	}
+}
+
+func TestACastThatCutsIsCounted(t *testing.T) {
+	for _, tt := range []struct {
+		target, value string
+		cuts          int
+	}{
+		{"int8", `{"a":2.9}`, 1}, {"int8", `{"a":2.0}`, 0},
+		{"int32", oneField(moneySchema, "300.25"), 1}, {"int32", oneField(moneySchema, "300"), 0},
+		{"float32", `{"a":16777217}`, 1}, {"float32", `{"a":0.1}`, 0}, {"float32", `{"a":0.123456789}`, 1},
+		{"float64", `{"a":"9007199254740993"}`, 1}, {"float64", `{"a":"0.10"}`, 0}, {"float64", `{"a":"1e3"}`, 0},
+	} {
+		transform, r, cuts := mustBuild(t, "Cast$Value spec=a:"+tt.target), record(t, tt.value), 0
+		transform.(connect.Warner).WarnWith(func(w connect.Warning) { cuts += w.Count })
+		if _, err := transform.Apply(new(connect.Arena), &r); err != nil || cuts != tt.cuts {
+			t.Errorf("%+v: got %d, %v", tt, cuts, err)
+		}
+	}
+}
+
+func TestATruncatePassesTheTransformsOfRows(t *testing.T) {
+	r := record(t, event("null", "null", "t"))
+	for _, spec := range []string{
+		"ExtractNewRecordState", "ValueToKey fields=id", "ExtractField$Value field=id", "MaskField$Key fields=id", "RegexRouter regex=.* replacement=t",
+	} {
+		if keep, err := mustBuild(t, spec).Apply(new(connect.Arena), &r); !keep || err != nil {
+			t.Fatalf("%s: got %v, %v", spec, keep, err)
+		}
+	}
+	if !debezium.IsUnwrappedTruncate(&r) || r.Topic != "t" {
+		t.Errorf("got %s in %s", tostring.Append(nil, r.Value), r.Topic)
+	}
+	check(t, []example{{"ExtractNewRecordState", event("null", "null", "d"), "null"}})
 }
 
 func event(before, after, op string) string {
