@@ -32,6 +32,7 @@ func (s *sink) Open(ctx context.Context, task connect.Task) (connect.Writer, err
 		return nil, err
 	}
 	w := &writer{task: task, offered: make(connect.Offsets), reached: make(connect.Offsets)}
+	w.encoder.Rounds = !p.agreed.has(wire.Capability_PRECISE)
 	if w.stream, err = openStream(s, p); err != nil {
 		return nil, err
 	}
@@ -72,6 +73,10 @@ func (w *writer) Assign(ctx context.Context, partitions []connect.Partition) (co
 
 func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 	w.buf = w.encoder.Append(w.buf[:0], batch.Records)
+	if n := w.encoder.Rounded; n > 0 {
+		w.task.Warn(connect.Warning{Kind: "rounded", Count: n, Message: "the plugin takes only doubles and whole milliseconds: " +
+			"build it again with this version, or give it the capability PRECISE"})
+	}
 	write := &wire.Call_Write{Records: w.buf, Next: wire.NewOffsets(batch.Next)}
 	if cap(w.buf) > wire.MaxKeptBuffer {
 		w.buf = nil

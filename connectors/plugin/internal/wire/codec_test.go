@@ -32,6 +32,9 @@ func drawValue(t *rapid.T, depth int) connect.Value {
 	case connect.Float32:
 		return connect.Float32Value(rapid.Float32().Draw(t, "float"))
 	case connect.Float64:
+		if rapid.Bool().Draw(t, "long") {
+			return connect.Float64Value(1234567890123456.78).WithDigits("1234567890123456.78")
+		}
 		return connect.Float64Value(rapid.Float64().Draw(t, "double"))
 	case connect.String:
 		return connect.StringValue(rapid.String().Draw(t, "string"))
@@ -44,7 +47,7 @@ func drawValue(t *rapid.T, depth int) connect.Value {
 	case connect.Struct:
 		return connect.StructValue(items)
 	default:
-		return connect.IntValue(typ, rapid.Int64().Draw(t, "int"))
+		return connect.IntValue(typ, rapid.Int64().Draw(t, "int")).WithNanos(rapid.SampledFrom([]int{0, 999_999}).Draw(t, "nanos"))
 	}
 }
 
@@ -156,4 +159,14 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("the records do not survive a second trip: %v", err)
 		}
 	})
+}
+
+func TestAPluginThatIsNotPreciseGetsOnlyTagsThatItKnows(t *testing.T) {
+	fine := connect.ArrayValue([]connect.Value{connect.Int64Value(1).WithNanos(5), connect.Float64Value(0).WithDigits("1e-400")})
+	coarse := connect.ArrayValue([]connect.Value{connect.Int64Value(1), connect.Float64Value(0)})
+	encoder := Encoder{Rounds: true}
+	got, err := new(Decoder).Decode(encoder.Append(nil, []connect.Record{{Value: connect.Data{Value: fine}}}))
+	if err != nil || !got[0].Value.Value.Equal(coarse) || encoder.Rounded != 2 {
+		t.Errorf("got %v and %d rounded", err, encoder.Rounded)
+	}
 }

@@ -2,9 +2,11 @@ package wire
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -161,6 +163,18 @@ func (d *Decoder) value(depth int) connect.Value {
 			return connect.MapValue(pairs)
 		}
 		d.fail("a map has a key with no value")
+	case withDigits:
+		digits := d.text()
+		if f, err := strconv.ParseFloat(digits, 64); err == nil && json.Valid([]byte(digits)) {
+			return connect.Float64Value(f).WithDigits(digits)
+		}
+		d.fail("a number's digits are invalid")
+	case withNanos:
+		nanos := int(d.uint())
+		if t = connect.Type(d.byte()); t.IsInteger() || t == connect.Instant {
+			return connect.IntValue(t, d.int()).WithNanos(nanos)
+		}
+		d.fail("a value with nanoseconds is no time")
 	default:
 		d.fail("the value's type is unknown")
 	}

@@ -20,6 +20,10 @@ const (
 	noSchema    = 0
 	newSchema   = 1
 	firstSchema = 2
+
+	// The tags of values, after those that are their types.
+	withDigits = connect.Instant + 1
+	withNanos  = connect.Instant + 2
 )
 
 // oneByteLimit is the first number that takes two bytes. Most items are strings
@@ -31,11 +35,17 @@ const maxSchemas = 4096
 
 // Encoder encodes the batches of one stream. The zero value is ready to use.
 type Encoder struct {
+	// Rounds is for a plugin without the capability PRECISE. Rounded counts the
+	// values of the last batch that lost digits or nanoseconds by that.
+	Rounds  bool
+	Rounded int
+
 	schemas map[*connect.Schema]uint64
 }
 
 // Append appends the encoding of a batch's records.
 func (e *Encoder) Append(b []byte, records []connect.Record) []byte {
+	e.Rounded = 0
 	if e.schemas == nil || len(e.schemas) > maxSchemas {
 		e.schemas = make(map[*connect.Schema]uint64)
 		b = append(b, forgetSchemas)
@@ -69,7 +79,7 @@ func (e *Encoder) Append(b []byte, records []connect.Record) []byte {
 }
 
 func (e *Encoder) appendData(b []byte, d connect.Data) []byte {
-	return appendValue(e.appendSchema(b, d.Schema), d.Value)
+	return e.appendValue(e.appendSchema(b, d.Schema), d.Value)
 }
 
 func (e *Encoder) appendSchema(b []byte, s *connect.Schema) []byte {
@@ -80,7 +90,7 @@ func (e *Encoder) appendSchema(b []byte, s *connect.Schema) []byte {
 		return binary.AppendUvarint(b, number)
 	}
 	b = appendBool(append(b, newSchema, byte(s.Type)), s.Optional)
-	b = appendText(appendValue(b, s.Default), s.Name)
+	b = appendText(e.appendValue(b, s.Default), s.Name)
 	b = appendText(binary.AppendVarint(b, int64(s.Version)), s.Doc)
 	b = appendCount(b, len(s.Parameters))
 	for _, name := range slices.Sorted(maps.Keys(s.Parameters)) {
@@ -95,8 +105,17 @@ func (e *Encoder) appendSchema(b []byte, s *connect.Schema) []byte {
 	return b
 }
 
-func appendValue(b []byte, v connect.Value) []byte {
+func (e *Encoder) appendValue(b []byte, v connect.Value) []byte {
 	t := v.Type()
+	switch {
+	case v.Digits() == "" && v.Nanos() == 0:
+	case e.Rounds:
+		e.Rounded++
+	case v.Nanos() == 0:
+		return appendText(append(b, byte(withDigits)), v.Digits())
+	default:
+		b = appendCount(append(b, byte(withNanos)), v.Nanos())
+	}
 	switch b = append(b, byte(t)); t {
 	case connect.Null:
 		return b
@@ -107,23 +126,23 @@ func appendValue(b []byte, v connect.Value) []byte {
 	case connect.String, connect.Bytes:
 		return appendText(b, v.Text())
 	case connect.Array, connect.Map, connect.Struct:
-		return appendItems(b, v.Items())
+		return e.appendItems(b, v.Items())
 	default:
 		return binary.AppendVarint(b, v.Int())
 	}
 }
 
-func appendItems(b []byte, items []connect.Value) []byte {
+func (e *Encoder) appendItems(b []byte, items []connect.Value) []byte {
 	b = appendCount(b, len(items))
 	for i := range items {
 		switch t := items[i].Type(); {
 		case t == connect.String && len(items[i].Text()) < oneByteLimit:
 			text := items[i].Text()
 			b = append(append(b, byte(t), byte(len(text))), text...)
-		case t.IsInteger():
+		case t.IsInteger() && items[i].Nanos() == 0:
 			b = binary.AppendVarint(append(b, byte(t)), items[i].Int())
 		default:
-			b = appendValue(b, items[i])
+			b = e.appendValue(b, items[i])
 		}
 	}
 	return b

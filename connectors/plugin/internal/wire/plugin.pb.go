@@ -32,30 +32,32 @@ type Capability int32
 
 const (
 	Capability_NONE         Capability = 0
-	Capability_HOLD         Capability = 1 // Answer.holds
-	Capability_REVOKE       Capability = 2 // Result.revokes and Call.revoke
-	Capability_WARN         Capability = 3 // the warnings of Result and Cursors
-	Capability_DROP         Capability = 4 // Warning.dropped
-	Capability_CUTS         Capability = 5 // the writer leaves out what Verdict.cuts names
-	Capability_ROLLS_BACK   Capability = 6 // a write that fails with Error.refused wrote nothing, and the writer still works
-	Capability_HURRY        Capability = 7 // Call.hurry, Write.hurried and Answer.cuts
-	Capability_LINEAGE      Capability = 8 // the lineage of Offset and Cursor
-	Capability_ERROR_SCOPES Capability = 9 // Error.partitions and Error.bug
+	Capability_HOLD         Capability = 1  // Answer.holds
+	Capability_REVOKE       Capability = 2  // Result.revokes and Call.revoke
+	Capability_WARN         Capability = 3  // the warnings of Result and Cursors
+	Capability_DROP         Capability = 4  // Warning.dropped
+	Capability_CUTS         Capability = 5  // the writer leaves out what Verdict.cuts names
+	Capability_ROLLS_BACK   Capability = 6  // a write that fails with Error.refused wrote nothing, and the writer still works
+	Capability_HURRY        Capability = 7  // Call.hurry, Write.hurried and Answer.cuts
+	Capability_LINEAGE      Capability = 8  // the lineage of Offset and Cursor
+	Capability_ERROR_SCOPES Capability = 9  // Error.partitions and Error.bug
+	Capability_PRECISE      Capability = 10 // the value tags 14 and 15 in Write.records
 )
 
 // Enum value maps for Capability.
 var (
 	Capability_name = map[int32]string{
-		0: "NONE",
-		1: "HOLD",
-		2: "REVOKE",
-		3: "WARN",
-		4: "DROP",
-		5: "CUTS",
-		6: "ROLLS_BACK",
-		7: "HURRY",
-		8: "LINEAGE",
-		9: "ERROR_SCOPES",
+		0:  "NONE",
+		1:  "HOLD",
+		2:  "REVOKE",
+		3:  "WARN",
+		4:  "DROP",
+		5:  "CUTS",
+		6:  "ROLLS_BACK",
+		7:  "HURRY",
+		8:  "LINEAGE",
+		9:  "ERROR_SCOPES",
+		10: "PRECISE",
 	}
 	Capability_value = map[string]int32{
 		"NONE":         0,
@@ -68,6 +70,7 @@ var (
 		"HURRY":        7,
 		"LINEAGE":      8,
 		"ERROR_SCOPES": 9,
+		"PRECISE":      10,
 	}
 )
 
@@ -2066,7 +2069,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\bwarnings\x18\x03 \x03(\v2\x1d.sinkworker.plugin.v1.WarningR\bwarnings\"v\n" +
 	"\fCursorUpdate\x12.\n" +
 	"\x04task\x18\x01 \x01(\v2\x1a.sinkworker.plugin.v1.TaskR\x04task\x126\n" +
-	"\acursors\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.CursorR\acursors*\x84\x01\n" +
+	"\acursors\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.CursorR\acursors*\x91\x01\n" +
 	"\n" +
 	"Capability\x12\b\n" +
 	"\x04NONE\x10\x00\x12\b\n" +
@@ -2080,7 +2083,9 @@ const file_plugin_proto_rawDesc = "" +
 	"ROLLS_BACK\x10\x06\x12\t\n" +
 	"\x05HURRY\x10\a\x12\v\n" +
 	"\aLINEAGE\x10\b\x12\x10\n" +
-	"\fERROR_SCOPES\x10\t2\xc1\x03\n" +
+	"\fERROR_SCOPES\x10\t\x12\v\n" +
+	"\aPRECISE\x10\n" +
+	"2\xc1\x03\n" +
 	"\x04Sink\x12J\n" +
 	"\bDescribe\x12\x1b.sinkworker.plugin.v1.Empty\x1a!.sinkworker.plugin.v1.Description\x12K\n" +
 	"\tConfigure\x12\x1c.sinkworker.plugin.v1.Config\x1a .sinkworker.plugin.v1.Configured\x12C\n" +
