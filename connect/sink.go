@@ -121,6 +121,10 @@ type Tuning struct {
 	// worker never waits to fill a batch, and also bounds it in bytes.
 	BatchRecords int
 
+	// RetryRecords, if it is more, takes its place where a held record is read
+	// again: a sink may need other records to tell whether that one is at fault.
+	RetryRecords int
+
 	// FlushInterval is used if it is shorter than offset.flush.interval.ms. A
 	// sink whose writes are durable at once gives [EveryWrite].
 	FlushInterval time.Duration

@@ -63,9 +63,13 @@ func (d *delivery) convertRun(ctx context.Context, r run, budget int) int {
 	if p.isHeld() {
 		barrier = p.hold.offset
 	}
+	limit := d.tuning.BatchRecords
+	if p.hold != nil && p.hold.waiting {
+		limit = max(limit, d.tuning.RetryRecords)
+	}
 	for i, source := range r.records {
 		switch {
-		case d.batch.isFull(d.tuning.BatchRecords, budget):
+		case d.batch.isFull(limit, budget):
 			return i
 		case source.Offset >= barrier:
 			d.stopAtRecord(p, source, nil)

@@ -65,6 +65,9 @@ func (r *reader) read(record *connect.Record, c *change) (err error) {
 	case c.action == remove && !r.deletes:
 		c.action, c.reason = skip, skippedDelete
 		return nil
+	case c.action == truncate && !r.decidesTruncates:
+		return db.Refuse("the record is a truncate event, and the table's rows would stay: " +
+			"set truncate.enabled=true to delete them, or truncate.enabled=false to keep them")
 	case c.action == truncate && !r.truncates:
 		c.action, c.reason = skip, skippedTruncate
 		return nil

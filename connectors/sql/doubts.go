@@ -15,8 +15,10 @@ type doubts struct {
 	heldAt  connect.Offsets // where partitions wait for lack of a witness
 }
 
-// maxWitnesses bounds what an outage costs. Each retry picks others.
-const maxWitnesses = 32
+const (
+	maxWitnesses = 32   // it bounds what an outage costs; each retry picks others
+	retryRecords = 1000 // so that there are witnesses however small batch.size is
+)
 
 func isUnexplained(err error) bool {
 	trouble, _ := errors.AsType[db.Trouble](err)

@@ -56,7 +56,7 @@ func commonKeys() connect.Keys {
 		boolKey("delete.enabled", "false", "Whether a tombstone deletes the row with its key."),
 		{
 			Name: "batch.size", Type: connect.IntKey, Default: "5000", Range: connect.Between(0, 1_000_000),
-			Help: "The most records in one transaction.",
+			Help: "The most records in one transaction. The retry of a held partition may have 1,000.",
 		},
 		{
 			Name: "statement.timeout.ms", Type: connect.IntKey, Default: "120000", Range: connect.AtLeast(100),
@@ -133,7 +133,7 @@ func debeziumKeys() connect.Keys {
 			"none", "kafka", "record_key", "record_value", "record_header"),
 		listKey("primary.key.fields", keyFieldHelp),
 		boolKey("delete.enabled", "false", "Whether a delete event or a tombstone deletes its row, or is skipped."+unsaidHelp),
-		boolKey("truncate.enabled", "false", "Whether a truncate event empties its table. Otherwise it is skipped."),
+		boolKey("truncate.enabled", "false", "Whether a truncate event empties its table, or is skipped. While this is unset, it is a bad record."),
 		stringKey("schema.evolution", "none", "With basic, missing tables and columns are made.", "none", "basic"),
 		boolKey("quote.identifiers", "false", "With false, PostgreSQL's names are folded to lower case."),
 		also(stringKey("use.time.zone", "UTC", zoneHelp), "database.time_zone"),

@@ -21,7 +21,10 @@ var (
 func newSink(s *settings) *sink { return &sink{settings: s} }
 
 func (s *sink) Tuning() connect.Tuning {
-	return connect.Tuning{BatchRecords: s.batchSize, FlushInterval: connect.EveryWrite, RollsBack: true, Truncates: s.decidesTruncates}
+	return connect.Tuning{
+		BatchRecords: s.batchSize, RetryRecords: retryRecords, FlushInterval: connect.EveryWrite,
+		RollsBack: true, Truncates: s.decidesTruncates,
+	}
 }
 
 func (s *sink) Open(ctx context.Context, task connect.Task) (connect.Writer, error) {

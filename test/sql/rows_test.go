@@ -41,7 +41,9 @@ func TestADeleteIsBadUntilTheConfigSaysWhatItDoes(t *testing.T) {
 			writeRejecting(map[int]string{1: "delete.enabled=false"}, row, tombstone)
 		replica := props{"connector.class": debezium, "insert.mode": "upsert", "primary.key.mode": "record_key", "primary.key.fields": "id"}
 		d.start(replica).writeRejecting(map[int]string{0: "delete.enabled", 1: "delete.enabled"}, event, tombstone)
-		d.start(replica, props{"delete.enabled": "false"}).write(event, tombstone)
+		truncate := message{"t", "", `{"op":"t","source":{}}`}
+		d.start(replica).writeRejecting(map[int]string{0: "truncate.enabled"}, truncate)
+		d.start(replica, props{"delete.enabled": "false", "truncate.enabled": "false"}).write(event, tombstone, truncate)
 		d.start().write(tombstone) // a table of inserts has no row for it
 		d.want("SELECT * FROM t", "1|1")
 	})

@@ -58,7 +58,9 @@ func TestARowInDoubtGetsItsLetterOnceAnotherPasses(t *testing.T) {
 	on(t, []product{postgres}, func(t *testing.T, d *database) {
 		d.failNegativeRows()
 		dead := harness.Unique("dead")
-		p := d.newPipe(exactlyOnce, props{"table.name.format": "t", "errors.tolerance": "all", "errors.deadletterqueue.topic.name": dead})
+		p := d.newPipe(exactlyOnce, props{
+			"table.name.format": "t", "batch.size": "1", "errors.tolerance": "all", "errors.deadletterqueue.topic.name": dead,
+		})
 		p.kafka.CreateTopics(1, dead)
 		topic, worker := p.newTopic("a", 1), p.startWorker()
 		p.kafka.ProduceValues(topic, `{"n":1}`)
@@ -99,6 +101,16 @@ func TestAUsedUpAutoIncrementIsAnOutage(t *testing.T) {
 			message{"t", "1", `{"n":1}`}, message{"t", "2", `{"n":2}`}, message{"t", "3", `{"n":3}`})
 		d.start().writeHolding(map[string]int64{"t": 0}, values(`{"id":4}`, `{"id":5}`)...)
 		d.want("SELECT * FROM t", "127|1|1")
+	})
+}
+
+func TestASequenceThatIsBehindOrPastItsColumnIsAnOutage(t *testing.T) {
+	on(t, []product{postgres}, func(_ *testing.T, d *database) {
+		d.exec(`CREATE TABLE behind (seq serial PRIMARY KEY, n int); INSERT INTO behind SELECT generate_series(1, 99);
+			CREATE SEQUENCE wide START 2147483648; CREATE TABLE past (seq int DEFAULT nextval('wide'), n int)`)
+		task := d.start()
+		task.writeHolding(map[string]int64{"behind": 0, "past": 1}, task.numbered("behind", "past", "behind", "past")...)
+		task.writeRejecting(map[int]string{0: "duplicate"}, message{"behind", "", `{"seq":1}`})
 	})
 }
 

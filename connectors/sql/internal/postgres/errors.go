@@ -22,6 +22,9 @@ func classify(err error) error {
 	switch {
 	case hasCode(e, "2200H"): // a sequence has run out, which is the table being full
 		return db.Trouble{Err: err}
+	case hasCode(e, "22003") && (e.Routine == "int84" || e.Routine == "int82"):
+		// Our own integers fit, so this one is a trigger's, or that of a sequence wider than its column.
+		return db.Trouble{Err: err, Unexplained: true}
 	case refusesRow(e):
 		return db.Refusal{Err: hideValues(e)}
 	case e.SeverityUnlocalized != "ERROR", hasCode(e, "08", "25", "53200"): // session, connection, read-only, memory
@@ -60,6 +63,20 @@ func refusesRow(e *pgconn.PgError) bool {
 	return hasCode(e, "21000", // two keys that differ here are equal there
 		"22", "23", "44000", "P0001", // bad data, a broken constraint, a view's check option, a trigger's RAISE
 		"54001", "54011", "42701") // too deep, too many columns, a system column's name
+}
+
+// blameSequence turns a duplicate into the table's trouble if the server chose
+// the number, as it does when a sequence is behind the rows that were loaded.
+func blameSequence(s *db.Statement, err error) error {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || !hasCode(e, "23505") || e.TableName != s.Table.Name.Table {
+		return err
+	}
+	column, isCounted := s.Table.Native.(*tableNotes).counters[e.ConstraintName]
+	if !isCounted || slices.ContainsFunc(s.Fields, func(f db.Field) bool { return f.Column.Name == column }) {
+		return err
+	}
+	return db.Trouble{Err: fmt.Errorf("the sequence of the column %q gives numbers that are taken, so move it on with setval: %w", column, e)}
 }
 
 func hasCode(e *pgconn.PgError, prefixes ...string) bool {

@@ -15,6 +15,8 @@ import (
 type tableNotes struct {
 	canCopy    bool
 	changedSQL string // gives a row if the columns' types are no longer as described
+
+	counters map[string]string // the columns that a sequence fills, by their index
 }
 
 type columnNotes struct {
@@ -38,7 +40,10 @@ SELECT c.relkind IN ('r', 'p'), c.relrowsecurity OR c.relhasrules, obj_descripti
 		OR (SELECT count(*) FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion)) > 1,
 	%[2]s, EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
 	EXISTS (SELECT FROM pg_attribute JOIN pg_collation l ON l.oid = attcollation WHERE attrelid = c.oid AND NOT collisdeterministic),
-	(SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = c.oid AND attidentity = 'a')
+	(SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = c.oid AND attidentity = 'a'),
+	(SELECT json_object_agg(i.relname, attname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+		JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0] LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+		WHERE indrelid = c.oid AND indnatts = 1 AND (attidentity <> '' OR starts_with(pg_get_expr(adbin, adrelid), 'nextval(')))
 FROM pg_class c WHERE c.oid = to_regclass(%[1]s);
 
 WITH RECURSIVE col AS (
@@ -69,7 +74,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		return nil, nil
 	}
 	head := rows[0]
-	if len(head) != 8 {
+	if len(head) != 9 {
 		return nil, db.ErrStale // it was made between the two queries
 	}
 	isTable, isRewritten := head[0] == "t", head[1] == "t"
@@ -80,6 +85,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	table.Collated = head[6] == "t"
 	var identities []string
 	_ = json.Unmarshal([]byte(head[7]), &identities) // a null is no JSON, and means none
+	_ = json.Unmarshal([]byte(head[8]), &table.Native.(*tableNotes).counters)
 	number := func(s string) int {
 		n, _ := strconv.Atoi(s) // a null is 0
 		return n

@@ -90,8 +90,9 @@ func (c *conn) Write(ctx context.Context, s *db.Statement, rows [][]connect.Valu
 	found, err := c.write(ctx, prepare(s), rows)
 	if err != nil {
 		clear(c.written) // a rollback follows
+		return 0, blameSequence(s, err)
 	}
-	return found, err
+	return found, nil
 }
 
 func (c *conn) write(ctx context.Context, p *prepared, rows [][]connect.Value) (int, error) {
