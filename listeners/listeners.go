@@ -32,6 +32,12 @@ type Listener struct {
 	Optional bool
 }
 
+// IsLoopback reports whether only this machine can reach the listener.
+func (l Listener) IsLoopback() bool {
+	ip, err := netip.ParseAddr(l.Host)
+	return err == nil && ip.IsLoopback() || strings.EqualFold(l.Host, "localhost")
+}
+
 // Address returns the listener's host:port, with an IPv6 host in brackets.
 func (l Listener) Address() string {
 	return net.JoinHostPort(l.Host, strconv.Itoa(l.Port))

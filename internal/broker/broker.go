@@ -1,9 +1,10 @@
 // Package broker is the embedded, one-node Kafka broker.
 //
-// The log, the groups and the ACL engine are franz-go's kfake. It was written
-// for tests: it trusts its input, and a panic in it ends the process. So it has
-// no socket. Each client talks to a session of this package, which authenticates
-// it, checks every request, and relays what is safe over an in-memory pipe.
+// Records are in the logs of package commitlog. Topics, groups, ACLs and
+// transactional IDs are franz-go's kfake. That was written for tests: it trusts
+// its input, and a panic in it ends the process. So it has no socket. Each client
+// talks to a session of this package, which authenticates it, checks every
+// request, and relays what is safe over an in-memory pipe.
 package broker
 
 import (
@@ -12,7 +13,9 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -35,15 +38,14 @@ type Broker struct {
 	apis   *apiTable
 
 	memory     *semaphore.Weighted // for the requests being handled, in bytes
-	unpacker   *unpacker
+	unpacking  chan struct{}       // a slot for each batch being decompressed
 	logins     *limitedLog
 	complaints *limitedLog
 
-	// topics is held while topics are created, deleted, grown or trimmed.
-	topics struct {
-		sync.Mutex
-		partitions int // never fewer than there are
-	}
+	changingTopics sync.Mutex // held while topics are created, deleted or grown
+	catalog        atomic.Pointer[catalog]
+	transactions   *transactions
+	readers        atomic.Pointer[func() Readers]
 
 	ctx       context.Context // ends when Close begins
 	cancel    context.CancelFunc
@@ -62,12 +64,13 @@ func Start(ctx context.Context, cfg *Config) (_ *Broker, err error) {
 	b := &Broker{
 		cfg:        cfg,
 		memory:     semaphore.NewWeighted(requestMemory),
-		unpacker:   newUnpacker(),
+		unpacking:  make(chan struct{}, min(4, runtime.GOMAXPROCS(0))),
 		logins:     &limitedLog{log: cfg.log},
 		complaints: &limitedLog{log: cfg.log},
 		perAddress: map[netip.Addr]int{},
 	}
 	b.ctx, b.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	b.transactions = &transactions{b: b, open: map[int64]*transaction{}}
 	b.closeOnce = sync.OnceValue(b.close)
 	defer func() {
 		if err != nil {
@@ -88,28 +91,29 @@ func Start(ctx context.Context, cfg *Config) (_ *Broker, err error) {
 		cfg.log.Info("embedded broker listening", "listener", l.Name, "protocol", string(l.Protocol), "address", l.Address())
 		b.running.Go(func() { b.accept(l) })
 	}
-	b.running.Go(b.enforceRetention)
+	b.every(cfg.retentionCheck, "apply retention", func() error { return b.clean(time.Now(), false) })
+	b.every(min(cfg.retentionCheck, compactionCheck), "compact", func() error { return b.clean(time.Now(), true) })
+	b.every(transactionCheck, "end a transaction", b.transactions.settleAll)
 	return b, nil
 }
 
-func (b *Broker) load() error {
-	trimmed, err := b.dir.recover(b.cfg.log)
-	if err != nil {
+func (b *Broker) load() (err error) {
+	if err = b.dir.recover(b.cfg.log); err != nil {
 		return err
 	}
-	if b.engine, err = startEngine(b.cfg); err != nil {
+	if b.engine, err = startEngine(b.cfg, b.dir); err != nil {
 		return err
 	}
-	if err = b.restoreLogStarts(trimmed); err != nil {
-		return err
-	}
-	if err = b.abortAbandonedTransactions(); err != nil {
+	if err = b.dir.syncState(); err != nil {
 		return err
 	}
 	if b.apis, err = loadAPIs(b.engine); err != nil {
 		return err
 	}
-	return b.countPartitions()
+	if err = b.loadLogs(); err != nil {
+		return err
+	}
+	return b.transactions.recover()
 }
 
 // Endpoints returns the listeners that are bound, with their real ports.

@@ -177,7 +177,7 @@ func TestDataFolder(t *testing.T) {
 	}
 	for want, dir := range map[string]string{
 		"in use by another sinkworker":  running.dir.path,
-		"has format version 2":          with(formatFile, `{"version":2}`),
+		"has format version 3":          with(formatFile, `{"version":3}`),
 		"holds meta.properties":         with("meta.properties", ""),
 		formatFile + " is damaged":      with(formatFile, "{"),
 		"topics but cannot be loaded":   with(formatFile, `{"version":1}`, "topics.json", "{}"),

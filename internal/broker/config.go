@@ -10,6 +10,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/auth"
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/broker/commitlog"
 	"github.com/sinkworker/sinkworker/listeners"
 )
 
@@ -42,8 +43,7 @@ type Config struct {
 	dataDir        string
 	autoCreate     bool
 	partitions     int32
-	syncWrites     bool
-	retention      retention
+	topics         topicSettings
 	retentionCheck time.Duration
 	engine         map[string]string // the broker configs that kfake applies or reports
 }
@@ -68,6 +68,10 @@ func Configure(workerProps map[string]string, opts Options) (*Config, connect.Pr
 	for _, l := range c.listeners {
 		if c.security[l.Name] == nil {
 			c.security[l.Name] = listenerConfig{l, parsed, props}.security(opts.PrincipalBuilders)
+		}
+		if !c.security[l.Name].needsLogin() && !l.IsLoopback() {
+			parsed.Warnf(keyListeners, "%s is beyond loopback and asks for no login, so whoever reaches it gets in; use SASL_SSL, or SSL with %s=required",
+				l, prefixOf(l.Name)+keyClientAuth)
 		}
 	}
 
@@ -175,27 +179,38 @@ func (c *Config) readLog(p *connect.Config, defaultDir string) {
 	}
 	c.autoCreate = p.Bool(keyAutoCreate)
 	c.partitions = int32(p.Int(keyPartitions))
-	c.syncWrites = p.Int64(keyFlushMessages) == 1
-	if p.Int64(keyFlushMessages) > 1 {
-		p.Warnf(keyFlushMessages, "only the value 1 has an effect here")
-	}
 	if p.Int(keyMinSession) > p.Int(keyMaxSession) {
 		p.Errorf(keyMinSession, "it is greater than %s", keyMaxSession)
 	}
 
 	c.retentionCheck = p.Millis(keyRetentionCheck)
-	c.retention.bytes = p.Int64(keyRetentionBytes)
+	c.topics = topicSettings{
+		Policy: commitlog.Policy{
+			MaxBytes: p.Int64(keyRetentionBytes), SegmentBytes: p.Int64(keySegmentBytes),
+			TombstoneAge: (24 * time.Hour).Milliseconds(), DirtyRatio: 0.5,
+		},
+		cleanup:       strings.ToLower(strings.Join(p.List(keyCleanupPolicy), ",")),
+		maxBatchBytes: p.Int64(keyMessageBytes),
+	}
 	switch {
 	case p.IsSet(keyRetentionMs):
-		c.retention.millis = p.Int64(keyRetentionMs)
+		c.topics.MaxAge = p.Int64(keyRetentionMs)
 	case p.IsSet(keyRetentionMinutes):
-		c.retention.millis = max(-1, p.Int64(keyRetentionMinutes)*time.Minute.Milliseconds())
+		c.topics.MaxAge = max(-1, p.Int64(keyRetentionMinutes)*time.Minute.Milliseconds())
+	case p.IsSet(keyRetentionHours):
+		c.topics.MaxAge = max(-1, p.Int64(keyRetentionHours)*time.Hour.Milliseconds())
 	default:
-		c.retention.millis = max(-1, p.Int64(keyRetentionHours)*time.Hour.Milliseconds())
+		c.topics.MaxAge, c.topics.KeepUnread = (7 * 24 * time.Hour).Milliseconds(), true
 	}
 
-	c.engine = map[string]string{"log.retention.ms": strconv.FormatInt(c.retention.millis, 10)}
-	for _, key := range []string{keyRetentionBytes, keySegmentBytes, keyMessageBytes, keyOffsetsRetention, keyMinSession, keyMaxSession} {
+	offsetMinutes := 100 * 365 * 24 * 60 // kfake knows no "for ever", and its durations overflow at 292 years
+	if p.IsSet(keyOffsetsRetention) {
+		offsetMinutes = min(offsetMinutes, p.Int(keyOffsetsRetention))
+	}
+	c.engine = map[string]string{
+		"log.retention.ms": strconv.FormatInt(c.topics.MaxAge, 10), "offsets.retention.minutes": strconv.Itoa(offsetMinutes),
+	}
+	for _, key := range []string{keyRetentionBytes, keySegmentBytes, keyMessageBytes, keyMinSession, keyMaxSession} {
 		c.engine[strings.TrimPrefix(key, keyPrefix)] = p.String(key)
 	}
 }

@@ -18,7 +18,7 @@ func TestDefaults(t *testing.T) {
 		{Name: "PLAINTEXT", Protocol: listeners.Plaintext, Host: "127.0.0.1", Port: 9092, Optional: true},
 		{Name: "PLAINTEXT", Protocol: listeners.Plaintext, Host: "::1", Port: 9092, Optional: true},
 	}
-	if fmt.Sprintf("%#v", cfg.listeners) != fmt.Sprintf("%#v", want) || cfg.dataDir != "data" || cfg.retention != (retention{(168 * time.Hour).Milliseconds(), -1}) {
+	if fmt.Sprintf("%#v", cfg.listeners) != fmt.Sprintf("%#v", want) || cfg.dataDir != "data" || cfg.topics.MaxAge != (168*time.Hour).Milliseconds() || cfg.topics.MaxBytes != -1 {
 		t.Errorf("got %+v", cfg)
 	}
 	if cfg, _ := Configure(props{keyListeners: "PLAINTEXT://[::1]:1"}, Options{DataDir: "data"}); cfg.listeners[0].Optional {
@@ -35,11 +35,14 @@ func TestEachMistakeIsOneProblemUnderItsOwnKey(t *testing.T) {
 	for _, c := range []struct{ config, want string }{
 		{"broker.listeners=PLAINTEXT://a:1,SSL://b:1", "error broker.listeners: PLAINTEXT://a:1 and SSL://b:1 share port 1"},
 		{"broker.listeners=CLIENT://a:1|" + plainKey + alice, "error broker.listeners: CLIENT://a:1: no security protocol"},
-		{"broker.listeners=PLAINTEXT://0.0.0.0:1", "error broker.advertised.listeners: it is required because"},
+		{"broker.listeners=CLIENT://0.0.0.0:1|broker.listener.security.protocol.map=CLIENT:SASL_PLAINTEXT|" + plainKey + alice, "error broker.advertised.listeners: it is required because"},
+		{"broker.listeners=PLAINTEXT://:1", "warning broker.listeners: PLAINTEXT://:1 is beyond loopback and asks for no login"},
+		{"broker.listeners=PLAINTEXT://10.0.0.1:1", "warning broker.listeners: PLAINTEXT://10.0.0.1:1 is beyond loopback"},
+		{"broker.log.cleanup.policy=shred", "error broker.log.cleanup.policy: "},
 		{"broker.advertised.listeners=SSL://a:1", "error broker.advertised.listeners: SSL://a:1: no listener is named SSL"},
 		{"broker.listener.security.protocol.map=A:TLS", "error broker.listener.security.protocol.map: "},
-		{"broker.listeners=SSL://h:1", "error broker.listener.name.ssl.ssl.keystore.location: "},
-		{"broker.listeners=SSL://h:1|broker.ssl.keystore.location=missing.p12", "error broker.ssl.keystore.location: "},
+		{"broker.listeners=SSL://localhost:1", "error broker.listener.name.ssl.ssl.keystore.location: "},
+		{"broker.listeners=SSL://localhost:1|broker.ssl.keystore.location=missing.p12", "error broker.ssl.keystore.location: "},
 		{sasl, "error " + plainKey + ": it is required for PLAIN"},
 		{sasl + "broker.sasl.enabled.mechanisms=SCRAM-SHA-512", "error broker.listener.name.client.scram-sha-512.sasl.jaas.config: it is required"},
 		{sasl + "broker.sasl.enabled.mechanisms=GSSAPI|" + plainKey + alice, "error broker.sasl.enabled.mechanisms: "},

@@ -1,31 +1,39 @@
 package broker
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/sinkworker/sinkworker/internal/base/disk"
 )
 
-// formatVersion covers the whole data folder: kfake's files and ours.
-const formatVersion = 1
+// formatVersion covers the whole data folder: kfake's files and ours. In version 1,
+// kfake wrote the segments, in its own folder of partitions.
+const formatVersion = 2
 
 const (
 	lockFile   = ".lock"
 	formatFile = "sinkworker-broker.json"
+	logsFolder = "logs"
+
+	// These are kfake's.
+	enginePartitions = "partitions"
+	groupsFile       = "groups.log"
+	producersFile    = "pids.log"
 )
 
 // dataDir is the broker's folder, locked against other processes.
 type dataDir struct {
 	path string
 	lock *os.File
+	sync sharedSync
 }
 
 func openDataDir(path string) (*dataDir, error) {
@@ -70,69 +78,63 @@ func (d *dataDir) checkFormat() error {
 	var format struct {
 		Version int `json:"version"`
 	}
-	switch err := readJSON(d.file(formatFile), &format); {
+	switch err := disk.ReadJSON(d.file(formatFile), &format); {
 	case errors.Is(err, fs.ErrNotExist):
 		_ = os.Chmod(d.path, 0o700) // kfake's files are world-readable; a mounted volume may not be ours to change
-		format.Version = formatVersion
-		return writeJSON(d.file(formatFile), format)
 	case err != nil:
 		return err
-	case format.Version != formatVersion:
+	case format.Version == formatVersion:
+		return nil
+	case format.Version == 1:
+		if err := os.Rename(d.file(enginePartitions), d.file(logsFolder)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	default:
 		return fmt.Errorf("%s has format version %d, and this sinkworker reads version %d", d.path, format.Version, formatVersion)
 	}
-	return nil
+	if err := errors.Join(disk.SyncFolder(d.path), disk.SyncFolder(filepath.Dir(d.path))); err != nil {
+		return err
+	}
+	format.Version = formatVersion
+	return disk.WriteJSON(d.file(formatFile), format)
 }
 
-// partitionDir is where kfake keeps a partition. Valid topic names need no escaping.
+// partitionDir is where a partition's log is. Valid topic names need no escaping.
 func (d *dataDir) partitionDir(tp topicPartition) string {
-	return filepath.Join(d.path, "partitions", fmt.Sprintf("%s-%d", tp.topic, tp.partition))
+	return filepath.Join(d.path, logsFolder, fmt.Sprintf("%s-%d", tp.topic, tp.partition))
 }
 
-// A segment is one file of a partition's batches, named for its first offset.
-type segment struct{ base, size int64 }
-
-func (s segment) file() string { return strconv.FormatInt(s.base, 10) + ".dat" }
-
-// segments lists the segments in dir that hold anything, oldest first.
-func segments(dir string) ([]segment, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	var all []segment
-	for _, e := range entries {
-		name, isSegment := strings.CutSuffix(e.Name(), ".dat")
-		base, err := strconv.ParseInt(name, 10, 64)
-		if !isSegment || err != nil {
-			continue
+// syncState makes durable what kfake has written. It syncs neither its logs nor the files that it renames into the folder.
+func (d *dataDir) syncState() error {
+	return d.sync.do(func() error {
+		for _, name := range []string{groupsFile, producersFile} {
+			if err := disk.SyncFile(d.file(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
 		}
-		info, err := e.Info()
-		if err != nil {
-			return nil, err
-		}
-		if info.Size() > 0 {
-			all = append(all, segment{base, info.Size()})
-		}
-	}
-	slices.SortFunc(all, func(a, b segment) int { return int(a.base - b.base) })
-	return all, nil
+		return disk.SyncFolder(d.path)
+	})
 }
 
-func readJSON(path string, v any) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
+// sharedSync lets the requests that wait for one sync share the next.
+type sharedSync struct {
+	begun    atomic.Int64
+	mu       sync.Mutex
+	finished int64
+}
+
+// do returns once a call of flush that began after this one has succeeded.
+func (s *sharedSync) do(flush func() error) error {
+	before := s.begun.Load()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.finished > before {
+		return nil
 	}
-	if err := json.Unmarshal(data, v); err != nil {
-		return fmt.Errorf("%s is damaged: %w", path, err)
+	round := s.begun.Add(1)
+	if err := flush(); err != nil {
+		return fmt.Errorf("sync the data folder: %w", err)
 	}
+	s.finished = round
 	return nil
-}
-
-func writeJSON(path string, v any) error {
-	data, err := json.Marshal(v)
-	if err != nil {
-		return err
-	}
-	return disk.Replace(path, data)
 }

@@ -12,9 +12,11 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -25,13 +27,14 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
-// engine is kfake, reachable only through pipes.
+// engine is kfake, reachable only through pipes. It never sees a record.
 //
 // kfake applies ACLs to the user that a connection logged in as. So with ACLs on,
 // each pipe logs in under its client's principal, with a password that is made
 // up for this process and that no client ever sees.
 type engine struct {
 	*kfake.Cluster
+	dir   *dataDir
 	pipes *pipeListener
 	log   *engineLog
 
@@ -43,8 +46,9 @@ type engine struct {
 	logins map[string]bool // the principals that kfake knows
 }
 
-func startEngine(cfg *Config) (*engine, error) {
+func startEngine(cfg *Config, dir *dataDir) (*engine, error) {
 	e := &engine{
+		dir:      dir,
 		pipes:    &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})},
 		log:      &engineLog{lines: limitedLog{log: cfg.log}},
 		acls:     cfg.acls,
@@ -53,13 +57,10 @@ func startEngine(cfg *Config) (*engine, error) {
 		logins:   map[string]bool{},
 	}
 	versions := kversion.Stable()
-	versions.SetMaxKeyVersion(kmsg.Produce.Int16(), 12)    // version 13 panics on two unknown topic IDs
+	versions.SetMaxKeyVersion(kmsg.Produce.Int16(), 12)    // sessions answer it, by the topics' names
 	versions.SetMaxKeyVersion(kmsg.ApiVersions.Int16(), 4) // sessions answer it, and know no later one
 
 	configs := maps.Clone(cfg.engine)
-	// A century turns kfake's cleaner off. A crash during its compaction loses the
-	// partition, and its retention drops all that precedes one old timestamp.
-	configs["log.cleaner.backoff.ms"] = "3153600000000"
 	configs["default.replication.factor"] = "1"
 	configs["group.max.size"] = "1000"
 	configs["group.consumer.heartbeat.interval.ms"] = "1000"
@@ -76,9 +77,6 @@ func startEngine(cfg *Config) (*engine, error) {
 		kfake.BrokerConfigs(configs),
 		kfake.WithLogger(e.log),
 	}
-	if cfg.syncWrites {
-		opts = append(opts, kfake.SyncWrites())
-	}
 	if cfg.acls {
 		opts = append(opts, kfake.EnableSASL(), kfake.EnableACLs(), kfake.Superuser("PLAIN", e.root, e.password))
 	}
@@ -91,12 +89,16 @@ func startEngine(cfg *Config) (*engine, error) {
 }
 
 func (e *engine) close() error {
+	// kfake would save a snapshot of each of its empty partitions, all at once and
+	// with a descriptor for each. A file in the place of their folder prevents that.
+	blocker := e.dir.file(enginePartitions)
+	err := errors.Join(os.RemoveAll(blocker), os.WriteFile(blocker, nil, 0o600))
 	before := e.log.failedWrites.Load()
 	e.Close()
 	if e.log.failedWrites.Load() != before {
-		return errors.New("the embedded broker could not save its state; the log says why")
+		err = errors.Join(err, errors.New("the embedded broker could not save its state; the log says why"))
 	}
-	return nil
+	return errors.Join(err, os.Remove(blocker), e.dir.syncState())
 }
 
 // connect returns a pipe that may do everything.
@@ -170,9 +172,9 @@ func (e *engine) call(req kmsg.Request) (kmsg.Response, error) {
 	return p.call(req)
 }
 
-// listTopics returns every topic with its partitions.
+// listTopics returns every topic with its ID and partitions.
 func (e *engine) listTopics() ([]kmsg.MetadataResponseTopic, error) {
-	response, err := e.call(&kmsg.MetadataRequest{Version: 9})
+	response, err := e.call(&kmsg.MetadataRequest{Version: 12})
 	if err != nil {
 		return nil, fmt.Errorf("list topics: %w", err)
 	}
@@ -266,6 +268,7 @@ func (l *engineLog) Logf(level kfake.LogLevel, format string, args ...any) {
 		return
 	}
 	switch {
+	case format == "persist to disk: %v" && onlyBlocked(args[0]):
 	case strings.Contains(format, "persist") || strings.HasPrefix(format, "save "):
 		l.failedWrites.Add(1)
 		l.lines.error("embedded broker cannot write to its data folder", "error", fmt.Sprintf(format, args...))
@@ -274,4 +277,10 @@ func (l *engineLog) Logf(level kfake.LogLevel, format string, args ...any) {
 	default:
 		l.lines.warn("embedded broker: " + fmt.Sprintf(format, args...))
 	}
+}
+
+// onlyBlocked reports whether all that kfake could not save is the snapshots that [engine.close] prevents.
+func onlyBlocked(failure any) bool {
+	joined, ok := failure.(interface{ Unwrap() []error })
+	return ok && len(joined.Unwrap()) == 1 && errors.Is(joined.Unwrap()[0], syscall.ENOTDIR)
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sinkworker/sinkworker/internal/broker/commitlog"
 )
 
 // FuzzFront sends arbitrary bytes to a listener with a login and to one without.
@@ -31,7 +33,7 @@ func FuzzFront(f *testing.F) {
 		for _, l := range b.Endpoints() {
 			client, server := net.Pipe()
 			b.admit(l, server)
-			_ = client.SetDeadline(time.Now().Add(time.Second)) // a request may wait for long, and rightly
+			_ = client.SetDeadline(time.Now().Add(20 * time.Millisecond)) // a request may wait for long, and rightly
 			var wg sync.WaitGroup
 			wg.Go(func() { _, _ = io.Copy(io.Discard, client) })
 			_, _ = client.Write(data)
@@ -45,26 +47,31 @@ func FuzzFront(f *testing.F) {
 // FuzzRequests runs well-formed requests that share a few names, and so reach
 // deep into groups, transactions and the log. A panic in kfake ends the test binary.
 func FuzzRequests(f *testing.F) {
-	for seed := range uint64(6) {
-		f.Add(seed)
-	}
+	b := start(f, props{keyMinSession: "1", keyPartitions: "2"})
+	f.Add(uint64(0))
 	f.Fuzz(func(t *testing.T, seed uint64) {
-		t.Parallel()
+		newGenerator(seed, b.apis).run(t, b, 20)
+		wantHealthy(t, b)
+	})
+}
+
+func TestRandomRequestsLeaveAFolderThatLoadsWhole(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(len(themes)) {
 		b := start(t, props{keyMinSession: "1", keyPartitions: "2"})
 		g := newGenerator(seed, b.apis)
 		for _, again := range []func() *fixture{func() *fixture { return b.restart() }, func() *fixture { return b.crash() }} {
-			b.produce("t0", "a")
-			g.run(b, 600)
+			g.run(t, b, 600)
 			wantHealthy(t, b)
 			before := endOffsets(b)
 			b = again()
 			for tp, end := range endOffsets(b) {
 				if end < before[tp] {
-					t.Errorf("%v ended at %d and now at %d", tp, before[tp], end)
+					t.Errorf("seed %d: %v ended at %d and now at %d", seed, tp, before[tp], end)
 				}
 			}
 		}
-	})
+	}
 }
 
 func wantHealthy(t *testing.T, b *fixture) {
@@ -76,9 +83,9 @@ func wantHealthy(t *testing.T, b *fixture) {
 
 func endOffsets(b *fixture) map[topicPartition]int64 {
 	ends := map[topicPartition]int64{}
-	for _, topic := range topicNames {
-		for _, p := range b.engine.PartitionInfos(topic) {
-			ends[topicPartition{topic, p.Partition}] = p.HighWatermark
+	for name, topic := range b.catalog.Load().byName {
+		for p, log := range topic.partitions {
+			ends[topicPartition{name, int32(p)}] = log.Bounds().End
 		}
 	}
 	return ends
@@ -117,14 +124,19 @@ func newGenerator(seed uint64, apis *apiTable) *generator {
 
 func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
-func (g *generator) run(b *fixture, requests int) {
+func (g *generator) run(t *testing.T, b *fixture, requests int) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	g.topicID = b.engine.TopicInfo(topicNames[0]).TopicID
+	creator, err := b.Dial()
+	check(t, err)
+	defer creator.Close()
+	described, err := (&pipe{creator}).call(&kmsg.MetadataRequest{Version: 12, AllowAutoTopicCreation: true, Topics: []kmsg.MetadataRequestTopic{{Topic: &topicNames[0]}}})
+	check(t, err)
+	g.topicID = described.(*kmsg.MetadataResponse).Topics[0].TopicID
 	for range requests {
 		req := g.request(pick(g, pick(g, served, g.theme, g.theme, g.theme)...))
 		conn, err := b.Dial()
-		check(b.t, err)
+		check(t, err)
 		defer conn.Close()
 		answered := make(chan struct{})
 		wg.Go(func() {
@@ -142,7 +154,7 @@ func (g *generator) run(b *fixture, requests int) {
 		case <-answered:
 		case <-time.After(wait):
 			if wait == patience {
-				b.t.Errorf("no answer to %T %+v", req, req)
+				t.Errorf("no answer to %T %+v", req, req)
 				return
 			}
 		}
@@ -272,6 +284,7 @@ func (g *generator) number(name string) int64 {
 }
 
 func (g *generator) batch() []byte {
+	const transactionalFlag = 0x10
 	b := kmsg.RecordBatch{
 		Attributes: pick[int16](g, 0, 0, transactionalFlag, transactionalFlag, int16(g.IntN(128))), NumRecords: 2, LastOffsetDelta: 1,
 		FirstTimestamp: g.number(""), MaxTimestamp: g.number(""), FirstSequence: pick[int32](g, 0, 0, 2, 4, 1<<31-1),
@@ -281,7 +294,7 @@ func (g *generator) batch() []byte {
 		g.fill(reflect.ValueOf(&b.ProducerID).Elem(), "ProducerID")
 		g.fill(reflect.ValueOf(&b.ProducerEpoch).Elem(), "ProducerEpoch")
 	}
-	raw := encodeBatch(b)
+	raw := commitlog.Encode(b)
 	if g.IntN(20) == 0 {
 		raw = raw[:g.IntN(len(raw))]
 	}

@@ -39,6 +39,28 @@ func (s *session) joinGroup(req *request, m *kmsg.JoinGroupRequest) (frame, erro
 	return s.relay(req, req.rewritten())
 }
 
+// deleteGroups deletes the groups' offsets first. kfake writes that down, and not the end of a group.
+func (s *session) deleteGroups(req *kmsg.DeleteGroupsRequest) (kmsg.Response, error) {
+	for _, group := range req.Groups {
+		info := s.b.engine.GroupInfo(group)
+		if info == nil || len(info.Members) > 0 {
+			continue
+		}
+		offsets := &kmsg.OffsetDeleteRequest{Group: group}
+		for topic, commits := range info.Commits {
+			t := kmsg.OffsetDeleteRequestTopic{Topic: topic}
+			for partition := range commits {
+				t.Partitions = append(t.Partitions, kmsg.OffsetDeleteRequestTopicPartition{Partition: partition})
+			}
+			offsets.Topics = append(offsets.Topics, t)
+		}
+		if _, err := s.store(offsets); err != nil { // it takes the same right, so a refusal comes again below
+			return nil, err
+		}
+	}
+	return s.call(req)
+}
+
 func (s *session) findCoordinator(req *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {
 	response, err := s.call(req)
 	if r, ok := response.(*kmsg.FindCoordinatorResponse); ok {

@@ -2,11 +2,17 @@ package broker
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 func TestAGroupChangesProtocolAtARestart(t *testing.T) {
@@ -40,22 +46,6 @@ func TestAnUnknownGroupHasNoOffsets(t *testing.T) {
 	}).Groups[0]
 	if one.ErrorCode != 0 || many.ErrorCode != 0 || one.Topics[0].Partitions[0].Offset != -1 || many.Topics[0].Partitions[0].Offset != -1 {
 		t.Errorf("got %+v and %+v", one, many)
-	}
-}
-
-func TestAFetchSessionDoesNotOutliveARestart(t *testing.T) {
-	t.Parallel()
-	fetch := func(f *fixture, session, epoch int32, topic [16]byte) *kmsg.FetchResponse {
-		return ask[*kmsg.FetchResponse](f.raw("PLAINTEXT"), &kmsg.FetchRequest{
-			Version: 13, SessionID: session, SessionEpoch: epoch,
-			Topics: []kmsg.FetchRequestTopic{{TopicID: topic, Partitions: []kmsg.FetchRequestTopicPartition{{}}}},
-		})
-	}
-	f := start(t)
-	f.produce("t", "a")
-	session := fetch(f, 0, 0, f.engine.TopicInfo("t").TopicID).SessionID
-	if err := kerr.ErrorForCode(fetch(f.restart(), session, 1, [16]byte{1}).ErrorCode); err != kerr.FetchSessionIDNotFound {
-		t.Errorf("got %v", err)
 	}
 }
 
@@ -93,4 +83,78 @@ func TestATransactionOutlivesACleanRestart(t *testing.T) {
 	ended := ask[*kmsg.EndTxnResponse](f.raw("PLAINTEXT"), &kmsg.EndTxnRequest{Version: 5, TransactionalID: "x", ProducerID: id, ProducerEpoch: epoch, Commit: true})
 	check(t, kerr.ErrorForCode(ended.ErrorCode))
 	f.wantRecords("t", "0:a")
+}
+
+func TestADeletedGroupsOffsetsStayDeleted(t *testing.T) {
+	t.Parallel()
+	for _, protocol := range [][]kgo.Opt{nil, {kgo.ServerSideBalancer()}} {
+		f := start(t)
+		f.produce("t", "a")
+		member := f.own(append(protocol, kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"), kgo.DisableAutoCommit())...)
+		f.poll(member, 1)
+		check(t, member.CommitUncommittedOffsets(f.context()))
+		if _, err := f.admin().DeleteGroup(f.context(), "g"); !errors.Is(err, kerr.NonEmptyGroup) || len(f.engine.commitsOf("g")) == 0 {
+			t.Errorf("deleting a group with a member: got %v and the offsets %v", err, f.engine.commitsOf("g"))
+		}
+		member.Close()
+		_, err := f.admin().DeleteGroup(f.context(), "g")
+		check(t, err)
+		if commits := f.crash().engine.commitsOf("g"); len(commits) > 0 {
+			t.Errorf("the group came back with %v", commits)
+		}
+	}
+}
+
+func (f *fixture) beginTransaction(opts []kgo.Opt, topics ...string) *kgo.Client {
+	f.t.Helper()
+	producer := f.own(append([]kgo.Opt{kgo.TransactionalID("x"), kgo.TransactionTimeout(10 * patience)}, opts...)...)
+	check(f.t, producer.BeginTransaction())
+	for _, topic := range topics {
+		check(f.t, f.send(producer, topic, "in "+topic))
+	}
+	return producer
+}
+
+func TestTransactionsOfBothProtocols(t *testing.T) {
+	t.Parallel()
+	for _, opts := range [][]kgo.Opt{nil, {kgo.MaxVersions(kversion.V3_6_0())}} {
+		f := start(t)
+		producer := f.beginTransaction(opts, "t")
+		check(t, producer.EndTransaction(f.context(), kgo.TryAbort))
+		check(t, producer.BeginTransaction())
+		check(t, f.send(producer, "t", "committed"))
+		check(t, producer.EndTransaction(f.context(), kgo.TryCommit))
+
+		check(t, producer.BeginTransaction())
+		check(t, f.send(producer, "t", "fenced"))
+		check(t, f.beginTransaction(opts, "t").EndTransaction(f.context(), kgo.TryCommit))
+		if producer.EndTransaction(f.context(), kgo.TryCommit) == nil {
+			t.Error("a fenced producer could commit")
+		}
+		f.beginTransaction(append(opts, kgo.TransactionalID("slow"), kgo.TransactionTimeout(2*time.Second)), "t")
+		f.produce("t", "after a timeout")
+		for _, f := range []*fixture{f, f.crash()} {
+			if got := f.poll(f.own(kgo.ConsumeTopics("t"), kgo.FetchIsolationLevel(kgo.ReadCommitted())), 3); !slices.Equal(got[:2], []string{"2:committed", "6:in t"}) || !strings.HasSuffix(got[2], "timeout") {
+				t.Errorf("got %q", got)
+			}
+		}
+	}
+}
+
+func TestACrashNeitherSplitsNorResumesATransaction(t *testing.T) {
+	t.Parallel()
+	f := start(t)
+	producer := f.beginTransaction(nil, "a", "b")
+	id, epoch, err := producer.ProducerID(f.context())
+	check(t, err)
+	ended := ask[*kmsg.EndTxnResponse](f.crash().raw("PLAINTEXT"), &kmsg.EndTxnRequest{Version: 5, TransactionalID: "x", ProducerID: id, ProducerEpoch: epoch, Commit: true})
+	if ended.ErrorCode == 0 {
+		t.Error("a transaction that the crash aborted could commit")
+	}
+
+	unmarked := f.logOf(topicPartition{"b", 0}).Size()
+	check(t, producer.EndTransaction(f.context(), kgo.TryCommit))
+	f = f.crash(func(dir string) { check(t, os.Truncate(filepath.Join(dir, "logs/b-0/0.dat"), unmarked)) })
+	f.wantRecords("a", "0:in a")
+	f.wantRecords("b", "0:in b")
 }

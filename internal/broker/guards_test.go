@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sinkworker/sinkworker/internal/broker/commitlog"
 )
 
 func record(offset int32, value string) []byte {
@@ -23,7 +25,7 @@ func record(offset int32, value string) []byte {
 }
 
 func batch(attributes int16, count int32, records ...[]byte) []byte {
-	return encodeBatch(kmsg.RecordBatch{
+	return commitlog.Encode(kmsg.RecordBatch{
 		Attributes: attributes, NumRecords: count, LastOffsetDelta: count - 1, ProducerID: -1, ProducerEpoch: -1, Records: bytes.Join(records, nil),
 	})
 }
@@ -86,20 +88,21 @@ func TestMalformedBatchesStayOutOfTheLog(t *testing.T) {
 	var bomb bytes.Buffer
 	w, err := zstd.NewWriter(&bomb, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 	check(t, err)
-	_, err = io.Copy(w, bytes.NewReader(make([]byte, maxBatchBytes+1)))
+	_, err = io.Copy(w, bytes.NewReader(make([]byte, commitlog.MaxBatchBytes+1)))
 	check(t, errors.Join(err, w.Close()))
 	overlong := record(0, "x")
 	overlong[0] += 100
 
-	const zstdCodec = 4
+	const zstdCodec, logAppendTimeFlag, controlFlag = 4, 0x08, 0x20
 	cases := map[string][]byte{
 		"claims -5 records":          batch(0, -5),
 		"claims 0 records":           batch(0, 0),
 		"record 1 of 1000000000":     batch(0, 1e9, record(0, "x")),
 		"record 0 of 1 is malformed": batch(0, 1, overlong),
-		"record 1 of 2 is malformed": batch(0, 2, record(0, "x"), record(7, "x")),
+		"offsets of the batch's":     batch(0, 2, record(0, "x"), record(7, "x")),
 		"follow the batch's last":    batch(0, 1, record(0, "x"), record(1, "x")),
 		"LogAppendTime":              batch(logAppendTimeFlag, 1, record(0, "x")),
+		"a control batch":            batch(controlFlag, 1, record(0, "x")),
 		"does not decompress":        batch(zstdCodec, 1, record(0, "x")),
 		"decompresses to more than":  batch(zstdCodec, 1, bomb.Bytes()),
 	}
@@ -112,7 +115,7 @@ func TestMalformedBatchesStayOutOfTheLog(t *testing.T) {
 	}
 	f = f.crash()
 	f.wantOffsets("t", 0, 0)
-	if got := f.engine.PartitionInfo("t", 1).HighWatermark; got != int64(len(cases)) {
+	if got := f.logOf(topicPartition{"t", 1}).Bounds().End; got != int64(len(cases)) {
 		t.Errorf("the good partition has %d records, want %d", got, len(cases))
 	}
 }
@@ -231,7 +234,7 @@ func TestOnlyValidTopicConfigsCanBeAltered(t *testing.T) {
 			t.Errorf("change %d: got %v, want %v", i, c.got, c.want)
 		}
 	}
-	if got := f.cfg.retention.forTopic(f.crash().engine.TopicInfo("t").Configs); got != (retention{millis: 7, bytes: 5}) {
+	if got := f.crash().settingsOf("t"); got.MaxAge != 7 || got.MaxBytes != 5 {
 		t.Errorf("the topic's retention is %+v", got)
 	}
 }

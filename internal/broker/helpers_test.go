@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
@@ -22,11 +23,17 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sinkworker/sinkworker/auth"
+	"github.com/sinkworker/sinkworker/internal/broker/commitlog"
 )
 
 const patience = 60 * time.Second
 
 func TestMain(m *testing.M) {
+	// The broker's goroutines make coverage vary, so the fuzzer would spend its
+	// default minute on shrinking each input that seems new.
+	if err := flag.Set("test.fuzzminimizetime", "1x"); err != nil {
+		panic(err)
+	}
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/signal.loop")) // of the fuzzer
 }
 
@@ -175,10 +182,14 @@ func (f *fixture) wantRecords(topic string, want ...string) {
 	}
 }
 
+func (f *fixture) bounds(topic string) commitlog.Bounds {
+	return f.logOf(topicPartition{topic, 0}).Bounds()
+}
+
 func (f *fixture) wantOffsets(topic string, first, end int64) {
 	f.t.Helper()
-	if info := f.engine.PartitionInfo(topic, 0); info == nil || info.LogStartOffset != first || info.HighWatermark != end {
-		f.t.Errorf("%s is %+v, want offsets %d to %d", topic, info, first, end)
+	if got := f.bounds(topic); got.Start != first || got.End != end {
+		f.t.Errorf("%s is %+v, want offsets %d to %d", topic, got, first, end)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/broker/commitlog"
 	"github.com/sinkworker/sinkworker/internal/net/tlsconfig"
 )
 
@@ -27,7 +28,7 @@ const (
 	keyRetentionBytes   = "broker.log.retention.bytes"
 	keyRetentionCheck   = "broker.log.retention.check.interval.ms"
 	keySegmentBytes     = "broker.log.segment.bytes"
-	keyFlushMessages    = "broker.log.flush.interval.messages"
+	keyCleanupPolicy    = "broker.log.cleanup.policy"
 	keyMessageBytes     = "broker.message.max.bytes"
 	keyOffsetsRetention = "broker.offsets.retention.minutes"
 	keyMinSession       = "broker.group.min.session.timeout.ms"
@@ -119,24 +120,24 @@ func logKeys() connect.Keys {
 		{Name: keyRetentionMs, Type: connect.LongKey, Range: connect.AtLeast(-1),
 			Help: "How long records are kept after they arrive, read or not; -1 means for ever. It overrides the minutes and the hours."},
 		{Name: keyRetentionMinutes, Type: connect.IntKey, Range: connect.AtLeast(-1), Help: "The same in minutes. It overrides the hours."},
-		{Name: keyRetentionHours, Type: connect.IntKey, Default: "168", Range: connect.AtLeast(-1), Help: "The same in hours."},
+		{Name: keyRetentionHours, Type: connect.IntKey, Range: connect.AtLeast(-1),
+			Help: "The same in hours. With none of the three, records are kept for 168 hours, and then until every connector has read them."},
 		{Name: keyRetentionBytes, Type: connect.LongKey, Default: "-1", Range: connect.AtLeast(-1),
 			Help: "The size of a partition above which its oldest segments are deleted; -1 means no limit."},
 		{Name: keyRetentionCheck, Type: connect.LongKey, Default: "300000", Range: connect.AtLeast(10), Help: "How often retention is applied."},
 		{Name: keySegmentBytes, Type: connect.IntKey, Default: "16777216", Range: connect.AtLeast(minSegmentBytes),
 			Help: "The size of a partition's files. Disk space is freed a file at a time."},
-		{Name: keyFlushMessages, Type: connect.LongKey, Range: connect.AtLeast(1),
-			Help: "1 makes every write wait for fsync. Otherwise the operating system decides when data reaches the disk, as in Kafka."},
-		{Name: keyMessageBytes, Type: connect.IntKey, Default: "1048588", Range: connect.Between(1, maxBatchBytes),
+		{Name: "broker.log.flush.interval.messages", Type: connect.LongKey, Effect: connect.Ignored, Help: "Every write is synced before it is acknowledged."},
+		{Name: keyMessageBytes, Type: connect.IntKey, Default: "1048588", Range: connect.Between(1, commitlog.MaxBatchBytes),
 			Help: "The largest batch of records, after compression."},
 		{Name: "broker.log.message.timestamp.type", Type: connect.StringKey, Default: "CreateTime", Effect: connect.Refused,
 			Help: "Records keep their producer's timestamps."},
-		{Name: "broker.log.cleanup.policy", Type: connect.StringKey, Default: "delete", Effect: connect.Refused,
-			Help: "Set cleanup.policy on the topic."},
+		{Name: keyCleanupPolicy, Type: connect.ListKey, Default: "delete", Choices: []string{"delete", "compact"},
+			Help: "The cleanup.policy of a topic that sets none: `delete`, `compact` or both."},
 		{Name: "broker.delete.topic.enable", Type: connect.BoolKey, Default: "true", Effect: connect.Refused,
 			Help: "Use ACLs to keep topics from being deleted."},
-		{Name: keyOffsetsRetention, Type: connect.IntKey, Default: "10080", Range: connect.Between(1, math.MaxInt32),
-			Help: "How long the offsets of a group without members are kept."},
+		{Name: keyOffsetsRetention, Type: connect.IntKey, Range: connect.Between(1, math.MaxInt32),
+			Help: "How long the offsets of a group without members are kept. Unset means until the group is deleted, so that a stopped connector keeps its place."},
 		{Name: keyMinSession, Type: connect.IntKey, Default: "6000", Range: connect.AtLeast(1), Help: "The shortest session timeout that a consumer may ask for."},
 		{Name: keyMaxSession, Type: connect.IntKey, Default: "1800000", Range: connect.AtLeast(1), Help: "The longest session timeout that a consumer may ask for."},
 	}

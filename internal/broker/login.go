@@ -26,7 +26,7 @@ func (s *session) authenticate() (err error) {
 		return err
 	}
 	sec := s.b.cfg.security[s.listener.Name]
-	s.allow(s.b.cfg.handshakeTimeout)
+	s.allow(s.conn.SetDeadline, s.b.cfg.handshakeTimeout)
 	authContext, err := s.handshake(sec)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("not finished within %s (%v)", keyHandshakeTimeout, s.b.cfg.handshakeTimeout)

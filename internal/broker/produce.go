@@ -1,37 +1,17 @@
 package broker
 
 import (
-	"errors"
 	"fmt"
-	"runtime"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sinkworker/sinkworker/internal/broker/commitlog"
 )
 
-const (
-	maxBatchBytes    = 64 << 20 // one batch, decompressed
-	maxUnpackedBytes = 1 << 30  // all the batches of one request, decompressed
-	maxHeaders       = 1 << 16  // of one record
-
-	// The layout of a batch, and the bits of its attributes.
-	lengthOffset      = 8
-	magicOffset       = 16
-	checksumOffset    = 17
-	batchHeaderBytes  = 61
-	codecMask         = 0x07
-	logAppendTimeFlag = 0x08
-	transactionalFlag = 0x10
-	controlFlag       = 0x20
-)
-
-type topicPartition struct {
-	topic     string
-	partition int32
-}
+const maxUnpackedBytes = 1 << 30 // all the batches of one request, decompressed
 
 // checkProduceSize counts a Produce request's topics and partitions before it is
 // decoded, since the decoder allocates for whatever count it reads.
@@ -64,134 +44,128 @@ func checkProduceSize(r kbin.Reader, flexible bool) error {
 	return r.Complete()
 }
 
-// produce keeps malformed batches out of the log. kfake checks only a batch's
-// header, and later trusts the rest, as consumers do.
-func (s *session) produce(req *request, m *kmsg.ProduceRequest) (frame, error) {
-	verdicts := map[topicPartition]error{}
-	var refused error
-	budget := maxUnpackedBytes
+// produce writes a request's batches, and leaves the answer to the session's
+// replier, so that the next request is read while this one waits for the disk.
+func (s *session) produce(req *request, m *kmsg.ProduceRequest) error {
+	var names []string
+	seen := map[topicPartition]bool{}
 	for _, t := range m.Topics {
+		names = append(names, t.Topic)
 		for _, p := range t.Partitions {
 			tp := topicPartition{t.Topic, p.Partition}
-			if _, twice := verdicts[tp]; twice { // one answer would stand for both
-				return nil, fmt.Errorf("a Produce request names partition %d of %.250q twice", p.Partition, t.Topic)
+			if seen[tp] { // one answer would stand for both
+				return fmt.Errorf("a Produce request names partition %d of %.250q twice", p.Partition, t.Topic)
 			}
-			if verdicts[tp] = s.b.unpacker.checkBatch(p.Records, &budget); verdicts[tp] != nil {
-				refused = verdicts[tp]
-				s.warn("records refused", "topic", fmt.Sprintf("%.250s", t.Topic), "partition", p.Partition, "cause", refused)
-				// Spoiling the batch in the frame makes kfake refuse it, after its
-				// own checks of the ACLs and the topic.
-				p.Records[magicOffset] = 0
-			}
+			seen[tp] = true
 		}
 	}
-	if m.Acks == 0 {
-		_, err := s.engine.Write(req.frame)
-		return nil, err
-	}
-	answer, err := s.relay(req, req.frame)
-	if err != nil || refused == nil {
-		return answer, err
-	}
-
-	response, err := parseResponse(answer, m)
-	if err != nil {
-		return nil, err
-	}
-	for _, t := range response.(*kmsg.ProduceResponse).Topics {
-		for i := range t.Partitions {
-			p := &t.Partitions[i]
-			// Clients retry a corrupt message, and this one will not get better.
-			if cause := verdicts[topicPartition{t.Topic, p.Partition}]; cause != nil && p.ErrorCode == kerr.CorruptMessage.Code {
-				p.ErrorCode, p.ErrorMessage = kerr.InvalidRecord.Code, new(cause.Error())
-			}
-		}
-	}
-	return req.answer(response), nil
-}
-
-// unpacker decompresses batches within bounds of size and concurrency.
-type unpacker struct {
-	slots        chan struct{}
-	decompressor func() (kgo.Decompressor, error)
-}
-
-func newUnpacker() *unpacker {
-	return &unpacker{
-		slots: make(chan struct{}, min(4, runtime.GOMAXPROCS(0))),
-		// kgo makes a decompressor with a size limit only as part of a client.
-		decompressor: sync.OnceValues(func() (kgo.Decompressor, error) {
-			client, err := kgo.NewClient(kgo.MaxDecompressBatchBytes(maxBatchBytes)) // never connects
-			if err != nil {
-				return nil, err
-			}
-			defer client.Close()
-			return client.OptValue(kgo.WithDecompressor).(kgo.Decompressor), nil
-		}),
-	}
-}
-
-// checkBatch finds what kfake would accept and should not. It takes the bytes
-// that it decompresses from budget.
-func (u *unpacker) checkBatch(raw []byte, budget *int) error {
-	var batch kmsg.RecordBatch
-	if batch.ReadFrom(raw) != nil {
-		return nil //nolint:nilerr // kfake refuses it
-	}
-	switch {
-	case batch.NumRecords < 1:
-		return fmt.Errorf("the batch claims %d records", batch.NumRecords)
-	case batch.Attributes&logAppendTimeFlag != 0:
-		// kfake would change the timestamps but not the checksum, and at the next
-		// start cut the log off at this batch.
-		return errors.New("a producer cannot set the timestamp type LogAppendTime")
-	case batch.Attributes&codecMask == 0:
-		return checkRecords(batch.Records, batch.NumRecords)
-	case *budget <= 0:
-		return fmt.Errorf("the request decompresses to more than %d bytes", maxUnpackedBytes)
-	}
-
-	decompressor, err := u.decompressor()
+	denied, err := s.deniedTopics(names, kmsg.ACLOperationWrite)
 	if err != nil {
 		return err
 	}
-	u.slots <- struct{}{}
-	defer func() { <-u.slots }()
-	records, err := decompressor.Decompress(batch.Records, kgo.CompressionCodecType(batch.Attributes&codecMask))
-	if err != nil {
-		*budget -= maxBatchBytes
-		if errors.Is(err, kgo.ErrMaxDecompress) {
-			return fmt.Errorf("the batch decompresses to more than %d bytes", maxBatchBytes)
+
+	response := m.ResponseKind().(*kmsg.ProduceResponse)
+	budget := maxUnpackedBytes
+	var written []writtenBatch
+	for _, t := range m.Topics {
+		answers := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
+		for i, p := range t.Partitions {
+			answer, tp := &answers[i], topicPartition{t.Topic, p.Partition}
+			answer.Default()
+			answer.Partition, answer.BaseOffset = p.Partition, -1
+			switch log := s.b.logOf(tp); {
+			case m.Acks < -1 || m.Acks > 1:
+				answer.ErrorCode = kerr.InvalidRequiredAcks.Code
+			case denied[t.Topic]:
+				answer.ErrorCode = kerr.TopicAuthorizationFailed.Code
+			case log == nil:
+				answer.ErrorCode = kerr.UnknownTopicOrPartition.Code
+			default:
+				w := writtenBatch{tp, log, answer}
+				if s.write(m, w, p.Records, &budget); answer.ErrorCode == 0 {
+					written = append(written, w)
+				}
+			}
 		}
-		return fmt.Errorf("the batch does not decompress: %w", err)
+		response.Topics = append(response.Topics, kmsg.ProduceResponseTopic{Topic: t.Topic, Partitions: answers})
 	}
-	*budget -= len(records)
-	return checkRecords(records, batch.NumRecords)
+	if s.restricted {
+		s.logDenials(m, response)
+	}
+
+	header, wanted := request{correlation: req.correlation}, m.Acks != 0 // without the frame, which may be large
+	s.replyLater(func() frame {
+		s.b.syncBatches(written)
+		if !wanted {
+			return nil
+		}
+		return header.answer(response)
+	})
+	return nil
 }
 
-func checkRecords(records []byte, count int32) error {
-	all := kbin.Reader{Src: records}
-	for i := range count {
-		r := kbin.Reader{Src: all.Span(int(all.Varint()))}
-		r.Int8()    // attributes
-		r.Varlong() // timestamp
-		offset := r.Varint()
-		r.VarintBytes() // key
-		r.VarintBytes() // value
-		headers := r.Varint()
-		if headers > maxHeaders {
-			return fmt.Errorf("record %d has more than %d headers", i, maxHeaders)
-		}
-		for h := headers; h > 0 && r.Ok(); h-- {
-			r.Span(int(r.Varint())) // the name, which cannot be null
-			r.VarintBytes()
-		}
-		if !r.Ok() || len(r.Src) > 0 || offset != i || headers < 0 {
-			return fmt.Errorf("record %d of %d is malformed", i, count)
-		}
+// A writtenBatch is one partition's part of a Produce request.
+type writtenBatch struct {
+	topicPartition
+	log    *commitlog.Log
+	answer *kmsg.ProduceResponseTopicPartition
+}
+
+// write checks a batch, appends it and fills in the answer.
+func (s *session) write(m *kmsg.ProduceRequest, w writtenBatch, batch commitlog.Batch, budget *int) {
+	settings := s.b.settingsOf(w.topic)
+	if int64(len(batch)) > settings.maxBatchBytes {
+		w.answer.ErrorCode = kerr.MessageTooLarge.Code
+		return
 	}
-	if len(all.Src) > 0 {
-		return fmt.Errorf("%d bytes follow the batch's last record", len(all.Src))
+	if !batch.Intact() {
+		w.answer.ErrorCode = kerr.CorruptMessage.Code
+		return
 	}
-	return nil
+	if err := s.b.checkBatch(batch, budget); err != nil {
+		s.warn("records refused", "topic", w.topic, "partition", w.partition, "cause", err)
+		w.answer.ErrorCode, w.answer.ErrorMessage = kerr.InvalidRecord.Code, new(err.Error())
+		return
+	}
+	appendBatch := func() error {
+		offset, err := w.log.Append(batch, settings.SegmentBytes)
+		if err == nil {
+			w.answer.BaseOffset, w.answer.LogStartOffset = offset, w.log.Bounds().Start
+		}
+		return err
+	}
+	if batch.Transactional() {
+		w.answer.ErrorCode = s.b.codeOf(w.topicPartition, s.b.transactions.write(m, batch, w, appendBatch))
+	} else {
+		w.answer.ErrorCode = s.b.codeOf(w.topicPartition, appendBatch())
+	}
+}
+
+// checkBatch takes the bytes that it decompresses from budget.
+func (b *Broker) checkBatch(batch commitlog.Batch, budget *int) error {
+	if !batch.Compressed() {
+		_, err := batch.Check()
+		return err
+	}
+	if *budget <= 0 {
+		return fmt.Errorf("the request decompresses to more than %d bytes", maxUnpackedBytes)
+	}
+	b.unpacking <- struct{}{}
+	defer func() { <-b.unpacking }()
+	unpacked, err := batch.Check()
+	*budget -= unpacked
+	return err
+}
+
+// syncBatches waits until the batches are durable, and else turns their answers into errors.
+func (b *Broker) syncBatches(written []writtenBatch) {
+	var syncing errgroup.Group
+	syncing.SetLimit(diskParallelism)
+	for _, w := range written {
+		syncing.Go(func() error {
+			w.answer.ErrorCode = b.codeOf(w.topicPartition, w.log.Sync(w.answer.BaseOffset))
+			return nil
+		})
+	}
+	_ = syncing.Wait() // each has its own answer
 }

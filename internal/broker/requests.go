@@ -24,11 +24,6 @@ var served = []kmsg.Key{
 	kmsg.DescribeACLs, kmsg.CreateACLs, kmsg.DeleteACLs,
 }
 
-const (
-	maxFetchBytes      = 16 << 20 // kfake keeps a buffer of its largest response for each connection
-	maxFetchWaitMillis = 60_000
-)
-
 // apiTable is the engine's answer to ApiVersions, cut down to what is served.
 type apiTable struct{ kmsg.ApiVersionsResponse }
 
@@ -68,7 +63,7 @@ func (t *apiTable) answer(req *kmsg.ApiVersionsRequest) kmsg.Response {
 	return &response
 }
 
-// handle returns the response to a request, or nil if none is due. An error
+// handle returns the response to a request, or nil if none is due yet. An error
 // closes the connection.
 func (s *session) handle(req *request) (frame, error) {
 	var response kmsg.Response
@@ -82,9 +77,25 @@ func (s *session) handle(req *request) (frame, error) {
 		response = &kmsg.SASLAuthenticateResponse{Version: m.Version, ErrorCode: kerr.IllegalSaslState.Code}
 
 	case *kmsg.ProduceRequest:
-		return s.produce(req, m)
+		return nil, s.produce(req, m)
 	case *kmsg.FetchRequest:
-		return s.fetch(req, m)
+		response, err = s.fetch(m)
+	case *kmsg.ListOffsetsRequest:
+		response, err = s.listOffsets(m)
+	case *kmsg.OffsetForLeaderEpochRequest:
+		response, err = s.offsetForLeaderEpoch(m)
+	case *kmsg.DescribeProducersRequest:
+		response, err = s.describeProducers(m)
+	case *kmsg.DescribeLogDirsRequest:
+		response, err = s.describeLogDirs(m)
+
+	case *kmsg.InitProducerIDRequest:
+		response, err = s.initProducerID(m)
+	case *kmsg.AddPartitionsToTxnRequest:
+		response, err = s.addPartitionsToTxn(m)
+	case *kmsg.EndTxnRequest:
+		response, err = s.endTxn(m)
+
 	case *kmsg.JoinGroupRequest:
 		return s.joinGroup(req, m)
 	case *kmsg.ConsumerGroupHeartbeatRequest:
@@ -116,6 +127,8 @@ func (s *session) handle(req *request) (frame, error) {
 		response, err = s.deleteTopics(m)
 	case *kmsg.DeleteRecordsRequest:
 		response, err = s.deleteRecords(m)
+	case *kmsg.DescribeConfigsRequest:
+		response, err = s.describeConfigs(m)
 	case *kmsg.AlterConfigsRequest:
 		response, err = s.alterConfigs(m)
 	case *kmsg.IncrementalAlterConfigsRequest:
@@ -126,7 +139,9 @@ func (s *session) handle(req *request) (frame, error) {
 		response, err = s.describeACLs(m)
 	case *kmsg.DeleteACLsRequest:
 		response, err = s.deleteACLs(m)
-	case *kmsg.OffsetCommitRequest, *kmsg.OffsetDeleteRequest, *kmsg.InitProducerIDRequest, *kmsg.EndTxnRequest:
+	case *kmsg.DeleteGroupsRequest:
+		response, err = s.deleteGroups(m)
+	case *kmsg.OffsetCommitRequest, *kmsg.OffsetDeleteRequest:
 		response, err = s.store(m)
 
 	default:
@@ -161,9 +176,9 @@ func (s *session) call(req kmsg.Request) (kmsg.Response, error) {
 	return response, err
 }
 
-// store is call for a request that changes what is on disk. kfake acknowledges
-// one even if the write fails, so then its response comes with an error, which
-// withholds it from the client.
+// store is call for a request that changes what is on disk, and waits until that
+// is durable. kfake acknowledges one even if the write fails, so then its
+// response comes with an error, which withholds it from the client.
 func (s *session) store(req kmsg.Request) (kmsg.Response, error) {
 	failures := &s.b.engine.log.failedWrites
 	before := failures.Load()
@@ -171,16 +186,10 @@ func (s *session) store(req kmsg.Request) (kmsg.Response, error) {
 	if err == nil && failures.Load() != before {
 		err = fmt.Errorf("%s is not acknowledged, because a write to the data folder failed", kmsg.NameForKey(req.Key()))
 	}
-	return response, err
-}
-
-func (s *session) fetch(req *request, m *kmsg.FetchRequest) (frame, error) {
-	s.releaseMemory() // it may wait for records
-	if m.MaxBytes <= maxFetchBytes && m.MaxWaitMillis <= maxFetchWaitMillis {
-		return s.relay(req, req.frame)
+	if err == nil {
+		err = s.b.dir.syncState()
 	}
-	m.MaxBytes, m.MaxWaitMillis = min(m.MaxBytes, maxFetchBytes), min(m.MaxWaitMillis, maxFetchWaitMillis)
-	return s.relay(req, req.rewritten())
+	return response, err
 }
 
 func (s *session) describeCluster(req *kmsg.DescribeClusterRequest) (kmsg.Response, error) {

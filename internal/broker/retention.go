@@ -1,232 +1,134 @@
 package broker
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
-	"slices"
-	"strconv"
+	"math"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sinkworker/sinkworker/internal/base/backoff"
 )
 
-// retention is how much of a partition is kept; -1 means no limit.
-type retention struct{ millis, bytes int64 }
+const (
+	compactionCheck  = 15 * time.Second
+	transactionCheck = time.Second
 
-// forTopic applies a topic's configs, which checkTopicConfig has passed.
-func (r retention) forTopic(configs map[string]*string) retention {
-	if policy := configs["cleanup.policy"]; policy != nil && !strings.Contains(*policy, "delete") {
-		return retention{-1, -1}
-	}
-	override := func(limit *int64, name string) {
-		if value := configs[name]; value != nil {
-			if n, err := strconv.ParseInt(*value, 10, 64); err == nil {
-				*limit = n
+	connectorGroupPrefix = "connect-"
+)
+
+// Readers lists the connectors, running or not: each one's group, and whether it selects a topic.
+type Readers = map[string]func(topic string) bool
+
+// KeepUnread tells the broker whose unread records the default retention and
+// compaction must spare. Until then, and after nil, they spare all.
+func (b *Broker) KeepUnread(list func() Readers) { b.readers.Store(&list) }
+
+// every runs a chore at an interval until the broker closes.
+func (b *Broker) every(interval time.Duration, chore string, do func() error) {
+	b.running.Go(func() {
+		// A first, early pass serves a worker that never runs for a whole interval.
+		for wait := min(interval, 30*time.Second); backoff.Sleep(b.ctx, wait) == nil; wait = interval {
+			if err := do(); err != nil {
+				b.complaints.error("embedded broker cannot "+chore, "error", err)
 			}
 		}
-	}
-	override(&r.millis, "retention.ms")
-	override(&r.bytes, "retention.bytes")
-	return r
+	})
 }
 
-// marks are what kfake does not store about a partition: where it starts, and
-// when its records arrived. They lie in its folder, and so go when the topic does.
-type marks struct {
-	dir string
-
-	Topic     string    `json:"topic"`
-	Partition int32     `json:"partition"`
-	Start     int64     `json:"start"`
-	Arrivals  []arrival `json:"arrivals,omitempty"` // oldest first
-}
-
-// An arrival says that all offsets below End had arrived by Time, in Unix milliseconds.
-type arrival struct {
-	Time int64 `json:"time"`
-	End  int64 `json:"end"`
-}
-
-const marksFile = "marks.json"
-
-// arrivalsPerPeriod is how finely arrivals are remembered within the retention time.
-const arrivalsPerPeriod = 32
-
-// readMarks returns empty marks for a partition that has none yet.
-func readMarks(dir string) (*marks, error) {
-	m := &marks{dir: dir}
-	if err := readJSON(filepath.Join(dir, marksFile), m); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	return m, nil
-}
-
-func (m *marks) save() error { return writeJSON(filepath.Join(m.dir, marksFile), m) }
-
-// end returns the highest end offset that the partition is known to have had.
-func (m *marks) end() int64 {
-	if n := len(m.Arrivals); n > 0 {
-		return max(m.Start, m.Arrivals[n-1].End)
-	}
-	return m.Start
-}
-
-// arrived notes the partition's end offset. An arrival that follows closely on
-// the one before gives way to the next, which can only keep records longer.
-func (m *marks) arrived(now, end int64, keep retention) {
-	if n := len(m.Arrivals); n >= 2 && (keep.millis < 0 || now-m.Arrivals[n-2].Time < keep.millis/arrivalsPerPeriod) {
-		m.Arrivals = m.Arrivals[:n-1]
-	}
-	m.Arrivals = append(m.Arrivals, arrival{now, end})
-}
-
-// expiredBelow returns the offset below which records are past their retention.
-func (m *marks) expiredBelow(now int64, keep retention) (int64, error) {
-	var offset int64
-	for _, a := range m.Arrivals {
-		if keep.millis >= 0 && now-a.Time >= keep.millis {
-			offset = a.End
+// clean applies the policies of either the compacted topics or the others.
+func (b *Broker) clean(now time.Time, compacted bool) (err error) {
+	readers := sync.OnceValues(b.findReaders)
+	for _, t := range b.catalog.Load().byName {
+		policy := b.settingsOf(t.name).Policy
+		if policy.Compact != compacted {
+			continue
 		}
-	}
-	if keep.bytes < 0 {
-		return offset, nil
-	}
-	held, err := segments(m.dir)
-	var size int64
-	for _, s := range slices.Backward(held) {
-		if size += s.size; size >= keep.bytes {
-			return max(offset, s.base), err
+		all, failed := readers()
+		if failed != nil {
+			return failed
 		}
-	}
-	return offset, err
-}
-
-// enforceRetention runs until the broker closes. Age counts from a record's
-// arrival, so that no timestamp that a client sends can delete or pin records.
-func (b *Broker) enforceRetention() {
-	// A first, early pass serves a worker that never runs for a whole interval.
-	timer := time.NewTimer(min(b.cfg.retentionCheck, 30*time.Second))
-	defer timer.Stop()
-	for {
-		select {
-		case <-b.ctx.Done():
-			return
-		case <-timer.C:
-		}
-		if err := b.applyRetention(time.Now()); err != nil {
-			b.complaints.error("embedded broker cannot apply retention", "error", err)
-		}
-		timer.Reset(b.cfg.retentionCheck)
-	}
-}
-
-func (b *Broker) applyRetention(now time.Time) error {
-	topics, err := b.engine.listTopics()
-	for _, t := range topics {
-		for _, p := range t.Partitions {
+		for partition, unread := range all.unreadFrom(t) {
 			if b.ctx.Err() != nil {
 				return nil
 			}
-			if failed := b.expire(topicPartition{*t.Topic, p.Partition}, now.UnixMilli()); failed != nil {
-				err = fmt.Errorf("partition %d of %s: %w", p.Partition, *t.Topic, failed) // and go on with the others
+			spared, failed := t.partitions[partition].Clean(policy, now, unread.offset, b.ctx.Done())
+			if spared && unread.group != "" {
+				b.complaints.warn("embedded broker keeps records past their retention until a connector has read them; to let them go, delete the connector and its group",
+					"topic", t.name, "group", unread.group)
+			}
+			if failed != nil {
+				err = fmt.Errorf("partition %d of %s: %w", partition, t.name, failed) // and go on with the others
 			}
 		}
 	}
 	return err
 }
 
-func (b *Broker) expire(tp topicPartition, now int64) error {
-	b.topics.Lock()
-	defer b.topics.Unlock()
-	topic, info := b.engine.TopicInfo(tp.topic), b.engine.PartitionInfo(tp.topic, tp.partition)
-	if info == nil || info.LogStartOffset == info.HighWatermark {
-		return nil
+// A reader is a connector's group.
+type reader struct {
+	group   string
+	selects func(topic string) bool
+	commits map[string]map[int32]kfake.GroupCommit
+}
+
+type readers []reader
+
+// findReaders adds to the worker's connectors the groups of those that it does
+// not have now, as when a file is missing, for the topics that they have begun.
+func (b *Broker) findReaders() (all readers, err error) {
+	list := b.readers.Load()
+	if list == nil || *list == nil {
+		return readers{{selects: func(string) bool { return true }}}, nil
 	}
-	keep := b.cfg.retention.forTopic(topic.Configs)
-	m, err := b.marksOf(tp)
+	connectors := (*list)()
+	for group, selects := range connectors {
+		all = append(all, reader{group, selects, b.engine.commitsOf(group)})
+	}
+	groups, err := b.engine.call(&kmsg.ListGroupsRequest{})
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("list the groups: %w", err)
 	}
-	grown := info.HighWatermark > m.end()
-	if grown {
-		m.arrived(now, info.HighWatermark, keep)
-	}
-	start, err := m.expiredBelow(now, keep)
-	if err != nil {
-		return err
-	}
-	if start = min(start, info.LastStableOffset); start <= info.LogStartOffset {
-		if grown {
-			return m.save()
+	for _, g := range groups.(*kmsg.ListGroupsResponse).Groups {
+		if connectors[g.Group] == nil && strings.HasPrefix(g.Group, connectorGroupPrefix) {
+			commits := b.engine.commitsOf(g.Group)
+			all = append(all, reader{g.Group, func(topic string) bool { return len(commits[topic]) > 0 }, commits})
 		}
-		return nil
 	}
-
-	m.Start = start
-	m.Arrivals = slices.DeleteFunc(m.Arrivals, func(a arrival) bool { return a.End <= start })
-	saveErr := m.save()
-	if saveErr != nil {
-		// The disk may be full, so free some, but keep the last batch, and with it the end offset.
-		start = min(start, info.HighWatermark-1)
-	}
-	b.cfg.log.Debug("embedded broker deletes records past their retention", "topic", tp.topic, "partition", tp.partition, "below", start)
-	return errors.Join(saveErr, b.engine.DeleteRecords(tp.topic, tp.partition, start))
+	return all, nil
 }
 
-// marksOf needs the topics lock, and a partition that has held records.
-func (b *Broker) marksOf(tp topicPartition) (*marks, error) {
-	m, err := readMarks(b.dir.partitionDir(tp))
-	if err == nil {
-		m.Topic, m.Partition = tp.topic, tp.partition
-	}
-	return m, err
+// A position is where the group that is furthest behind stands in a partition.
+type position struct {
+	group  string
+	offset int64
 }
 
-// deleteRecords makes a client's deletion outlast a crash. The marks are written
-// before it too, because it may remove the only record of the end offset.
-func (s *session) deleteRecords(req *kmsg.DeleteRecordsRequest) (kmsg.Response, error) {
-	s.b.topics.Lock()
-	defer s.b.topics.Unlock()
-	if err := s.b.updateMarks(req.Topics); err != nil {
-		return nil, err
+// unreadFrom returns a position for each of a topic's partitions.
+func (all readers) unreadFrom(t *topic) []position {
+	positions := make([]position, len(t.partitions))
+	for i := range positions {
+		positions[i].offset = math.MaxInt64
 	}
-	response, err := s.call(req)
-	if err != nil {
-		return nil, err
-	}
-	return response, s.b.updateMarks(req.Topics)
-}
-
-func (b *Broker) updateMarks(topics []kmsg.DeleteRecordsRequestTopic) error {
-	done := map[topicPartition]bool{}
-	for _, t := range topics {
-		for _, p := range t.Partitions {
-			tp := topicPartition{t.Topic, p.Partition}
-			if done[tp] {
-				continue
-			}
-			done[tp] = true
-			info := b.engine.PartitionInfo(tp.topic, tp.partition)
-			if info == nil || info.HighWatermark == 0 {
-				continue
-			}
-			m, err := b.marksOf(tp)
-			if err != nil {
-				return err
-			}
-			if m.Start == info.LogStartOffset && m.end() == info.HighWatermark {
-				continue
-			}
-			if m.Start = info.LogStartOffset; m.end() < info.HighWatermark {
-				m.arrived(time.Now().UnixMilli(), info.HighWatermark, b.cfg.retention.forTopic(b.engine.TopicInfo(tp.topic).Configs))
-			}
-			if err := m.save(); err != nil {
-				return err
+	for _, r := range all {
+		if !r.selects(t.name) {
+			continue
+		}
+		for i := range positions {
+			if offset := r.commits[t.name][int32(i)].Offset; offset < positions[i].offset { // 0 without a commit
+				positions[i] = position{r.group, offset}
 			}
 		}
+	}
+	return positions
+}
+
+func (e *engine) commitsOf(group string) map[string]map[int32]kfake.GroupCommit {
+	if info := e.GroupInfo(group); info != nil {
+		return info.Commits
 	}
 	return nil
 }

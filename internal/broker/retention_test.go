@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"pgregory.net/rapid"
 )
 
 // byHand keeps the broker's own passes out of a test's way, as far as it can.
@@ -19,7 +19,9 @@ var byHand = props{keyRetentionCheck: "3600000", keyRetentionHours: "10"}
 
 func (f *fixture) passAt(hours int) {
 	f.t.Helper()
-	check(f.t, f.applyRetention(time.Now().Add(time.Duration(hours)*time.Hour)))
+	for _, compacted := range []bool{false, true} {
+		check(f.t, f.clean(time.Now().Add(time.Duration(hours)*time.Hour), compacted))
+	}
 }
 
 func TestRecordsExpireByArrivalAndOffsetsGoOn(t *testing.T) {
@@ -52,9 +54,9 @@ func TestRetentionBySizeFreesDiskByItself(t *testing.T) {
 	for range 10 { // five segments of two
 		check(t, f.send(producer, "t", strings.Repeat("x", 600_000)))
 	}
-	f.eventually("the old segments to go", func() bool { return f.engine.PartitionInfo("t", 0).LogStartOffset >= 6 })
+	f.eventually("the old segments to go", func() bool { return f.bounds("t").Start >= 6 })
 	f.wantOffsets("t", 6, 10)
-	if held, err := segments(f.dir.partitionDir(topicPartition{"t", 0})); err != nil || len(held) != 2 {
+	if held, err := filepath.Glob(f.dir.file("logs/t-0/*.dat")); err != nil || len(held) != 2 {
 		t.Errorf("the folder holds %v, %v; want two segments", held, err)
 	}
 }
@@ -109,36 +111,11 @@ func TestMarksBeyondALostEndDeleteNothingNew(t *testing.T) {
 	f := start(t, byHand)
 	f.produce("t", "a", "b", "c")
 	f.passAt(0)
-	f = f.crash(func(dir string) { check(t, os.Truncate(filepath.Join(dir, "partitions/t-0/0.dat"), 100)) })
+	f = f.crash(func(dir string) { check(t, os.Truncate(filepath.Join(dir, "logs/t-0/0.dat"), 100)) })
 	f.wantLog("lost the end of a partition", "end_offset=1 was_at_least=3")
 	f.produce("t", "new")
 	f.passAt(11)
 	f.wantRecords("t", "0:a", "1:new")
-}
-
-func TestArrivalsAreFewAndNeverEarly(t *testing.T) {
-	keep := retention{millis: 3200, bytes: -1}
-	rapid.Check(t, func(t *rapid.T) {
-		var m marks
-		var now int64
-		var arrivedAt []int64 // by offset
-		for _, gap := range rapid.SliceOfN(rapid.Int64Range(0, 150), 200, 400).Draw(t, "gaps") {
-			now += gap
-			arrivedAt = append(arrivedAt, now)
-			m.arrived(now, int64(len(arrivedAt)), keep)
-			below, _ := m.expiredBelow(now, keep)
-			m.Arrivals = slices.DeleteFunc(m.Arrivals, func(a arrival) bool { return a.End < below })
-			if below > 0 && now-arrivedAt[below-1] < keep.millis {
-				t.Fatalf("offset %d expires early", below-1)
-			}
-			if age := now - arrivedAt[below]; age > keep.millis+keep.millis/arrivalsPerPeriod {
-				t.Fatalf("offset %d is kept at the age of %d", below, age)
-			}
-			if len(m.Arrivals) > 2*arrivalsPerPeriod+3 {
-				t.Fatalf("%d arrivals are remembered", len(m.Arrivals))
-			}
-		}
-	})
 }
 
 func TestOneRequestDeletesFromAPartitionTwice(t *testing.T) {
@@ -149,4 +126,88 @@ func TestOneRequestDeletesFromAPartitionTwice(t *testing.T) {
 		{Topic: "t", Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 1}, {Offset: -1}}},
 	}})
 	f.crash().wantOffsets("t", 3, 3)
+}
+
+func (f *fixture) commit(group, topic string, offset int64) {
+	f.t.Helper()
+	var offsets kadm.Offsets
+	offsets.AddOffset(topic, 0, offset, leaderEpoch)
+	check(f.t, f.admin().CommitAllOffsets(f.context(), group, offsets))
+}
+
+func TestTheDefaultRetentionSparesWhatAConnectorHasNotRead(t *testing.T) {
+	t.Parallel()
+	const eightDays = 8 * 24
+	f := start(t)
+	_, err := f.admin().CreateTopic(f.context(), 1, 1, map[string]*string{"retention.ms": new("1000")}, "s.limited")
+	check(t, err)
+	for _, topic := range []string{"s.begun", "s.untouched", "s.limited", "of-an-absent-connector", "of-a-consumer"} {
+		f.produce(topic, "a", "b", "c")
+	}
+	f.commit("stopped", "s.begun", 1)
+	f.commit("connect-absent", "of-an-absent-connector", 2)
+	f.commit("console", "of-a-consumer", 1)
+	f.passAt(0)
+	f.passAt(eightDays)
+	f.wantOffsets("of-a-consumer", 0, 3) // the connectors are not known yet
+
+	f.KeepUnread(func() Readers {
+		return Readers{"stopped": func(topic string) bool { return strings.HasPrefix(topic, "s.") }}
+	})
+	f.passAt(eightDays)
+	for topic, first := range map[string]int64{"s.begun": 1, "s.untouched": 0, "s.limited": 3, "of-an-absent-connector": 2, "of-a-consumer": 3} {
+		f.wantOffsets(topic, first, 3)
+	}
+	f.wantLog("until a connector has read them", "topic=s.begun group=stopped")
+
+	f.commit("stopped", "s.begun", 3)
+	f.passAt(eightDays)
+	f.wantOffsets("s.begun", 3, 3)
+}
+
+func TestCompactionByTheBrokersPolicy(t *testing.T) {
+	t.Parallel()
+	f := start(t, props{keyCleanupPolicy: "compact", keyRetentionCheck: "10"})
+	f.KeepUnread(func() Readers { return Readers{"g": func(string) bool { return true }} })
+	producer := f.own(kgo.ManualFlushing(), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	for range 10 {
+		for i := range 100 {
+			producer.Produce(f.context(), &kgo.Record{Topic: "t", Key: []byte{byte(i % 2)}, Value: []byte(strconv.Itoa(i))}, nil)
+		}
+		check(t, producer.Flush(f.context()))
+	}
+	f.passAt(0)
+	f.wantRecords("t", "0:0", "1:1") // the connector has yet to read them
+
+	before := f.logOf(topicPartition{"t", 0}).Size()
+	f.commit("g", "t", 1000)
+	f.eventually("the compaction", func() bool { return f.logOf(topicPartition{"t", 0}).Size() < before/4 })
+	f.wantRecords("t", "998:98", "999:99")
+	f = f.restart()
+	f.wantRecords("t", "998:98", "999:99")
+	f.wantOffsets("t", 0, 1000)
+
+	configs, err := f.admin().DescribeTopicConfigs(f.context(), "t")
+	check(t, err)
+	if !slices.ContainsFunc(configs[0].Configs, func(c kadm.Config) bool { return c.Key == "cleanup.policy" && c.MaybeValue() == "compact" }) {
+		t.Errorf("the topic is described as %+v", configs[0].Configs)
+	}
+}
+
+func TestTheEpochEndsWhereThePartitionDoes(t *testing.T) {
+	t.Parallel()
+	f := start(t)
+	f.produce("t", "a", "b", "c")
+	for _, change := range []func(){
+		func() {}, func() { f = f.crash() }, func() { f.deleteBelow("t", 3) }, func() { f = f.crash() }, func() { f = f.restart() },
+	} {
+		change()
+		var req kadm.OffsetForLeaderEpochRequest
+		req.Add("t", 0, leaderEpoch)
+		answers, err := f.admin().OffsetForLeaderEpoch(f.context(), req)
+		check(t, err)
+		if got := answers["t"][0]; got.Err != nil || got.LeaderEpoch != leaderEpoch || got.EndOffset != 3 {
+			t.Errorf("got %+v, want the end offset 3", got)
+		}
+	}
 }

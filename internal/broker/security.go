@@ -20,6 +20,10 @@ type security struct {
 	builder auth.PrincipalBuilder
 }
 
+func (s *security) needsLogin() bool {
+	return s.users != nil || s.tls != nil && s.tls.ClientAuth == tls.RequireAndVerifyClientCert
+}
+
 var mechanisms = []auth.Mechanism{auth.Plain, auth.ScramSHA256, auth.ScramSHA512}
 
 func prefixOf(listener string) string { return listenerPrefix + strings.ToLower(listener) + "." }

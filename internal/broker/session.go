@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -34,9 +35,13 @@ const (
 	// transferTimeout bounds the reading of a request that has begun, and the
 	// writing of a response.
 	transferTimeout = 30 * time.Second
+
+	// maxUnanswered bounds the Produce requests of one connection that wait for the disk.
+	maxUnanswered = 64
 )
 
-// A session serves one client's connection, one request at a time.
+// A session serves one client's connection, one request at a time. Only the
+// answers to Produce requests lag behind, so that several share a sync.
 type session struct {
 	b         *Broker
 	conn      net.Conn
@@ -50,6 +55,9 @@ type session struct {
 	principal  auth.Principal
 	restricted bool // ACLs apply
 	engine     *pipe
+
+	replies    chan func() frame
+	unanswered sync.WaitGroup
 
 	held    int64           // of the broker's memory, for the current request
 	denials map[string]bool // those already logged
@@ -83,12 +91,38 @@ func (s *session) run() {
 		return
 	}
 	defer s.closeWithBroker(s.engine)()
+	s.replies = make(chan func() frame, maxUnanswered)
+	var replier sync.WaitGroup
+	replier.Go(s.reply)
+	defer replier.Wait()
+	defer close(s.replies)
 	for {
 		if err := s.serveRequest(); err != nil {
 			s.report("connection closed", err)
 			return
 		}
 	}
+}
+
+// replyLater queues a wait for the disk, which returns the answer or nil.
+func (s *session) replyLater(wait func() frame) {
+	s.unanswered.Add(1)
+	s.replies <- wait
+}
+
+func (s *session) reply() {
+	for wait := range s.replies {
+		if answer := wait(); answer != nil && s.send(answer) != nil {
+			_ = s.conn.Close() // which ends the session at its next read
+		}
+		s.unanswered.Done()
+	}
+}
+
+func (s *session) send(answer frame) error {
+	s.allow(s.conn.SetWriteDeadline, transferTimeout)
+	_, err := s.conn.Write(answer)
+	return err
 }
 
 // closeWithBroker closes c when the broker closes or done is called.
@@ -104,7 +138,7 @@ var errIdle = errors.New("the connection is idle")
 
 func (s *session) serveRequest() error {
 	var head [sizeBytes + 2]byte // the size and the API key
-	s.allow(s.b.cfg.idleTimeout)
+	s.allow(s.conn.SetReadDeadline, s.b.cfg.idleTimeout)
 	if _, err := io.ReadFull(s.conn, head[:]); errors.Is(err, os.ErrDeadlineExceeded) {
 		return errIdle
 	} else if err != nil {
@@ -127,7 +161,7 @@ func (s *session) serveRequest() error {
 		defer s.releaseMemory()
 	}
 
-	s.allow(transferTimeout)
+	s.allow(s.conn.SetReadDeadline, transferTimeout)
 	f, err := readRest(s.conn, head[:])
 	if err != nil {
 		return err
@@ -136,14 +170,15 @@ func (s *session) serveRequest() error {
 	if err != nil {
 		return err
 	}
+	if kmsg.Key(req.message.Key()) != kmsg.Produce {
+		s.unanswered.Wait()
+	}
 	response, err := s.handle(req)
 	if err != nil || response == nil {
 		return err
 	}
 	s.releaseMemory()
-	s.allow(transferTimeout)
-	_, err = s.conn.Write(response)
-	return err
+	return s.send(response)
 }
 
 func (s *session) releaseMemory() {
@@ -154,9 +189,9 @@ func (s *session) releaseMemory() {
 }
 
 // allow gives the client that long from now for what comes next.
-func (s *session) allow(d time.Duration) {
+func (s *session) allow(setDeadline func(time.Time) error, d time.Duration) {
 	if !s.inProcess {
-		_ = s.conn.SetDeadline(time.Now().Add(d)) // fails only once closed, as the next read then does
+		_ = setDeadline(time.Now().Add(d)) // fails only once closed, as the next read then does
 	}
 }
 
@@ -174,7 +209,7 @@ func sizeError(head []byte, limit int64) error {
 
 // report logs why a connection ends, unless the client or the broker just left.
 func (s *session) report(message string, err error) {
-	for _, everyday := range []error{io.EOF, io.ErrClosedPipe, errIdle, syscall.ECONNRESET, syscall.EPIPE} {
+	for _, everyday := range []error{io.EOF, io.ErrClosedPipe, net.ErrClosed, errIdle, syscall.ECONNRESET, syscall.EPIPE} {
 		if errors.Is(err, everyday) {
 			return
 		}

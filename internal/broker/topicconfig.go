@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sinkworker/sinkworker/internal/broker/commitlog"
 )
 
 const (
@@ -18,12 +20,64 @@ const (
 // inertTopicConfigs are Kafka's topic configs that are stored and have no effect.
 var inertTopicConfigs = []string{
 	"compression.type", "compression.gzip.level", "compression.lz4.level", "compression.zstd.level",
-	"delete.retention.ms", "min.cleanable.dirty.ratio", "min.compaction.lag.ms", "max.compaction.lag.ms",
+	"max.compaction.lag.ms",
 	"file.delete.delay.ms", "flush.messages", "flush.ms", "index.interval.bytes", "preallocate",
 	"segment.index.bytes", "segment.jitter.ms", "segment.ms", "local.retention.bytes", "local.retention.ms",
 	"message.timestamp.after.max.ms", "message.timestamp.before.max.ms", "remote.storage.enable",
 	"min.insync.replicas", "unclean.leader.election.enable",
 	"follower.replication.throttled.replicas", "leader.replication.throttled.replicas",
+}
+
+// topicSettings are the broker's defaults, or a topic's configs over them.
+type topicSettings struct {
+	commitlog.Policy
+	cleanup       string
+	maxBatchBytes int64
+}
+
+func (b *Broker) settingsOf(topic string) topicSettings {
+	if info := b.engine.TopicInfo(topic); info != nil {
+		return b.cfg.topics.with(info.Configs)
+	}
+	return b.cfg.topics.with(nil)
+}
+
+func (s topicSettings) with(configs map[string]*string) topicSettings {
+	for name, setting := range map[string]*int64{
+		"retention.ms": &s.MaxAge, "retention.bytes": &s.MaxBytes, "segment.bytes": &s.SegmentBytes, "max.message.bytes": &s.maxBatchBytes,
+		"delete.retention.ms": &s.TombstoneAge, "min.compaction.lag.ms": &s.MinAge,
+	} {
+		if value := configs[name]; value != nil && checkTopicConfig(name, value) == nil {
+			*setting, _ = strconv.ParseInt(*value, 10, 64)
+		}
+	}
+	if value := configs["min.cleanable.dirty.ratio"]; value != nil && checkTopicConfig("min.cleanable.dirty.ratio", value) == nil {
+		s.DirtyRatio, _ = strconv.ParseFloat(*value, 64)
+	}
+	if value := configs["cleanup.policy"]; value != nil {
+		s.cleanup = *value
+	}
+	s.KeepUnread = s.KeepUnread && configs["retention.ms"] == nil
+	s.Compact = strings.Contains(s.cleanup, "compact")
+	if !strings.Contains(s.cleanup, "delete") {
+		s.MaxAge, s.MaxBytes = -1, -1
+	}
+	return s
+}
+
+// describeConfigs shows the broker's cleanup policy as the topics' default, which kfake does not know.
+func (s *session) describeConfigs(req *kmsg.DescribeConfigsRequest) (kmsg.Response, error) {
+	response, err := s.call(req)
+	if r, ok := response.(*kmsg.DescribeConfigsResponse); ok {
+		for _, resource := range r.Resources {
+			for i, c := range resource.Configs {
+				if c.Name == "cleanup.policy" && c.Source == kmsg.ConfigSourceDefaultConfig {
+					resource.Configs[i].Value = &s.b.cfg.topics.cleanup
+				}
+			}
+		}
+	}
+	return response, err
 }
 
 // checkTopicConfig validates a topic's config, of which kfake takes any.
@@ -40,10 +94,16 @@ func checkTopicConfig(name string, value *string) *refusal {
 	switch name {
 	case "retention.ms", "retention.bytes":
 		return between(-1, math.MaxInt64)
+	case "delete.retention.ms", "min.compaction.lag.ms":
+		return between(0, math.MaxInt64)
+	case "min.cleanable.dirty.ratio":
+		if ratio, err := strconv.ParseFloat(*value, 64); err != nil || math.IsNaN(ratio) || ratio < 0 || ratio > 1 {
+			return refuse(kerr.InvalidConfig, "%s must be a number from 0 to 1.", name)
+		}
 	case "segment.bytes":
 		return between(minSegmentBytes, math.MaxInt32)
 	case "max.message.bytes":
-		return between(0, maxBatchBytes)
+		return between(0, commitlog.MaxBatchBytes)
 	case "cleanup.policy":
 		for policy := range strings.SplitSeq(*value, ",") {
 			if policy = strings.TrimSpace(policy); policy != "delete" && policy != "compact" {

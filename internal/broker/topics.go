@@ -112,11 +112,10 @@ func (s *session) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsReque
 }
 
 func (s *session) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsResponse, error) {
-	s.b.topics.Lock()
-	defer s.b.topics.Unlock()
+	s.b.changingTopics.Lock()
+	defer s.b.changingTopics.Unlock()
 
-	room := partitionRoom{b: s.b}
-	defer room.settle()
+	room := s.b.partitionRoom()
 	var refused []kmsg.CreateTopicsResponseTopic
 	var accepted []kmsg.CreateTopicsRequestTopic
 	for _, t := range req.Topics {
@@ -135,11 +134,8 @@ func (s *session) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopic
 
 	response := req.ResponseKind().(*kmsg.CreateTopicsResponse)
 	if len(accepted) > 0 {
-		answer, err := s.store(req)
+		answer, err := s.changeTopics(req)
 		if err != nil {
-			if !req.ValidateOnly {
-				s.b.forget(answer)
-			}
 			return nil, err
 		}
 		response = answer.(*kmsg.CreateTopicsResponse)
@@ -159,7 +155,7 @@ func (b *Broker) forget(unsaved kmsg.Response) {
 	if response, ok := unsaved.(*kmsg.CreateTopicsResponse); ok {
 		for _, t := range response.Topics {
 			if t.ErrorCode == 0 {
-				_ = b.engine.DeleteTopic(t.Topic) // it exists, under the topics lock
+				_ = b.engine.DeleteTopic(t.Topic) // it exists, under changingTopics
 			}
 		}
 	}
@@ -194,11 +190,10 @@ func (s *session) checkNewTopic(t kmsg.CreateTopicsRequestTopic, room *partition
 }
 
 func (s *session) createPartitions(req *kmsg.CreatePartitionsRequest) (kmsg.Response, error) {
-	s.b.topics.Lock()
-	defer s.b.topics.Unlock()
+	s.b.changingTopics.Lock()
+	defer s.b.changingTopics.Unlock()
 
-	room := partitionRoom{b: s.b}
-	defer room.settle()
+	room := s.b.partitionRoom()
 	var refused []kmsg.CreatePartitionsResponseTopic
 	req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) bool {
 		r := room.take(max(0, int(t.Count)-len(s.b.engine.PartitionInfos(t.Topic))))
@@ -207,7 +202,7 @@ func (s *session) createPartitions(req *kmsg.CreatePartitionsRequest) (kmsg.Resp
 		}
 		return r != nil
 	})
-	response, err := s.store(req)
+	response, err := s.changeTopics(req)
 	if r, ok := response.(*kmsg.CreatePartitionsResponse); ok {
 		r.Topics = append(r.Topics, refused...)
 	}
@@ -215,44 +210,22 @@ func (s *session) createPartitions(req *kmsg.CreatePartitionsRequest) (kmsg.Resp
 }
 
 func (s *session) deleteTopics(req *kmsg.DeleteTopicsRequest) (kmsg.Response, error) {
-	s.b.topics.Lock()
-	defer s.b.topics.Unlock()
-	return s.store(req)
+	s.b.changingTopics.Lock()
+	defer s.b.changingTopics.Unlock()
+	return s.changeTopics(req)
 }
 
-// partitionRoom holds one request to maxPartitions, under the topics lock.
-// Partitions are counted only when the broker's upper estimate is too high.
-type partitionRoom struct {
-	b       *Broker
-	taken   int
-	counted bool
+// partitionRoom is how many more partitions one request may make.
+type partitionRoom int
+
+func (b *Broker) partitionRoom() partitionRoom {
+	return partitionRoom(maxPartitions - b.catalog.Load().partitions)
 }
 
 func (r *partitionRoom) take(n int) *refusal {
-	fits := func() bool { return r.b.topics.partitions+r.taken+n <= maxPartitions }
-	if !fits() && !r.counted {
-		r.counted = true
-		if err := r.b.countPartitions(); err != nil {
-			return refuse(kerr.UnknownServerError, "%v", err)
-		}
-	}
-	if !fits() {
+	if n > int(*r) {
 		return refuse(kerr.PolicyViolation, "The embedded broker holds at most %d partitions.", maxPartitions)
 	}
-	r.taken += n
-	return nil
-}
-
-func (r *partitionRoom) settle() { r.b.topics.partitions += r.taken }
-
-func (b *Broker) countPartitions() error {
-	topics, err := b.engine.listTopics()
-	if err != nil {
-		return err
-	}
-	b.topics.partitions = 0
-	for _, t := range topics {
-		b.topics.partitions += len(t.Partitions)
-	}
+	*r -= partitionRoom(n)
 	return nil
 }

@@ -1,122 +1,286 @@
 package broker
 
 import (
-	"bufio"
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sinkworker/sinkworker/internal/base/disk"
+	"github.com/sinkworker/sinkworker/internal/broker/commitlog"
 )
 
-// dropUnstableSnapshot removes a partition's snapshot if it was taken during a
-// transaction that kfake no longer knows. Loaded from it, the partition would
-// hide its last records from read_committed consumers for good.
-func dropUnstableSnapshot(dir string) error {
-	var snapshot struct {
-		End    int64 `json:"high_watermark"`
-		Stable int64 `json:"last_stable_offset"`
-	}
-	path := filepath.Join(dir, "snapshot.json")
-	if readJSON(path, &snapshot) == nil && snapshot.Stable != snapshot.End { // kfake does without an unreadable one
-		return os.Remove(path)
-	}
-	return nil
-}
+// commitsFile lists the transactions that commit, from before their first marker is written.
+const commitsFile = "commits.json"
 
-// abortAbandonedTransactions writes an abort marker for each transaction that a
-// crash left open. kfake aborts them in memory only, so consumers would take the
-// producer's next transaction as aborted too, and after another crash both as committed.
-func (b *Broker) abortAbandonedTransactions() error {
-	listed, err := b.engine.call(&kmsg.ListTransactionsRequest{})
-	if err != nil || len(listed.(*kmsg.ListTransactionsResponse).TransactionStates) == 0 {
-		return err
-	}
-	topics, err := b.engine.listTopics()
-	if err != nil {
-		return err
-	}
-	for _, t := range topics {
-		for _, info := range b.engine.PartitionInfos(*t.Topic) {
-			tp := topicPartition{*t.Topic, info.Partition}
-			open, err := openTransactions(b.dir.partitionDir(tp))
-			for producer, txn := range open {
-				if err == nil && txn.first < info.LastStableOffset { // else it goes on after a clean stop
-					err = b.engine.abort(tp, producer, txn.epoch)
-				}
-			}
-			if err != nil {
-				return fmt.Errorf("abort the open transactions of partition %d of %s: %w", tp.partition, tp.topic, err)
-			}
-		}
-	}
-	return nil
+// transactions writes the markers of transactions. The engine is their
+// coordinator: it has the IDs, epochs, timeouts and offsets, but hears of no partition.
+type transactions struct {
+	b    *Broker
+	mu   sync.Mutex             // held from asking the engine to writing the log
+	open map[int64]*transaction // by producer ID, those that have records
 }
 
 type transaction struct {
-	first int64 // offset
-	epoch int16
+	id       string
+	producer int64
+	epoch    int16
+	logs     map[*commitlog.Log]topicPartition
+	commits  bool
 }
 
-// openTransactions finds, by producer ID, the transactions in a partition that no marker ends.
-func openTransactions(dir string) (map[int64]transaction, error) {
-	held, err := segments(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+// A commit names one partition's part of a transaction.
+type commit struct {
+	Topic       string `json:"topic"`
+	Partition   int32  `json:"partition"`
+	Producer    int64  `json:"producer"`
+	FirstOffset int64  `json:"first_offset"`
+}
+
+// recover finds the transactions that the logs leave open, and ends those that cannot go on.
+func (ts *transactions) recover() error {
+	var commits []commit
+	if err := disk.ReadJSON(ts.b.dir.file(commitsFile), &commits); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	open := map[int64]transaction{}
-	for _, s := range held {
-		err = errors.Join(err, eachBatchHeader(filepath.Join(dir, s.file()), func(batch *kmsg.RecordBatch) {
-			if _, begun := open[batch.ProducerID]; batch.Attributes&controlFlag != 0 {
-				delete(open, batch.ProducerID)
-			} else if batch.Attributes&transactionalFlag != 0 && !begun {
-				open[batch.ProducerID] = transaction{batch.FirstOffset, batch.ProducerEpoch}
+	listed, err := ts.b.engine.call(&kmsg.ListTransactionsRequest{})
+	if err != nil {
+		return err
+	}
+	ids := map[int64]string{}
+	for _, state := range listed.(*kmsg.ListTransactionsResponse).TransactionStates {
+		ids[state.ProducerID] = state.TransactionalID
+	}
+	for _, topic := range ts.b.catalog.Load().byName {
+		for partition, log := range topic.partitions {
+			for _, open := range log.OpenTransactions() {
+				tp := topicPartition{topic.name, int32(partition)}
+				t := ts.track(ids[open.Producer], open.Producer, open.Epoch)
+				t.logs[log] = tp
+				t.commits = t.commits || slices.Contains(commits, commit{tp.topic, tp.partition, open.Producer, open.First})
 			}
-		}))
+		}
 	}
-	return open, err
+	return ts.settleAll()
 }
 
-// eachBatchHeader reads a segment that kfake has loaded, and so has cut to whole batches.
-func eachBatchHeader(path string, visit func(*kmsg.RecordBatch)) error {
-	f, err := os.Open(path)
+func (ts *transactions) track(id string, producer int64, epoch int16) *transaction {
+	if ts.open[producer] == nil {
+		ts.open[producer] = &transaction{id: id, producer: producer, epoch: epoch, logs: map[*commitlog.Log]topicPartition{}}
+	}
+	return ts.open[producer]
+}
+
+// settleAll ends the transactions that the engine has given up, as after their timeout.
+func (ts *transactions) settleAll() (err error) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	for producer := range ts.open {
+		err = errors.Join(err, ts.settle(producer))
+	}
+	return err
+}
+
+// settle ends a producer's transaction, unless it has none or may go on with it.
+func (ts *transactions) settle(producer int64) error {
+	t := ts.open[producer]
+	if t == nil {
+		return nil
+	}
+	ongoing, err := ts.b.engine.inTransaction(t.id, t.producer, t.epoch)
+	_, fenced := errors.AsType[*kerr.Error](err)
+	switch {
+	case err != nil && !fenced:
+		return err
+	case ongoing && !t.commits:
+		return nil
+	case !fenced && !t.commits: // a crash made the engine forget it
+		if err := errors.Join(ts.b.engine.fence(t), ts.b.dir.syncState()); err != nil {
+			return err
+		}
+	}
+	return ts.writeMarkers(t)
+}
+
+func (ts *transactions) writeMarkers(t *transaction) error {
+	for log, tp := range t.logs {
+		if err := errors.Join(log.EndTransaction(t.producer, t.commits), log.SyncAll()); err != nil {
+			return fmt.Errorf("end a transaction in partition %d of %s: %w", tp.partition, tp.topic, err)
+		}
+	}
+	delete(ts.open, t.producer)
+	return nil
+}
+
+// saveCommits makes the decisions durable, and the records that they are about.
+func (ts *transactions) saveCommits() error {
+	commits := []commit{}
+	for _, t := range ts.open {
+		if !t.commits {
+			continue
+		}
+		for log, tp := range t.logs {
+			if err := log.SyncAll(); err != nil {
+				return err
+			}
+			for _, open := range log.OpenTransactions() {
+				if open.Producer == t.producer {
+					commits = append(commits, commit{tp.topic, tp.partition, t.producer, open.First})
+				}
+			}
+		}
+	}
+	return disk.WriteJSON(ts.b.dir.file(commitsFile), commits)
+}
+
+// enter checks that a producer is the transactional ID's current one, and is in a transaction or may begin one.
+func (ts *transactions) enter(id string, producer int64, epoch int16, mayBegin bool) error {
+	if err := ts.settle(producer); err != nil {
+		return err
+	}
+	ongoing, err := ts.b.engine.inTransaction(id, producer, epoch)
+	switch {
+	case err != nil || ongoing:
+		return err
+	case !mayBegin:
+		return kerr.InvalidTxnState
+	}
+	return ts.b.engine.begin(id, producer, epoch)
+}
+
+// write lets a transactional batch into its log.
+func (ts *transactions) write(req *kmsg.ProduceRequest, batch commitlog.Batch, w writtenBatch, appendBatch func() error) error {
+	const firstImplicitBegin = 12 // the version of Produce from which no AddPartitionsToTxn comes before it
+	if req.TransactionID == nil {
+		return kerr.InvalidTxnState
+	}
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	producer, epoch := batch.Producer()
+	if err := ts.enter(*req.TransactionID, producer, epoch, req.Version >= firstImplicitBegin); errors.Is(err, kerr.ProducerFenced) {
+		return kerr.InvalidProducerEpoch
+	} else if err != nil {
+		return err
+	}
+	ts.track(*req.TransactionID, producer, epoch).logs[w.log] = w.topicPartition
+	return appendBatch()
+}
+
+// addPartitionsToTxn has the engine check the partitions, but not add them: it
+// attempts nothing for a request that also names one that does not exist.
+func (s *session) addPartitionsToTxn(req *kmsg.AddPartitionsToTxnRequest) (kmsg.Response, error) {
+	req.Topics = append(req.Topics, kmsg.AddPartitionsToTxnRequestTopic{Partitions: []int32{-1}})
+	if len(req.Topics) > 1 {
+		req.Topics[len(req.Topics)-1].Topic = req.Topics[0].Topic // which has the same ACLs
+	}
+	answer, err := s.call(req)
+	if err != nil {
+		return nil, err
+	}
+	response := answer.(*kmsg.AddPartitionsToTxnResponse)
+	var codes []*int16
+	for i := range response.Topics {
+		t := &response.Topics[i]
+		t.Partitions = slices.DeleteFunc(t.Partitions, func(p kmsg.AddPartitionsToTxnResponseTopicPartition) bool { return p.Partition == -1 })
+		for j := range t.Partitions {
+			codes = append(codes, &t.Partitions[j].ErrorCode)
+		}
+	}
+	if len(codes) == 0 || slices.ContainsFunc(codes, func(code *int16) bool { return *code != kerr.OperationNotAttempted.Code }) {
+		return response, nil
+	}
+
+	ts := s.b.transactions
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	outcome := s.b.codeOf(topicPartition{}, ts.enter(req.TransactionalID, req.ProducerID, req.ProducerEpoch, true))
+	for _, code := range codes {
+		*code = outcome
+	}
+	return response, nil
+}
+
+// initProducerID aborts what the transactional ID's last producer has left open.
+func (s *session) initProducerID(req *kmsg.InitProducerIDRequest) (kmsg.Response, error) {
+	if req.TransactionalID == nil {
+		return s.call(req) // the logs learn of such a producer from its batches
+	}
+	response, err := s.store(req)
+	if r, ok := response.(*kmsg.InitProducerIDResponse); ok && err == nil && r.ErrorCode == 0 && r.ProducerEpoch > 0 {
+		// kfake takes a commit from the epoch before for a retry, and would tell the
+		// fenced producer that it succeeded. So skip an epoch.
+		response, err = s.store(req)
+	}
+	return response, cmp.Or(err, s.b.transactions.settleAll())
+}
+
+func (s *session) endTxn(req *kmsg.EndTxnRequest) (kmsg.Response, error) {
+	ts := s.b.transactions
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if err := ts.settle(req.ProducerID); err != nil {
+		return nil, err
+	}
+	t := ts.open[req.ProducerID]
+	if t == nil {
+		return s.store(req)
+	}
+	if t.id != req.TransactionalID || t.epoch != req.ProducerEpoch {
+		return &kmsg.EndTxnResponse{Version: req.Version, ErrorCode: kerr.ProducerFenced.Code, ProducerID: -1, ProducerEpoch: -1}, nil
+	}
+
+	// The decision is durable before the engine commits the transaction's offsets,
+	// so that no crash leaves those without the records.
+	if t.commits = req.Commit; t.commits {
+		if err := ts.saveCommits(); err != nil {
+			t.commits = false
+			return nil, err
+		}
+	}
+	response, err := s.store(req)
+	if r, ok := response.(*kmsg.EndTxnResponse); !ok || r.ErrorCode != 0 {
+		t.commits = false
+		return response, errors.Join(err, ts.saveCommits())
+	}
+	return response, errors.Join(err, ts.writeMarkers(t))
+}
+
+// inTransaction returns a [*kerr.Error] unless the producer is the transactional ID's current one.
+func (e *engine) inTransaction(id string, producer int64, epoch int16) (bool, error) {
+	response, err := e.call(&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{id}})
+	if err != nil {
+		return false, err
+	}
+	switch state := response.(*kmsg.DescribeTransactionsResponse).TransactionStates[0]; {
+	case state.ErrorCode != 0 || state.ProducerID != producer || id == "":
+		return false, kerr.InvalidProducerIDMapping
+	case state.ProducerEpoch != epoch:
+		return false, kerr.ProducerFenced
+	default:
+		return state.State == "Ongoing", nil
+	}
+}
+
+func (e *engine) begin(id string, producer int64, epoch int16) error {
+	_, err := e.call(&kmsg.AddPartitionsToTxnRequest{TransactionalID: id, ProducerID: producer, ProducerEpoch: epoch})
+	return err
+}
+
+// fence has the engine abort a transaction and raise the epoch, so that its producer cannot commit the rest.
+func (e *engine) fence(t *transaction) error {
+	if err := e.begin(t.id, t.producer, t.epoch); err != nil {
+		return err
+	}
+	response, err := e.call(&kmsg.InitProducerIDRequest{
+		Version: 3, TransactionalID: &t.id, TransactionTimeoutMillis: 1, ProducerID: t.producer, ProducerEpoch: t.epoch,
+	})
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	var header [batchHeaderBytes]byte
-	for r := bufio.NewReaderSize(f, 64<<10); ; {
-		if _, err := io.ReadFull(r, header[:]); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		const bare = batchHeaderBytes - lengthOffset - 4 // the length of a batch without records
-		records := int(binary.BigEndian.Uint32(header[lengthOffset:])) - bare
-		binary.BigEndian.PutUint32(header[lengthOffset:], bare)
-		var batch kmsg.RecordBatch
-		if err := batch.ReadFrom(header[:]); err != nil {
-			return err
-		}
-		visit(&batch)
-		if _, err := r.Discard(records); err != nil {
-			return err
-		}
-	}
-}
-
-func (e *engine) abort(tp topicPartition, producer int64, epoch int16) error {
-	response, err := e.call(&kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
-		ProducerID: producer, ProducerEpoch: epoch,
-		Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: tp.topic, Partitions: []int32{tp.partition}}},
-	}}})
-	if err != nil {
-		return err
-	}
-	return kerr.ErrorForCode(response.(*kmsg.WriteTxnMarkersResponse).Markers[0].Topics[0].Partitions[0].ErrorCode)
+	return kerr.ErrorForCode(response.(*kmsg.InitProducerIDResponse).ErrorCode)
 }

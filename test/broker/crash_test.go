@@ -4,9 +4,13 @@ package broker
 
 import (
 	"context"
+	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -64,6 +68,89 @@ func TestAcknowledgedRecordsSurviveKill(t *testing.T) {
 		}
 	}
 	harness.WaitNumbered(t, out, 0, acknowledged.Load())
+}
+
+func TestAnIdempotentProducerOutlastsEveryKindOfRestart(t *testing.T) {
+	t.Parallel()
+	worker := harness.StartWorker(t, harness.Props{"broker.listeners": "PLAINTEXT://" + harness.FreeAddress(t)})
+	kafka := worker.Broker()
+	producer := kafka.NewClient(kgo.AllowAutoTopicCreation(), kgo.ProducerLinger(0), kgo.StopProducerOnDataLossDetected(),
+		kgo.MaxBufferedRecords(100), kgo.MetadataMinAge(50*time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }))
+
+	var acknowledged atomic.Int64
+	var stop atomic.Bool
+	var producing sync.WaitGroup
+	producing.Go(func() {
+		for n := int64(0); !stop.Load() && t.Context().Err() == nil; n++ {
+			producer.Produce(t.Context(), &kgo.Record{Topic: "t", Value: harness.Numbered{N: n}.JSON()}, func(_ *kgo.Record, err error) {
+				if err != nil && !stop.Swap(true) {
+					t.Errorf("record %d: %v", n, err)
+				}
+				acknowledged.Add(1)
+			})
+		}
+	})
+	progress := func() {
+		before := acknowledged.Load()
+		harness.Eventually(t, "records to be acknowledged", func() bool { return acknowledged.Load() > before+500 || stop.Load() })
+	}
+	for _, signal := range []os.Signal{syscall.SIGTERM, os.Kill, os.Kill, syscall.SIGTERM, os.Kill} {
+		progress()
+		worker.Signal(signal)
+		worker.Wait()
+		worker.Start()
+	}
+	progress()
+	stop.Store(true)
+	producing.Wait()
+	harness.Check(t, producer.Flush(kafka.Context()))
+
+	reader := kafka.NewClient(kgo.ConsumeTopics("t"))
+	for ctx, read := kafka.Context(), int64(0); read < acknowledged.Load(); {
+		fetches := reader.PollFetches(ctx)
+		harness.Check(t, fetches.Err())
+		for _, r := range fetches.Records() {
+			if string(r.Value) != string(harness.Numbered{N: read}.JSON()) {
+				t.Fatalf("record %d is %s", read, r.Value)
+			}
+			read++
+		}
+	}
+}
+
+func TestMoreTopicsThanDescriptors(t *testing.T) {
+	t.Parallel()
+	worker := harness.NewWorker(t, nil)
+	limited := filepath.Join(t.TempDir(), "limited")
+	harness.Check(t, os.WriteFile(limited, []byte("#!/bin/sh\nulimit -n 128\nexec '"+worker.Path+"' \"$@\"\n"), 0o600))
+	worker.Path, worker.Args = "/bin/sh", append([]string{limited}, worker.Args...)
+	worker.Start()
+
+	var topics []string
+	for i := range 300 {
+		topics = append(topics, "t"+strconv.Itoa(i))
+	}
+	for round, end := range []func(){func() {
+		if code := worker.Stop(); code != 0 {
+			t.Errorf("the worker exits with %d", code)
+		}
+	}, worker.Kill, func() {}} {
+		kafka := worker.Broker()
+		var records []*kgo.Record
+		for _, topic := range topics {
+			records = append(records, &kgo.Record{Topic: topic})
+		}
+		harness.Check(t, kafka.NewClient(kgo.AllowAutoTopicCreation(), kgo.MetadataMinAge(50*time.Millisecond)).ProduceSync(kafka.Context(), records...).FirstErr())
+		reader := kafka.NewClient(kgo.ConsumeTopics(topics...), kgo.FetchMaxWait(100*time.Millisecond))
+		for ctx, read := kafka.Context(), 0; read < (round+1)*len(topics); {
+			fetches := reader.PollFetches(ctx)
+			harness.Check(t, fetches.Err())
+			read += fetches.NumRecords()
+		}
+		if end(); !worker.Running() {
+			worker.Start()
+		}
+	}
 }
 
 func TestASecondWorkerCannotOpenTheFolder(t *testing.T) {

@@ -63,10 +63,10 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan
 	s.log.Info("starting", "version", version.version, "connectors", len(files))
 
 	var embedded func() (net.Conn, error)
+	var b *broker.Broker
 	if s.broker != nil {
-		b, startErr := broker.Start(ctx, s.broker)
-		if startErr != nil {
-			return startErr
+		if b, err = broker.Start(ctx, s.broker); err != nil {
+			return err
 		}
 		defer func() { err = errors.Join(err, b.Close()) }()
 		embedded = b.Dial
@@ -90,6 +90,10 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan
 
 	if err := node.Start(ctx, files); err != nil && ctx.Err() == nil {
 		return err
+	}
+	if b != nil && ctx.Err() == nil {
+		b.KeepUnread(node.Readers)
+		defer b.KeepUnread(nil) // before the node closes and forgets its connectors
 	}
 	// A bad connector does not keep the others from running.
 	if ctx.Err() == nil && countValid(files) == 0 && (!complete || len(files) > 0) && node.HasOnlyFiles() {

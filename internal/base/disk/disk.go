@@ -2,6 +2,7 @@
 package disk
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -48,6 +49,36 @@ func Replace(path string, data []byte) error {
 		return err
 	}
 	return SyncFolder(filepath.Dir(path))
+}
+
+// ReadJSON decodes a file that [WriteJSON] wrote.
+func ReadJSON(path string, v any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, v); err != nil {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return nil
+}
+
+// WriteJSON is [Replace] with a value's JSON.
+func WriteJSON(path string, v any) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return Replace(path, data)
+}
+
+// SyncFile makes durable what has been written to a file, through whichever descriptor.
+func SyncFile(path string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
 }
 
 // SyncFolder makes the names in a folder durable, where that can be asked for.
