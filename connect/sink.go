@@ -144,6 +144,10 @@ type Tuning struct {
 	// Truncates says that the sink deals with a Debezium truncate among unwrapped
 	// rows (see package debezium). For any other sink it is a bad record.
 	Truncates bool
+
+	// Idempotent says that records which are delivered again, in order, leave the
+	// destination as if they had come once. A rewind then needs no --force.
+	Idempotent bool
 }
 
 // EveryWrite is the FlushInterval that asks for a Flush after each Write.

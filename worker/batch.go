@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"math"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -27,9 +26,8 @@ type batch struct {
 type span struct {
 	partition *partition
 	records   []*kgo.Record
+	next      int64
 }
-
-func (s span) next() int64 { return s.records[len(s.records)-1].Offset + 1 }
 
 // fill converts queued records until the batch is full, or a partition stops.
 func (d *delivery) fill(ctx context.Context, q *queue) {
@@ -40,15 +38,19 @@ func (d *delivery) fill(ctx context.Context, q *queue) {
 	for len(*q) > 0 && len(d.stops) == 0 && !b.isFull(d.tuning.BatchRecords, budget) {
 		r := (*q)[0]
 		p := r.partition
-		s := span{p, q.take(d.convertRun(ctx, r, budget))}
-		next := p.written
-		if len(s.records) > 0 {
-			next = s.next()
-			b.spans = append(b.spans, s)
-			b.Next[p.Partition], b.Lineage[p.Partition] = next, p.epoch+1
+		n := d.convertRun(ctx, r, budget)
+		s := span{p, q.take(n), p.written}
+		if n < len(r.records) && r.records[n].Offset >= p.until {
+			s.next = p.until // across any gap
+		} else if n > 0 {
+			s.next = s.records[n-1].Offset + 1
 		}
-		if r.err != nil && len(s.records) == len(r.records) {
-			d.stopAt(p, next, r.err)
+		if s.next > p.written {
+			b.spans = append(b.spans, s)
+			b.Next[p.Partition], b.Lineage[p.Partition] = s.next, p.epoch+1
+		}
+		if r.err != nil && n == len(r.records) {
+			d.stopAt(p, s.next, r.err)
 		}
 	}
 }
@@ -59,9 +61,10 @@ func (b *batch) isFull(records, bytes int) bool {
 
 // convertRun adds a run's records to the batch, and returns how many it dealt with.
 func (d *delivery) convertRun(ctx context.Context, r run, budget int) int {
-	p, barrier := r.partition, int64(math.MaxInt64)
+	p := r.partition
+	barrier, skip := p.until, d.nextSkip(p, p.written)
 	if p.isHeld() {
-		barrier = p.hold.offset
+		barrier = min(barrier, p.hold.offset)
 	}
 	limit := d.tuning.BatchRecords
 	if p.hold != nil && p.hold.waiting {
@@ -74,7 +77,10 @@ func (d *delivery) convertRun(ctx context.Context, r run, budget int) int {
 		case source.Offset >= barrier:
 			d.stopAtRecord(p, source, nil)
 			return i
-		case !source.Attrs.IsControl() && !d.convert(ctx, p, source):
+		case source.Attrs.IsControl():
+		case source.Offset >= skip && d.nextSkip(p, source.Offset) == source.Offset:
+			d.skip(p, source)
+		case !d.convert(ctx, p, source):
 			return i
 		}
 	}

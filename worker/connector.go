@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/kafka"
+	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 	"github.com/sinkworker/sinkworker/subscription"
 )
 
@@ -23,6 +25,10 @@ type Connector struct {
 	watch   *subscription.Watch
 	paused  atomic.Bool
 	meter   meter
+
+	skips  atomic.Pointer[[]Place]
+	pace   pace
+	finish *finish // nil unless it runs until a given end
 
 	tails        tails
 	follows      atomic.Bool // another worker leads
@@ -43,6 +49,7 @@ func (w *Worker) Start(props map[string]string) *Connector {
 		worker: w, plan: p, err: p.problems.Err(), runners: make(map[int]*runner),
 		log: p.redactor.Logger(w.opts.Log).With("connector", p.name),
 	}
+	c.skips.Store(new([]Place))
 	if c.err == nil {
 		groups, _ := w.fleet.snapshot()
 		c.err = checkGroup(p.name, w.groupOf(p.name, props), groups)
@@ -155,6 +162,24 @@ func (c *Connector) snapshot() map[int]*runner {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return maps.Clone(c.runners)
+}
+
+// newPipeline returns converters and transforms for one goroutine, fitted to the sink.
+func (c *Connector) newPipeline() (*pipeline.Pipeline, error) {
+	chain, problems := pipeline.New(c.worker.opts.Registry, c.worker.opts.Props, c.plan.props)
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+	chain.Feed(c.plan.sink)
+	if !c.plan.tuning().Truncates {
+		chain.RefuseTruncates()
+	}
+	return chain, nil
+}
+
+// reader reads as the connector's tasks do, outside their group.
+func (c *Connector) reader() kafka.Reader {
+	return kafka.Reader{Client: c.listing.client, ReadCommitted: c.plan.readsCommitted()}
 }
 
 // clusterID may be asked once the cluster has answered.

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +10,6 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 )
-
-const defaultBatchRecords = 1000
 
 // delivery is a task's side of the sink, and the only holder of its Writer. It
 // enters what the Writer says in the ledger.
@@ -29,29 +26,24 @@ type delivery struct {
 	dropped atomic.Int64        // by the sink, in the Write in progress
 	outage  outage
 
+	skips   *[]Place
+	skipped partitionSet // whose skips are yet to be committed
+
 	flushAt   time.Time
 	flushSoon bool // to learn whether a trouble is over
 }
 
 func newDelivery(r *runner, l *ledger) (*delivery, error) {
-	chain, problems := pipeline.New(r.worker.opts.Registry, r.worker.opts.Props, r.plan.props)
-	if err := problems.Err(); err != nil {
+	chain, err := r.connector.newPipeline()
+	if err != nil {
 		return nil, err
 	}
 	chain.WarnWith(r.warn)
-	chain.Feed(r.plan.sink)
-	d := &delivery{
+	return &delivery{
 		runner: r, ledger: l, pipeline: chain, stops: map[*partition]stop{},
+		tuning: r.plan.tuning(), skips: new([]Place), skipped: partitionSet{},
 		deadLetters: &deadLetters{plan: r.plan, taskID: r.id, log: r.log},
-	}
-	if tuner, ok := r.plan.sink.(connect.Tuner); ok {
-		d.tuning = tuner.Tuning()
-	}
-	if !d.tuning.Truncates {
-		chain.RefuseTruncates()
-	}
-	d.tuning.BatchRecords = cmp.Or(r.plan.group.MaxRecords, max(d.tuning.BatchRecords, 0), defaultBatchRecords)
-	return d, nil
+	}, nil
 }
 
 func (d *delivery) openWriter(ctx context.Context) error {

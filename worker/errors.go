@@ -20,6 +20,14 @@ type lastingError struct{ error }
 
 func (e lastingError) Unwrap() error { return e.error }
 
+// placedError is a task's failure at one record.
+type placedError struct {
+	error
+	place Place
+}
+
+func (e placedError) Unwrap() error { return e.error }
+
 // kafkaError is an outage of the source, and not of the destination.
 type kafkaError struct{ error }
 

@@ -103,12 +103,20 @@ func (l *ledger) endHold(p *partition) {
 
 func (l *ledger) wakeAt(at time.Time) { l.retryAt = earliest(l.retryAt, at) }
 
+// hasten makes p's hold due now.
+func (l *ledger) hasten(p *partition, now time.Time) {
+	if h := p.hold; h != nil && !h.isLasting() {
+		h.notBefore, h.retryAt = now, now
+		l.wakeAt(now)
+	}
+}
+
 // retry lets the holds that are due go on, and returns the probes to write.
 func (l *ledger) retry(now time.Time) (probes []run) {
 	l.retryAt = time.Time{}
 	for _, p := range l.held.sorted() {
 		switch h := p.hold; {
-		case h.trying && isDue(h.quietAt, now) && p.state == flowing:
+		case h.trying && isDue(h.quietAt, now) && (p.state == flowing || p.state == done):
 			l.endHold(p)
 		case h.trying:
 			l.wakeAt(h.quietAt)

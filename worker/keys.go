@@ -18,6 +18,7 @@ const (
 	nameKey  = "name"
 	classKey = "connector.class"
 	tasksKey = "tasks.max"
+	rateKey  = "rate.limit.records"
 
 	toleranceKey   = "errors.tolerance"
 	scopeKey       = "errors.scope"
@@ -61,6 +62,8 @@ func ConnectorKeys() connect.Keys {
 		{Name: classKey, Type: connect.StringKey, Required: true, Help: "The sink: a short name, a plugin's name, or a vendor's Java class."},
 		{Name: tasksKey, Type: connect.IntKey, Default: "1", Range: connect.Between(1, MaxTasks),
 			Help: "How many tasks share the partitions."},
+		{Name: rateKey, Type: connect.IntKey, Range: connect.AtLeast(1),
+			Help: "The most records a second that the sink gets, over all tasks. Workers share it as they share the partitions."},
 		{Name: connect.DeliveryGuaranteeKey, Type: connect.StringKey, Default: "at-least-once",
 			Choices: []string{"at-least-once", "exactly-once"}, Help: "A sink that can't deliver exactly once refuses it."},
 	}.With(subscription.Keys()...).With(pipeline.ConnectorKeys...).With(connect.Keys{

@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 // says, until its first record arrives. It is also an unknown leader epoch.
 const unknown = -1
 
+// never is an offset that no partition reaches.
+const never int64 = math.MaxInt64
+
 // state is what a partition waits for.
 type state uint8
 
@@ -22,6 +26,7 @@ const (
 	flowing              // for nothing
 	parked               // for its hold's next retry; the client fetches none of it
 	probing              // for the record that it is held at to be written
+	done                 // it has reached the end of a run that has one
 	gone                 // it is no longer the task's
 )
 
@@ -37,13 +42,15 @@ type partition struct {
 	state    state
 	inWriter bool
 	hold     *hold
-	reported reported
+
+	reported, skipCounted reported
 
 	read      int64 // the client has handed over everything before it
 	written   int64 // the Writer has taken everything before it
 	durable   int64
 	committed int64
 	end       int64 // of the log, as the last fetch saw it
+	until     int64 // nothing from here on is delivered
 	floor     int64 // nothing before it is owed, whatever the sink's cursor says
 	epoch     int32 // the latest leader epoch that was read
 
@@ -65,9 +72,11 @@ func (s partitionSet) include(p *partition, included bool) {
 
 // sorted has one order everywhere, so that two tasks locking cursors can't deadlock.
 func (s partitionSet) sorted() []*partition {
-	return slices.SortedFunc(maps.Keys(s), func(a, b *partition) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
-	})
+	return slices.SortedFunc(maps.Keys(s), func(a, b *partition) int { return comparePartitions(a.Partition, b.Partition) })
+}
+
+func comparePartitions(a, b connect.Partition) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
 }
 
 // ledger is the state of a task's partitions. Its sets are indexes, so that a
@@ -96,7 +105,7 @@ func newLedger() *ledger {
 // add takes on a partition at the group's commit.
 func (l *ledger) add(id connect.Partition, commit groupCommit) *partition {
 	p := &partition{
-		Partition: id, floor: unknown, epoch: commit.epoch, committer: commit.by,
+		Partition: id, until: never, floor: unknown, epoch: commit.epoch, committer: commit.by,
 		read: commit.offset, written: commit.offset, durable: commit.offset, committed: commit.offset,
 	}
 	l.partitions[partitionName{id.Topic, id.Index}] = p
@@ -132,6 +141,9 @@ func (l *ledger) matching(match func(*partition) bool) (found []*partition) {
 }
 
 func (l *ledger) enter(p *partition, s state) {
+	if s == seeking && p.written >= p.until {
+		s = done
+	}
 	p.state = s
 	l.joining.include(p, s == joining)
 	l.moved.include(p, s != flowing && s != probing)
@@ -189,7 +201,7 @@ func (l *ledger) wrote(p *partition, next int64) {
 	p.written = max(p.written, next)
 	l.tally(p)
 	l.checkHoldPassed(p)
-	if p.state == probing {
+	if p.state == probing || p.written >= p.until {
 		l.enter(p, seeking)
 	}
 }
@@ -221,6 +233,7 @@ func (l *ledger) confirm(p *partition, next int64) bool {
 	}
 	p.durable = next
 	p.reported.forgetBefore(next)
+	p.skipCounted.forgetBefore(next)
 	l.tally(p)
 	if p.hold != nil && next > p.hold.offset {
 		l.endHold(p)

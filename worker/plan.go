@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"slices"
@@ -22,6 +23,7 @@ type plan struct {
 	class       string
 	tasks       int
 	exactlyOnce bool
+	rateLimit   int // records a second; 0 if there is none
 	selector    *subscription.Selector
 	sink        connect.Sink
 	errors      errorPolicy
@@ -39,7 +41,7 @@ func (w *Worker) plan(written map[string]string) *plan {
 	cfg := w.connectorKeys.Parse(props)
 	p := &plan{
 		props: props, name: cfg.String(nameKey), tasks: cfg.Int(tasksKey),
-		exactlyOnce: cfg.ExactlyOnce(), keys: w.connectorKeys,
+		exactlyOnce: cfg.ExactlyOnce(), rateLimit: cfg.Int(rateKey), keys: w.connectorKeys,
 	}
 	if len(p.name) > maxNameLength || strings.ContainsFunc(p.name, unicode.IsControl) || !utf8.ValidString(p.name) {
 		cfg.Errorf(nameKey, "it may hold no control character and at most %d bytes of UTF-8", maxNameLength)
@@ -136,6 +138,22 @@ func (p *plan) planSink(cfg *connect.Config, registry *connect.Registry) {
 		cfg.Errorf(connect.DeliveryGuaranteeKey, "the %s sink can deliver only at least once", class.Name)
 	}
 }
+
+const defaultBatchRecords = 1000
+
+// tuning returns the sink's preferences, under the connector's limits.
+func (p *plan) tuning() (tuning connect.Tuning) {
+	if tuner, ok := p.sink.(connect.Tuner); ok {
+		tuning = tuner.Tuning()
+	}
+	tuning.BatchRecords = cmp.Or(p.group.MaxRecords, max(tuning.BatchRecords, 0), defaultBatchRecords)
+	if p.rateLimit > 0 {
+		tuning.BatchRecords = min(tuning.BatchRecords, max(p.rateLimit/paceBatches/p.tasks, 1))
+	}
+	return tuning
+}
+
+func (p *plan) readsCommitted() bool { return p.consumer.ReadsCommitted(p.exactlyOnce) }
 
 func (p *plan) closeSink() {
 	if closer, ok := p.sink.(io.Closer); ok {

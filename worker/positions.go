@@ -33,6 +33,7 @@ func (t *task) join(ctx context.Context) error {
 	}
 	for _, p := range joined {
 		t.ledger.assigned(p)
+		t.connector.finish.reached(p)
 	}
 	return t.delivery.enterStops(ctx)
 }
@@ -90,9 +91,9 @@ func (t *task) checkPositions(ctx context.Context, partitions []*partition) erro
 			t.delivery.stopAt(p, p.durable, refusal)
 		}
 	}
-	if len(behind) > 0 && t.plan.group.Reset == kafka.ResetLater {
+	if at, _ := t.startTime(); len(behind) > 0 && t.plan.group.Reset == kafka.ResetLater {
 		t.log.Warn("auto.offset.reset skips ahead in the partitions that lost records", "partitions", len(behind))
-		later := t.source.laterStarts(ctx, behind)
+		later := t.source.laterStarts(ctx, at, behind)
 		for _, p := range behind {
 			t.ledger.skipTo(p, max(later[p.Topic][p.Index], p.durable))
 		}

@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/sinkworker/sinkworker/internal/kafka"
 )
 
 func (t *task) isRebalancing() bool {
@@ -58,9 +56,9 @@ func (t *task) accept(ctx context.Context, event *rebalance) {
 			}
 		}
 	}
-	if len(unplaced) > 0 && t.plan.group.Reset == kafka.ResetLater {
+	if at, later := t.startTime(); later && len(unplaced) > 0 {
 		// Left to the client, "latest" would be later at each restart until a record had landed.
-		starts := t.source.laterStarts(ctx, unplaced)
+		starts := t.source.laterStarts(ctx, at, unplaced)
 		for _, p := range unplaced {
 			if start, answered := starts[p.Topic][p.Index]; answered {
 				t.ledger.rebase(p, start)
@@ -94,6 +92,7 @@ func (t *task) addPartition(name partitionName, commits map[partitionName]groupC
 		commit = noCommit
 	}
 	p := t.ledger.add(t.source.partitionOf(name.topic, name.index), commit)
+	p.until = t.connector.finish.endOf(p.Partition)
 	t.connector.tails.taken(p)
 	p.fromStart = outdated || t.source.wasRecreated(name.topic)
 	return p

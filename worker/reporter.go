@@ -57,6 +57,9 @@ func (r *reporter) publish(l *ledger) {
 func (r *reporter) fail(err error, restartAt time.Time) {
 	r.update(func(s *TaskStatus) {
 		*s = TaskStatus{ID: s.ID, State: Failed, LastError: err.Error(), LastErrorAt: time.Now(), NextRetry: restartAt}
+		if placed, ok := errors.AsType[placedError](err); ok && placed.place.Offset >= 0 {
+			s.FailedAt = &placed.place
+		}
 		r.held, r.troubles = nil, 0
 	})
 }

@@ -61,7 +61,7 @@ func (r *runner) supervise() {
 		if backoff.Sleep(r.stopping, delay) != nil {
 			return
 		}
-		r.update(func(s *TaskStatus) { s.State, s.NextRetry = Running, time.Time{} })
+		r.update(func(s *TaskStatus) { s.State, s.NextRetry, s.FailedAt = Running, time.Time{}, nil })
 	}
 }
 

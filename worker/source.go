@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -72,7 +71,7 @@ func (s *source) follow(moved partitionSet) {
 	seeks := make(map[string]map[int32]kgo.EpochOffset)
 	for p := range moved {
 		switch {
-		case p.state == parked && !p.paused:
+		case (p.state == parked || p.state == done) && !p.paused:
 			p.paused, pause = true, append(pause, p)
 		case (p.state == seeking || p.state == gone) && p.paused:
 			p.paused, resume = false, append(resume, p)
@@ -97,20 +96,11 @@ func (s *source) listOffsets(ctx context.Context, end int64, partitions []*parti
 	return kafka.ListOffsets(ctx, s.client, end, indexesOf(partitions))
 }
 
-// laterStarts returns where auto.offset.reset=latest or by_duration starts now.
-func (s *source) laterStarts(ctx context.Context, partitions []*partition) Offsets {
-	end := kafka.LogEnd
-	if s.plan.consumer.ReadsCommitted(s.plan.exactlyOnce) {
-		end = kafka.StableEnd // so that an open transaction is read whole
-	}
-	starts := s.listOffsets(ctx, end, partitions)
-	if lookback := s.plan.group.Lookback; lookback > 0 {
-		for topic, recent := range s.listOffsets(ctx, max(time.Now().Add(-lookback).UnixMilli(), 0), partitions) {
-			maps.DeleteFunc(recent, func(index int32, offset int64) bool { return offset >= starts[topic][index] })
-			maps.Copy(starts[topic], recent)
-		}
-	}
-	return starts
+// laterStarts returns where partitions with no offset start now: see [runner.startTime].
+func (s *source) laterStarts(ctx context.Context, at time.Time, partitions []*partition) Offsets {
+	ctx, cancel := context.WithTimeout(ctx, s.worker.commitTimeout)
+	defer cancel()
+	return kafka.OffsetsAt(ctx, s.client, at, s.plan.readsCommitted(), indexesOf(partitions))
 }
 
 // epochEnds returns where each partition's leader epoch ends in today's log.
@@ -144,6 +134,16 @@ func indexesOf(partitions []*partition) map[string][]int32 {
 	byTopic := make(map[string][]int32)
 	for _, p := range partitions {
 		byTopic[p.Topic] = append(byTopic[p.Topic], p.Index)
+	}
+	return byTopic
+}
+
+func indexesOfTopics(topics []subscription.Topic) map[string][]int32 {
+	byTopic := make(map[string][]int32, len(topics))
+	for _, topic := range topics {
+		for index := range topic.Partitions {
+			byTopic[topic.Name] = append(byTopic[topic.Name], index)
+		}
 	}
 	return byTopic
 }

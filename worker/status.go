@@ -52,6 +52,7 @@ type TaskStatus struct {
 	// LastError outlives its cause. For a Failed task it is the reason.
 	LastError   string
 	LastErrorAt time.Time
+	FailedAt    *Place // the record that a Failed task could not pass, if there is one
 
 	// NextRetry is set while the task waits out an outage, or has failed and
 	// will restart by itself.

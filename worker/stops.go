@@ -61,8 +61,11 @@ func (d *delivery) holdForSink(id connect.Partition, next int64, cause error) {
 // firstFrom returns p's first record in the batch at or after offset, or nil.
 func (b *batch) firstFrom(p *partition, offset int64) *kgo.Record {
 	for _, s := range b.spans {
-		if s.partition == p && s.next() > offset {
-			return s.records[slices.IndexFunc(s.records, func(r *kgo.Record) bool { return r.Offset >= offset })]
+		if s.partition != p {
+			continue
+		}
+		if i := slices.IndexFunc(s.records, func(r *kgo.Record) bool { return r.Offset >= offset }); i >= 0 {
+			return s.records[i]
 		}
 	}
 	return nil
@@ -92,7 +95,7 @@ func (d *delivery) enterStops(ctx context.Context) (failure error) {
 		switch {
 		case s.cause == nil:
 		case d.failsTask(s.cause):
-			failure = cmp.Or(failure, s.cause)
+			failure = cmp.Or[error](failure, placedError{s.cause, Place{p.Partition, s.offset}})
 		case ctx.Err() == nil || isLasting(s.cause): // else a hurry is the cause
 			d.hold(p, s)
 		}

@@ -74,6 +74,10 @@ func (t *task) step(ctx context.Context, hurry <-chan struct{}) error {
 		if t.paused = !t.paused; t.paused {
 			return t.settle(ctx)
 		}
+	case t.delivery.skips != t.connector.skips.Load():
+		t.followSkips()
+	case len(t.delivery.skipped) > 0:
+		return t.commitSkips(ctx)
 	case len(t.ledger.moved) > 0:
 		t.fetched.dropStale()
 		t.probes.dropStale()
@@ -94,6 +98,8 @@ func (t *task) step(ctx context.Context, hurry <-chan struct{}) error {
 		t.wait(nil, t.delivery.outage.retryAt)
 	case t.delivery.writer == nil || len(t.ledger.joining) > 0:
 		return t.join(ctx)
+	case now.Before(t.connector.nextBatchAt()):
+		t.wait(nil, t.connector.nextBatchAt())
 	case len(t.probes) > 0:
 		return t.delivery.deliver(ctx, &t.probes, hurry)
 	case isDue(t.ledger.retryAt, now):

@@ -20,7 +20,9 @@ func (d *delivery) deliver(ctx context.Context, q *queue, hurry <-chan struct{})
 	defer b.reset()
 	defer d.meter.update(b.drainCounts)
 
+	started := time.Now()
 	d.fill(ctx, q)
+	d.connector.spend(len(b.Records), started)
 	d.sendDeadLetters(ctx) // first, since a sink's cursor is a commit too
 	err := d.write(ctx, hurry)
 	for d.tuning.RollsBack && errors.Is(b.refusal, errStopped) && errors.Is(err, errStopped) {
@@ -96,9 +98,10 @@ func (d *delivery) enterWritten() {
 		next, advanced := b.Next[p.Partition]
 		if advanced {
 			d.flushSoon = d.flushSoon || p.hold != nil && p.written <= p.hold.offset && next > p.hold.offset
-			d.ledger.wrote(p, min(next, s.next()))
+			d.ledger.wrote(p, min(next, s.next))
+			d.connector.finish.reached(p)
 		}
-		if !advanced || next < s.next() {
+		if !advanced || next < s.next {
 			d.ledger.enter(p, seeking)
 		}
 	}

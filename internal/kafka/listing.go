@@ -54,15 +54,14 @@ const (
 	LogStart int64 = -2
 	LogEnd   int64 = -1
 
-	// StableEnd is the start of the oldest open transaction, or else LogEnd.
-	StableEnd int64 = math.MinInt64
+	// stableEnd is the start of the oldest open transaction, or else LogEnd.
+	stableEnd int64 = math.MinInt64
 )
 
-// ListOffsets returns one end of each partition's log, or its first offset at a
-// time in milliseconds. A partition with no answer is left out.
+// ListOffsets returns one end of each partition's log. A partition with no answer is left out.
 func ListOffsets(ctx context.Context, client *kgo.Client, end int64, partitions map[string][]int32) map[string]map[int32]int64 {
 	request := kmsg.NewPtrListOffsetsRequest()
-	if end == StableEnd {
+	if end == stableEnd {
 		request.IsolationLevel, end = 1, LogEnd
 	}
 	for name, indexes := range partitions {
@@ -86,9 +85,37 @@ func ListOffsets(ctx context.Context, client *kgo.Client, end int64, partitions 
 				offsets[topic.Topic] = make(map[int32]int64, len(topic.Partitions))
 			}
 			for _, partition := range topic.Partitions {
-				if partition.ErrorCode == 0 && partition.Offset >= 0 {
+				if partition.ErrorCode == 0 && (partition.Offset >= 0 || end >= 0) { // no record may be as late as a time
 					offsets[topic.Topic][partition.Partition] = partition.Offset
 				}
+			}
+		}
+	}
+	return offsets
+}
+
+// OffsetsAt returns each partition's first offset at or after a time, or else
+// its end. A zero time is the end, and the epoch the start. For a reader of
+// committed records, the end is where the oldest open transaction starts. A
+// partition with no answer is left out.
+func OffsetsAt(ctx context.Context, client *kgo.Client, at time.Time, readCommitted bool, partitions map[string][]int32) map[string]map[int32]int64 {
+	end := LogEnd
+	if readCommitted {
+		end = stableEnd
+	}
+	switch {
+	case at.IsZero():
+		return ListOffsets(ctx, client, end, partitions)
+	case at.UnixMilli() <= 0:
+		return ListOffsets(ctx, client, LogStart, partitions)
+	}
+	offsets, found := ListOffsets(ctx, client, end, partitions), ListOffsets(ctx, client, at.UnixMilli(), partitions)
+	for topic, ends := range offsets {
+		for index, end := range ends {
+			if offset, answered := found[topic][index]; !answered {
+				delete(ends, index)
+			} else if offset >= 0 {
+				ends[index] = min(offset, end)
 			}
 		}
 	}
