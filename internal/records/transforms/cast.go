@@ -126,6 +126,9 @@ func (c *caster) losesDigits(s *connect.Schema, v, out connect.Value) bool {
 		return false
 	case from.IsInteger():
 		return v.Nanos() != 0 || c.target.IsFloat() && (out.Float() >= math.MaxInt64 || int64(out.Float()) != v.Int())
+	case v.Digits() != "" && c.target == connect.Float64:
+		return v.IsRounded()
+	case v.Digits() != "": // compared as text, below
 	case from.IsFloat() && c.target.IsInteger():
 		return v.Float() != math.Trunc(v.Float())
 	case from.IsFloat() && v.Float() == out.Float():
@@ -145,6 +148,8 @@ func (c *caster) convert(arena *connect.Arena, s *connect.Schema, v connect.Valu
 		return v, fmt.Errorf("%s can't be cast to %s", from, c.target)
 	case c.target == connect.String:
 		return c.toText(arena, s, v), nil
+	case v.Digits() != "":
+		return fromDecimalText(v.Digits(), c.target)
 	case isDecimal:
 		c.scratch = tostring.Append(c.scratch[:0], connect.Data{Schema: s, Value: v})
 		return fromDecimalText(connect.BorrowedString(c.scratch).Text(), c.target)

@@ -36,10 +36,7 @@ func newHeaderFrom(cfg *connect.Config) dataTransform {
 		cfg.Errorf("headers", "it lists %d headers for %d fields", len(t.headers), len(t.fields))
 	}
 	if exactChoice(cfg, "operation") == "move" {
-		t.remove = &replaceField{withDefaults: t.withDefaults}
-		for _, name := range t.fields {
-			t.remove.rules.set(name, fieldRule{})
-		}
+		t.remove = newFlatReplace(newRules(excludeIt, t.fields...), t.withDefaults)
 	}
 	return t
 }

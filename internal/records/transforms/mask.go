@@ -37,7 +37,8 @@ func newMaskField(cfg *connect.Config) dataTransform {
 	for _, name := range names {
 		t.edits = append(t.edits, fieldEdit{name: name, editor: mask, isPath: strings.Contains(name, ".")})
 	}
-	return newReacher(t, newRules(maskIt, names...), mask, t.withDefaults)
+	rules := newRules(maskIt, names...)
+	return &reacher{flat: t, rules: rules, finder: newFinder(rules), mask: mask, withDefaults: t.withDefaults}
 }
 
 // maskField refuses a null, as Connect's does.
@@ -48,6 +49,21 @@ func (t *maskField) apply(arena *connect.Arena, r *connect.Record, d *connect.Da
 		return checkFields(d)
 	}
 	return t.editFields.apply(arena, r, d)
+}
+
+func (t *maskField) applyToHits(arena *connect.Arena, d *connect.Data, hits []hit) (err error) {
+	if len(hits) < len(t.edits) {
+		return t.applyToObject(arena, d)
+	}
+	out := copyObject(arena, d.Value, 0)
+	for _, h := range hits {
+		e := &t.edits[h.rule]
+		if out[h.at+1], err = editUnlessNull(e.editor, arena, nil, out[h.at+1]); err != nil {
+			return inField(e.name, err)
+		}
+	}
+	d.Value = connect.MapValue(out)
+	return nil
 }
 
 // blanker masks with the empty value of each type.

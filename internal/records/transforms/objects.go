@@ -41,41 +41,6 @@ func (o object) repeatedName(seen map[string]struct{}) (name string, found bool)
 	return name, found
 }
 
-// nameTable maps the names that a config holds to values. Its hash is weak, but
-// costs a fraction of a map's, and a record's names never enter it.
-type nameTable[T any] [64][]namedValue[T]
-
-type namedValue[T any] struct {
-	name  string
-	value T
-}
-
-func bucketOf(name string) int {
-	if name == "" {
-		return 0
-	}
-	return (len(name)*7 + int(name[0]) + int(name[len(name)-1])*3) & 63
-}
-
-func (t *nameTable[T]) set(name string, value T) {
-	if known := t.get(name); known != nil {
-		*known = value
-	} else {
-		t[bucketOf(name)] = append(t[bucketOf(name)], namedValue[T]{name, value})
-	}
-}
-
-// get returns nil if the name is not in the table.
-func (t *nameTable[T]) get(name string) *T {
-	bucket := t[bucketOf(name)]
-	for i := range bucket {
-		if bucket[i].name == name {
-			return &bucket[i].value
-		}
-	}
-	return nil
-}
-
 // keepText returns a String that holds a copy of b in the arena.
 func keepText(arena *connect.Arena, b []byte) connect.Value {
 	return connect.BorrowedString(arena.Copy(b))

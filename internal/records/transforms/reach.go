@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/plans"
@@ -15,82 +14,54 @@ import (
 // envelopes, and refuses a name in another case. A record whose top-level names
 // call for none of that goes to the faster flat transform.
 type reacher struct {
-	flat         dataTransform
+	flat         flatTransform
 	rules        []rule
+	finder       *finder
 	mask         editor // nil in ReplaceField
 	withDefaults bool
-
-	signs   [256][]sign // by signIndex
-	schemas plans.Cache[*connect.Schema]
+	schemas      plans.Cache[*connect.Schema]
 }
 
-// sign is a top-level name that, in any case, may be too much for the flat transform.
-type sign struct {
-	name        string
-	unlessExact bool
+// flatTransform changes top-level fields only.
+type flatTransform interface {
+	dataTransform
+
+	// applyToHits is apply for an object whose fields were already found.
+	applyToHits(arena *connect.Arena, d *connect.Data, hits []hit) error
 }
 
-func signIndex(name string) byte {
-	if name == "" || name[0] >= utf8.RuneSelf {
-		return 0
-	}
-	return byte(len(name))*29 + (name[0] | 0x20)
-}
-
-func newReacher(flat dataTransform, rules []rule, mask editor, withDefaults bool) *reacher {
-	t := &reacher{flat: flat, rules: rules, mask: mask, withDefaults: withDefaults}
-	add := func(s sign) { t.signs[signIndex(s.name)] = append(t.signs[signIndex(s.name)], s) }
-	for _, name := range []string{"before", "after", "schema"} {
-		add(sign{name: name})
-	}
-	for _, r := range rules {
-		add(sign{name: r.name, unlessExact: true})
-		for i := range len(r.name) {
-			if r.name[i] == '.' {
-				add(sign{name: r.name[:i]})
-			}
+func (t *reacher) apply(arena *connect.Arena, r *connect.Record, d *connect.Data) error {
+	if d.Schema == nil && d.Value.Type() == connect.Map {
+		hits, doubt := t.finder.find(d.Value)
+		if doubt {
+			return t.applyInDoubt(arena, d, hits)
 		}
+		return t.flat.applyToHits(arena, d, hits)
 	}
-	return t
-}
-
-func (s *sign) fits(name string) bool {
-	if name == s.name {
-		return !s.unlessExact
+	if d.Schema == nil || d.Value.Type() != connect.Struct {
+		return t.flat.apply(arena, r, d)
 	}
-	return strings.EqualFold(name, s.name)
-}
-
-func (t *reacher) showsSign(object connect.Value) bool {
-	for pairs := object.Items(); len(pairs) >= 2; pairs = pairs[2:] {
-		name := pairs[0].Text()
-		for _, s := range t.signs[signIndex(name)] {
-			if s.fits(name) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (t *reacher) apply(arena *connect.Arena, r *connect.Record, d *connect.Data) (err error) {
-	var to *connect.Schema
-	isDeep := false
-	switch {
-	case d.Schema == nil && d.Value.Type() == connect.Map && t.showsSign(d.Value):
-		isDeep, err = t.leadsInside(keyNames(d.Value))
-	case d.Schema != nil && d.Value.Type() == connect.Struct:
-		to, err = t.schemas.Get(d.Schema, t.plan)
-		isDeep = to != nil
-	}
+	to, err := t.schemas.Get(d.Schema, t.plan)
 	if err != nil {
 		return err
 	}
-	if !isDeep {
+	if to == nil {
 		return t.flat.apply(arena, r, d)
 	}
 	d.Value, err = t.value(arena, d.Schema, d.Value, t.rules)
 	d.Schema = to
+	return err
+}
+
+func (t *reacher) applyInDoubt(arena *connect.Arena, d *connect.Data, hits []hit) error {
+	isDeep, err := t.leadsInside(keyNames(d.Value))
+	if err != nil {
+		return err
+	}
+	if !isDeep {
+		return t.flat.applyToHits(arena, d, hits)
+	}
+	d.Value, err = t.value(arena, nil, d.Value, t.rules)
 	return err
 }
 

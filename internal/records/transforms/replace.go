@@ -1,6 +1,7 @@
 package transforms
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -24,28 +25,18 @@ func replaceFieldClass() dataClass {
 }
 
 type replaceField struct {
-	rules        nameTable[fieldRule]
+	rules        []rule
+	finder       *finder
+	fates        []fate // of the field that each rule names
 	dropsOthers  bool
 	withDefaults bool
 	plans        plans.Cache[*projection]
 	renamed      []int // scratch: where an object's new names are
 }
 
-type fieldRule struct {
-	name string // the new one
-	keep bool
-}
-
 func newReplaceField(cfg *connect.Config) dataTransform {
-	include, exclude := listOrOld(cfg, "include", "whitelist"), listOrOld(cfg, "exclude", "blacklist")
-	t := &replaceField{dropsOthers: len(include) > 0, withDefaults: cfg.Bool(nullDefaultKey.Name)}
-	rules := append(newRules(includeIt, include...), newRules(excludeIt, exclude...)...)
-	for _, name := range include {
-		t.rules.set(name, fieldRule{name, true})
-	}
-	for _, name := range exclude {
-		t.rules.set(name, fieldRule{})
-	}
+	rules := newRules(includeIt, listOrOld(cfg, "include", "whitelist")...)
+	rules = append(rules, newRules(excludeIt, listOrOld(cfg, "exclude", "blacklist")...)...)
 	for _, item := range cfg.List("renames") {
 		parts := splitPair(item)
 		if len(parts) != 2 {
@@ -56,11 +47,19 @@ func newReplaceField(cfg *connect.Config) dataTransform {
 			cfg.Warnf("renames", "the space next to the colon in %.200q is part of the name, as in Connect", item)
 		}
 		rules = append(rules, rule{action: renameIt, listed: parts[0], name: parts[0], to: parts[1]})
-		if _, keep := t.rename(parts[0]); keep {
-			t.rules.set(parts[0], fieldRule{parts[1], true})
-		}
 	}
-	return newReacher(t, rules, nil, t.withDefaults)
+	t := newFlatReplace(rules, cfg.Bool(nullDefaultKey.Name))
+	return &reacher{flat: t, rules: rules, finder: t.finder, withDefaults: t.withDefaults}
+}
+
+func newFlatReplace(rules []rule, withDefaults bool) *replaceField {
+	t := &replaceField{
+		rules: rules, finder: newFinder(rules), dropsOthers: slices.ContainsFunc(rules, rule.includes), withDefaults: withDefaults,
+	}
+	for _, r := range rules {
+		t.fates = append(t.fates, t.fateOf(r.name))
+	}
+	return t
 }
 
 func listOrOld(cfg *connect.Config, name, old string) []string {
@@ -78,11 +77,19 @@ func listOrOld(cfg *connect.Config, name, old string) []string {
 	return distinctList(cfg, name)
 }
 
-func (t *replaceField) rename(name string) (string, bool) {
-	if rule := t.rules.get(name); rule != nil {
-		return rule.name, rule.keep
+func (t *replaceField) fateOf(name string) fate {
+	f := fate{name: name, keep: !t.dropsOthers}
+	for _, r := range t.rules {
+		if r.name == name {
+			f.meet(r)
+		}
 	}
-	return name, !t.dropsOthers
+	return f
+}
+
+func (t *replaceField) rename(name string) (string, bool) {
+	f := t.fateOf(name)
+	return f.name, f.keep
 }
 
 func (t *replaceField) apply(arena *connect.Arena, _ *connect.Record, d *connect.Data) error {
@@ -93,7 +100,8 @@ func (t *replaceField) apply(arena *connect.Arena, _ *connect.Record, d *connect
 		return err
 	}
 	if d.Schema == nil {
-		return t.applyToObject(arena, d)
+		hits, _ := t.finder.find(d.Value)
+		return t.applyToHits(arena, d, hits)
 	}
 	plan, err := t.plans.Get(d.Schema, t.plan)
 	if err != nil {
@@ -107,22 +115,27 @@ func (t *replaceField) plan(s *connect.Schema) (*projection, error) {
 	return project(s, t.rename, t.withDefaults)
 }
 
-func (t *replaceField) applyToObject(arena *connect.Arena, d *connect.Data) error {
-	out, n := copyObject(arena, d.Value, 0), 0
+func (t *replaceField) applyToHits(arena *connect.Arena, d *connect.Data, hits []hit) error {
+	pairs := d.Value.Items()
+	out, n, next := arena.Values(len(pairs)), 0, 0
 	t.renamed = t.renamed[:0]
-	for i := 0; i+1 < len(out); i += 2 {
-		name := out[i].Text()
-		switch rule := t.rules.get(name); {
-		case rule == nil && t.dropsOthers, rule != nil && !rule.keep:
+	for _, h := range hits {
+		if !t.dropsOthers {
+			n += copy(out[n:], pairs[next:h.at])
+		}
+		next = h.at + 2
+		f := &t.fates[h.rule]
+		if !f.keep {
 			continue
-		case rule != nil && !out[i].IsString(rule.name):
-			out[i] = connect.StringValue(rule.name)
+		}
+		if !pairs[h.at].IsString(f.name) {
 			t.renamed = append(t.renamed, n)
 		}
-		if n < i {
-			out[n], out[n+1] = out[i], out[i+1]
-		}
+		out[n], out[n+1] = connect.StringValue(f.name), pairs[h.at+1]
 		n += 2
+	}
+	if !t.dropsOthers {
+		n += copy(out[n:], pairs[next:])
 	}
 	// Connect keeps whichever of two clashing fields its hash table meets last.
 	for _, at := range t.renamed {

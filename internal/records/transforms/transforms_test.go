@@ -124,6 +124,7 @@ func TestNothingBecomesAnotherValueUnasked(t *testing.T) {
 		{"Cast$Value spec=boolean", `"FALSE"`, `false`},
 		{"Cast$Value spec=a:boolean,b:boolean", `{"a":7,"b":0}`, `{"a":true,"b":false}`},
 		{"Cast$Value spec=boolean", `"yes"`, "error: " + connect.Quote(`"yes"`) + " is neither true nor false"},
+		{"Cast$Value spec=int64", `9007199254740993.0`, `9007199254740993`},
 		{"Cast$Value spec=float32", `1e-300`, "error: does not fit"},
 		{"Cast$Value spec=a:string", oneField(`"type":"int64","name":"`+connect.TimestampName+`"`, "5"), `{"a":"1970-01-01T00:00:00.005Z"}`},
 		{"ExtractField$Value field=row", `{"row":null}`, `null`},
@@ -150,6 +151,7 @@ func TestACastThatCutsIsCounted(t *testing.T) {
 		{"int32", oneField(moneySchema, "300.25"), 1}, {"int32", oneField(moneySchema, "300"), 0},
 		{"float32", `{"a":16777217}`, 1}, {"float32", `{"a":0.1}`, 0}, {"float32", `{"a":0.123456789}`, 1},
 		{"float64", `{"a":"9007199254740993"}`, 1}, {"float64", `{"a":"0.10"}`, 0}, {"float64", `{"a":"1e3"}`, 0},
+		{"float64", `{"a":1234567890123456.78}`, 1}, {"int64", `{"a":9007199254740993.5}`, 1},
 	} {
 		transform, r, cuts := mustBuild(t, "Cast$Value spec=a:"+tt.target), record(t, tt.value), 0
 		transform.(connect.Warner).WarnWith(func(w connect.Warning) { cuts += w.Count })
