@@ -8,13 +8,6 @@ const (
 	secondsPerDay = 24 * 60 * 60
 	millisPerHour = 60 * 60 * 1000
 	millisPerDay  = 24 * millisPerHour
-
-	firstGregorianDay = -141427 // 15 October 1582
-
-	// The Julian calendar repeats every four years. Around 1970 it has the
-	// Gregorian leap years, and runs 13 days behind.
-	julianCycle = 4*365 + 1
-	julianLag   = 13
 )
 
 func floorMod(a, b int64) int64 { return (a%b + b) % b }
@@ -28,26 +21,13 @@ func floorDiv(a, b int64) int64 {
 func weekday(day int64) int64 { return floorMod(day+4, 7) }
 
 func dateOf(day int64) (year, month, dayOfMonth int64) {
-	var cycles int64
-	if day < firstGregorianDay {
-		cycles, day = floorDiv(day-julianLag, julianCycle), floorMod(day-julianLag, julianCycle)
-	}
 	y, m, d := time.Unix(day*secondsPerDay, 0).UTC().Date()
-	return int64(y) + 4*cycles, int64(m), int64(d)
+	return int64(y), int64(m), int64(d)
 }
 
 // dayOf lets a month or day that is out of range roll over.
 func dayOf(year, month, dayOfMonth int64) int64 {
-	year, month = year+floorDiv(month-1, 12), floorMod(month-1, 12)+1
-	if day := gregorianDay(year, month) + dayOfMonth - 1; day >= firstGregorianDay {
-		return day
-	}
-	first := gregorianDay(1970+floorMod(year-1970, 4), month)
-	return first + floorDiv(year-1970, 4)*julianCycle + julianLag + dayOfMonth - 1
-}
-
-func gregorianDay(year, month int64) int64 {
-	return time.Date(int(year), time.Month(month), 1, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay
+	return time.Date(int(year), time.Month(month), 1, 0, 0, 0, 0, time.UTC).Unix()/secondsPerDay + dayOfMonth - 1
 }
 
 // weekOf goes by the week's Saturday, since week 1 is the one with 1 January.

@@ -1,9 +1,10 @@
 // Package simpledate writes and reads times by java.text.SimpleDateFormat's
-// patterns, in UTC and in the English locale: weeks start on Sunday, the first
-// week holds 1 January, and dates before October 1582 are Julian.
+// patterns, in UTC and in the English locale: weeks start on Sunday, and the
+// first week holds 1 January.
 //
 // Unlike Java, it takes S after the seconds for a fraction, reads no time that
-// does not exist, and refuses the patterns that are slips of the pen.
+// does not exist, and refuses the patterns that are slips of the pen. Dates
+// before October 1582 are Gregorian, as they are in every sink.
 package simpledate
 
 import (

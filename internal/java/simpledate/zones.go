@@ -8,8 +8,8 @@ import (
 
 const utcName = "Coordinated Universal Time"
 
-// zone is a time zone's names. One that several zones share means what it does
-// in Java: CST is American and IST is Israel's.
+// zone is a time zone's names. CST is American, as in Java. IST is left out,
+// since Java's is Israel's and most people's is India's.
 type zone struct {
 	id                 string
 	standard, daylight [2]string // short and long
@@ -41,7 +41,7 @@ var zones = [...]zone{
 	{"Africa/Maputo", [2]string{"CAT", "Central Africa Time"}, [2]string{}},
 	{"Africa/Nairobi", [2]string{"EAT", "East Africa Time"}, [2]string{}},
 	{"Africa/Johannesburg", [2]string{"SAST", "South Africa Standard Time"}, [2]string{}},
-	{"Asia/Jerusalem", [2]string{"IST", "Israel Standard Time"}, [2]string{"IDT", "Israel Daylight Time"}},
+	{"Asia/Jerusalem", [2]string{"", "Israel Standard Time"}, [2]string{"IDT", "Israel Daylight Time"}},
 	{"Asia/Dubai", [2]string{"GST", "Gulf Standard Time"}, [2]string{}},
 	{"Asia/Karachi", [2]string{"PKT", "Pakistan Standard Time"}, [2]string{}},
 	{"Asia/Kolkata", [2]string{"", "India Standard Time"}, [2]string{}},
