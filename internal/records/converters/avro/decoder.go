@@ -207,7 +207,7 @@ func (d *decoder) collection(n *node, depth int) connect.Value {
 		}
 		// An item may take no bytes, so the data that is left does not bound the count.
 		if uint64(count) > math.MaxInt32 || !d.Spend(int(count)) {
-			return d.fail(fmt.Errorf("an array or map declares %d items: %w", uint64(count), decode.ErrTooLarge))
+			return d.fail(fmt.Errorf("an array or map declares %s items: %w", connect.Quote("%d", uint64(count)), decode.ErrTooLarge))
 		}
 		for ; count > 0 && d.err == nil; count-- {
 			if n.kind == mapKind {
@@ -216,7 +216,7 @@ func (d *decoder) collection(n *node, depth int) connect.Value {
 			if item := d.value(n.children[0], depth); n.kind == entriesKind {
 				d.Stack = append(d.Stack, item.Items()...)
 			} else {
-				d.Stack = append(d.Stack, item)
+				d.Push(item)
 			}
 		}
 	}

@@ -19,7 +19,7 @@ const MaxDepth = 1000
 // The errors of a record that is past a limit.
 var (
 	ErrTooDeep  = fmt.Errorf("it is nested more than %d levels deep", MaxDepth)
-	ErrTooLarge = errors.New("it expands to more values than a record of its size may hold")
+	ErrTooLarge = errors.New("it expands to more values than a record of its size may hold, which is never over 4 million")
 )
 
 // maxValues bounds a record of any size to about 100 MB of values.
@@ -56,6 +56,15 @@ func (b *Builder) Spend(n int) bool {
 	return b.budget >= 0
 }
 
+// Push adds an element to the stack. It doubles a full one, since append's
+// smaller steps would leave several times its size as garbage.
+func (b *Builder) Push(v connect.Value) {
+	if len(b.Stack) == cap(b.Stack) {
+		b.Stack = slices.Grow(b.Stack, len(b.Stack)+1)
+	}
+	b.Stack = append(b.Stack, v)
+}
+
 // Array takes the values from mark on off the stack.
 func (b *Builder) Array(mark int) connect.Value {
 	return connect.ArrayValue(b.pop(mark, b.Stack[mark:]))
@@ -75,8 +84,8 @@ func (b *Builder) pop(mark int, items []connect.Value) []connect.Value {
 	b.Stack = b.Stack[:mark]
 	out := b.Arena.Values(len(items))
 	copy(out, items)
-	if mark == 0 && len(items) > keptScratch {
-		b.Stack = nil // or an idle task would keep it
+	if len(items) > keptScratch && len(items) > mark {
+		b.Stack = append([]connect.Value(nil), b.Stack...) // or an idle task would keep the large one
 	}
 	return out
 }

@@ -180,7 +180,7 @@ func (d *Decoder) array(item *decode.Type, i, depth int) (connect.Value, int) {
 		}
 		var v connect.Value
 		v, i = d.typed(item, i, depth+1)
-		d.Stack = append(d.Stack, v)
+		d.Push(v)
 	}
 	if i == failed {
 		return connect.Value{}, failed

@@ -188,12 +188,12 @@ func (d *decoder) repeated(all []occurrence, depth int) (v connect.Value, err er
 			err = d.pushEntry(o, depth)
 		case f.message != nil:
 			v, err = d.message(f, o.content, depth)
-			d.Stack = append(d.Stack, v)
+			d.Push(v)
 		case o.content != nil && f.wire != protowire.BytesType:
 			err = d.pushPacked(f, o.content)
 		default:
 			v, err = d.scalar(o)
-			d.Stack = append(d.Stack, v)
+			d.Push(v)
 		}
 		if err != nil {
 			return v, err
@@ -231,7 +231,8 @@ func (d *decoder) pushPacked(f *field, b []byte) error {
 		if err != nil {
 			return err
 		}
-		d.Stack, b = append(d.Stack, v), b[n:]
+		d.Push(v)
+		b = b[n:]
 	}
 	return nil
 }
