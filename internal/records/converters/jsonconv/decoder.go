@@ -158,7 +158,8 @@ func (d *Decoder) object(item *decode.Type, i, depth int) (connect.Value, int) {
 		} else {
 			v, i = d.typed(item, i, depth+1)
 		}
-		d.Stack = append(d.Stack, name, v)
+		d.Push(name)
+		d.Push(v)
 		if i != failed && i+1 < len(data) && data[i] == ',' && data[i+1] == '"' {
 			i++
 		} else {
