@@ -37,8 +37,8 @@ const (
 	keyFieldHelp = "The key's fields; all of them if unset. For a primitive key, the name of its column."
 	formatHelp   = "The table's name, where ${topic} stands for the topic."
 	zoneHelp     = "The time zone of columns that have none."
-	defaultHelp  = "Whether a null field becomes the default in its schema."
 	unsaidHelp   = " While this is unset, it is a bad record under upsert or update."
+	widenHelp    = "Whether a column gets a wider type, or loses NOT NULL, when a record needs that."
 	createHelp   = "Whether a missing table is made from the first record."
 	evolveHelp   = "Whether a column is added for each new field."
 )
@@ -66,6 +66,9 @@ func commonKeys() connect.Keys {
 			Name: "lock.timeout.ms", Type: connect.IntKey, Default: "2000", Range: connect.AtLeast(100),
 			Help: "How long to wait for another session's lock before the table's partitions are held.",
 		},
+		stringKey(lossyKey, "reject", "What happens to a number, date or text that its column would change: "+
+			"it is a bad record, or it is rounded or cut and counted in the warnings.", "reject", "round"),
+		boolKey(widenKey, "", widenHelp+" If it is unset and columns may be added, only a type that the sink guessed is widened."),
 		stringKey("cursor.table.name", "sinkworker_cursors",
 			"The table that holds the offsets under exactly-once delivery. A dot separates its schema."),
 		stringKey("unavailable.value.placeholder", "__debezium_unavailable_value",
@@ -91,7 +94,7 @@ func jdbcKeys() connect.Keys {
 func confluentKeys() connect.Keys {
 	return jdbcKeys().With(
 		stringKey("quote.sql.identifiers", "always", "With never, PostgreSQL's names are folded to lower case.", "always", "never"),
-		boolKey("replace.null.with.default", "true", defaultHelp),
+		boolKey("replace.null.with.default", "false", "Whether a null field becomes the default in its schema."),
 		listKey("timestamp.fields.list", "The integer or string fields that hold a timestamp, with no logical type to say so."),
 		stringKey("timestamp.precision.mode", "microseconds", "The unit of the integers in timestamp.fields.list.",
 			"microseconds", "nanoseconds"),
@@ -107,7 +110,7 @@ func ownKeys() connect.Keys {
 		stringKey("table.name.format", topicVariable, formatHelp+" Only a dot written here separates a schema."),
 		boolKey("auto.create", "true", createHelp),
 		boolKey("auto.evolve", "true", evolveHelp),
-		boolKey("replace.null.with.default", "false", defaultHelp),
+		boolKey(widenKey, "", widenHelp+" If it is unset, it follows auto.evolve, for the sink's own columns and for Debezium's rows."),
 		boolKey("delete.enabled", "false", "Whether a tombstone deletes the row with its key, or is skipped."+unsaidHelp),
 	)
 }

@@ -3,6 +3,7 @@ package sql
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
@@ -26,9 +27,10 @@ type plan struct {
 	verbatim bool    // the row is the value's fields as they are
 	places   []int   // of the inputs among the shape's fields, if that has more to be null
 
-	missing  []input // the fields that have no column
-	integers []input // the schemaless fields whose column could be widened for a fraction
-	evolves  bool
+	missing []input // the fields that have no column
+	growths []growth
+	lossy   []int // the inputs that their column may change
+	evolves bool
 }
 
 // input is a field of a change, and the column that it goes to.
@@ -138,18 +140,13 @@ func (p *planner) build(plan *plan, r *route) error {
 			plan.missing = append(plan.missing, in)
 		case !in.column.Generated || in.isKey && op != db.Insert:
 			plan.inputs = append(plan.inputs, in)
-			if p.evolve && in.schema == nil && !in.isKey && looksInferred(in.column) {
-				plan.integers = append(plan.integers, in)
+			if g, ok := p.growthOf(in, plan.valueLayout); ok {
+				plan.growths = append(plan.growths, g)
 			}
 		}
 	}
 	plan.arrange(t, op, p.settings)
 	return nil
-}
-
-// looksInferred reports whether a column is as one made for a schemaless integer.
-func looksInferred(c *db.Column) bool {
-	return c.Type.Kind == cell.Int && c.Type.Size == 64 && !c.NotNull && !c.HasDefault
 }
 
 // arrange puts the inputs in the table's order, and finds their shape.
@@ -165,10 +162,17 @@ func (p *plan) arrange(t *table, op db.Op, s *settings) {
 	p.verbatim = p.action == write && len(p.inputs) == len(p.valueLayout.Fields)
 	fields := make([]db.Field, len(p.inputs))
 	for i, in := range p.inputs {
-		fields[i] = db.Field{Column: in.column, Binding: cell.Bind(in.schema, in.column.Type, s.zone)}
+		to := in.column.Type
+		if t.CutsTimes && !in.isKey {
+			to.Step = min(to.Step, time.Microsecond)
+		}
+		fields[i] = db.Field{Column: in.column, Binding: cell.Bind(in.schema, to, s.zone)}
 		p.verbatim = p.verbatim && !in.inKey && in.index == i && in.fallback.IsNull()
 		if in.isKey {
 			p.keys = append(p.keys, i)
+		}
+		if fields[i].MayLose() {
+			p.lossy = append(p.lossy, i)
 		}
 	}
 	if op != db.Insert {
@@ -182,14 +186,14 @@ func (p *plan) arrange(t *table, op db.Op, s *settings) {
 }
 
 // outgrownBy reports whether the table has to be widened for the change.
-func (p *plan) outgrownBy(c *change) bool {
+func (p *plan) outgrownBy(c *change, placeholders *unavailable) bool {
 	for i := range p.missing {
 		if p.needsColumn(&p.missing[i], c) {
 			return true
 		}
 	}
-	for i := range p.integers {
-		if cell.HasFraction(p.integers[i].of(c)) {
+	for i := range p.growths {
+		if _, isNeeded := p.growths[i].needed(p.shape.table, c, placeholders); isNeeded {
 			return true
 		}
 	}

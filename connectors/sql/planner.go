@@ -54,6 +54,7 @@ type planner struct {
 	rejections []connect.Rejection
 	skips      []skipped
 	keyChanges []keyChange
+	roundings  []rounding
 	mask       []byte
 }
 
@@ -98,6 +99,7 @@ func (p *planner) planBatch(ctx context.Context, records []connect.Record, lookA
 
 func (p *planner) pass(ctx context.Context, records []connect.Record) error {
 	p.arena.Reset()
+	p.roundings = p.roundings[:0]
 	p.rows, p.rejections, p.skips, p.changed = p.rows[:0], p.rejections[:0], p.skips[:0], false
 	p.keyChanges = p.keyChanges[:0]
 	for i := range records {
@@ -147,7 +149,7 @@ func (p *planner) planRecord(ctx context.Context, record *connect.Record, index 
 	}
 
 	plan := p.planFor(r, &c)
-	for tries := 0; plan.err == nil && plan.outgrownBy(&c); tries++ {
+	for tries := 0; plan.err == nil && plan.outgrownBy(&c, &p.unavailable); tries++ {
 		if tries == maxWidenings {
 			return t.wrap(db.Trouble{Err: errors.New("it still does not fit the record after being widened")})
 		}
@@ -162,6 +164,11 @@ func (p *planner) planRecord(ctx context.Context, record *connect.Record, index 
 	values, err := plan.values(&c, &p.arena)
 	if err != nil {
 		return t.wrap(err)
+	}
+	if len(plan.lossy) > 0 {
+		if values, err = p.applyLossy(ctx, r, plan, values, index); err != nil {
+			return err
+		}
 	}
 	planned := row{shape: plan.shape, values: values, record: index}
 	if plan.places != nil {

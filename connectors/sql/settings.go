@@ -49,6 +49,8 @@ type settings struct {
 	naming          naming
 	quoted          bool
 	create, evolve  bool
+	widens          widenMode
+	rounds          bool
 	include         []string
 	exclude         []string
 	nullIsDefault   bool
@@ -74,6 +76,15 @@ func readSettings(cfg *connect.Config, readClass func(*connect.Config, *settings
 	s.statementTimeout = cfg.Millis("statement.timeout.ms")
 	s.lockTimeout = min(cfg.Millis("lock.timeout.ms"), s.statementTimeout/2) // so that a lock is not taken for an outage
 	readClass(cfg, s)
+	s.rounds = cfg.String(lossyKey) == "round"
+	switch {
+	case cfg.Bool(widenKey):
+		s.widens = widenDeclared
+	case cfg.IsSet(widenKey) || !s.evolve:
+		s.widens = widenNone
+	default:
+		s.widens = max(s.widens, widenGuessed)
+	}
 	s.keyMode, s.keyFields = keyMode(cfg.String(s.keys.keyMode)), cfg.List(s.keys.keyFields)
 	s.include = cfg.List(s.keys.include)
 	var err error
@@ -126,11 +137,12 @@ func readConfluent(cfg *connect.Config, s *settings) {
 func readOwn(cfg *connect.Config, s *settings) {
 	readConfluent(cfg, s)
 	s.refuseTombstones, s.naming.topicDots = false, dotsKept
+	s.widens = widenOwn
 }
 
 func readAiven(cfg *connect.Config, s *settings) {
 	readJDBC(cfg, s)
-	s.quoted, s.nullIsDefault = cfg.Bool("sql.quote.identifiers"), true
+	s.quoted = cfg.Bool("sql.quote.identifiers")
 	s.naming.canNormalize = true
 	if cfg.Bool("table.name.normalize") {
 		s.naming.topicDots = allPunctuationReplaced

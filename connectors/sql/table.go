@@ -20,6 +20,7 @@ type table struct {
 	cutMark     string
 	describedIn int // the planner's round
 	shapes      map[string]*shape
+	tried       map[widening]bool
 
 	isSuspect bool // it has failed, and no row has been written to it since
 	wasLocked bool
@@ -193,6 +194,7 @@ func (p *planner) createTable(ctx context.Context, r *route, c *change) error {
 	if len(columns) == 0 {
 		return errNoFields
 	}
+	clear(t.tried)
 	failure := p.conn.Create(ctx, t.name, columns, t.cutMark)
 	if err := p.describe(ctx, t); err != nil && failure == nil {
 		return err
@@ -265,14 +267,5 @@ func (p *planner) alter(ctx context.Context, t *table, needed []input, plan *pla
 		}
 		p.log.Info("added a column", "table", t.name.String(), "column", in.name)
 	}
-	for _, in := range plan.integers {
-		if !cell.HasFraction(in.of(c)) {
-			continue
-		}
-		if err := p.conn.AllowFractions(ctx, t.Table, in.column); err != nil {
-			return len(needed), fmt.Errorf("widen the column %q for a fraction: %w", in.column.Name, err)
-		}
-		p.log.Info("widened an integer column for a fraction", "table", t.name.String(), "column", in.column.Name)
-	}
-	return len(needed), nil
+	return len(needed), p.widenColumns(ctx, t, plan, c)
 }

@@ -74,6 +74,7 @@ func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 		return err
 	}
 	w.warnOfSkips()
+	w.warnOfRoundings()
 	return nil
 }
 
@@ -141,6 +142,7 @@ func (w *writer) begin(ctx context.Context, batch *connect.Batch, lookAgain bool
 // reject does step 4. A record behind a hold is judged when it comes again.
 func (w *writer) reject(ctx context.Context, batch *connect.Batch) error {
 	rejections := slices.DeleteFunc(w.planner.rejections, func(r connect.Rejection) bool { return w.holds.covers(r.Index) })
+	w.planner.rejections = rejections
 	if len(rejections) == 0 {
 		return nil
 	}

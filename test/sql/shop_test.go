@@ -134,6 +134,12 @@ func (d *database) portable(column, cell string) string {
 		if cell = strings.TrimSuffix(cell, "+00"); strings.Contains(cell, ".") {
 			return strings.TrimSuffix(strings.TrimRight(cell, "0"), ".")
 		}
+	case "raw", "attrs":
+		if d.product == "mysql" { // its JSON keeps a document's meaning, not its text
+			var document any
+			_ = json.Unmarshal([]byte(cell), &document) // a nil would differ from the source
+			return fmt.Sprintf("%#v", document)
+		}
 	case "thumbnail":
 		raw, _ := hex.DecodeString(strings.TrimPrefix(cell, `\x`))
 		return string(raw)

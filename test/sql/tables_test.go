@@ -44,8 +44,9 @@ func TestNullsAndDefaults(t *testing.T) {
 		for _, class := range []string{"sql", debezium, confluent, aiven} {
 			d.start(withSchemas, props{"connector.class": class}).write(values(record)...)
 		}
+		d.start(withSchemas, props{"connector.class": confluent, "replace.null.with.default": "true"}).write(values(record)...)
 		d.exec("INSERT INTO t " + d.pick("DEFAULT VALUES", "DEFAULT VALUES", "VALUES ()"))
-		d.want("SELECT tier FROM t", null, null, tier, tier, tier)
+		d.want("SELECT tier FROM t", null, null, null, null, tier, tier)
 	})
 }
 

@@ -72,6 +72,7 @@ type task struct {
 	current *connect.Batch
 	held    map[string]hold // by topic, in the last batch
 	dropped map[string]int  // by the warning's kind
+	counted map[string]int  // the same, of records that landed
 }
 
 type hold struct {
@@ -93,7 +94,7 @@ func (d *database) start(layers ...props) *task {
 	if err := append(problems, sinkProblems...).Err(); err != nil {
 		d.t.Fatal(err)
 	}
-	k := &task{database: d, pipeline: pipe, sink: sink.(connect.CursorStore), dropped: make(map[string]int)}
+	k := &task{database: d, pipeline: pipe, sink: sink.(connect.CursorStore), dropped: make(map[string]int), counted: make(map[string]int)}
 	k.identity = connect.Task{Connector: "test", ClusterID: "cluster", Log: slog.New(slog.DiscardHandler), Hold: k.onHold, Warn: k.onWarning}
 	if k.writer, err = sink.Open(d.t.Context(), k.identity); err != nil {
 		d.t.Fatal(err)
@@ -110,6 +111,8 @@ func (k *task) onHold(p connect.Partition, next int64, cause error) {
 func (k *task) onWarning(w connect.Warning) {
 	if w.Dropped {
 		k.dropped[w.Kind] += w.Count
+	} else {
+		k.counted[w.Kind] += w.Count
 	}
 }
 

@@ -78,7 +78,7 @@ func TestBadRowsAreIsolated(t *testing.T) {
 	on(t, products, func(_ *testing.T, d *database) {
 		d.exec("CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL, s varchar(3) CHECK (length(s) <= 3))")
 		d.start(props{"auto.evolve": "false"}).writeRejecting(
-			map[int]string{1: `column "n"`, 3: `table "t"`, 4: "fraction", 5: "", 7: "auto.evolve", 8: "HoistField", 9: "", 10: ""},
+			map[int]string{1: `column "n"`, 3: `table "t"`, 4: "rounded", 5: "", 7: "auto.evolve", 8: "HoistField", 9: "", 10: ""},
 			values(`{"id":1,"n":1}`, `{"id":2,"n":"two"}`, `{"id":3,"n":"3"}`, `{"id":1,"n":4}`, `{"id":5,"n":5.5}`,
 				`{"id":6,"n":6,"s":"long"}`, `{"id":7,"n":7.0,"spare":null}`, `{"id":8,"n":8,"spare":1}`, `9`, `{"id":10,"n":null}`,
 				`{"id":11}`, `{"id":12,"n":12}`)...)

@@ -14,12 +14,14 @@ import (
 )
 
 // Binding converts the values of one schema for one type of column. No method
-// takes a null, and none quotes a value in its error.
+// takes a null, and none quotes a value in its error. A database rounds without
+// a word, so each value goes through [Binding.Nearest] first.
 type Binding struct {
 	To     Type
 	Schema *connect.Schema // nil for schemaless values
 
 	from meaning
+	own  Type // that best holds the schema's values; Any if there is none
 	zone *time.Location
 	item *Binding
 }
@@ -28,6 +30,9 @@ type Binding struct {
 // the columns that have none.
 func Bind(s *connect.Schema, to Type, zone *time.Location) Binding {
 	b := Binding{To: to, Schema: s, from: meaningOf(s), zone: zone}
+	if s != nil {
+		b.own = TypeOf(s)
+	}
 	if to.Kind == Array {
 		item := Bind(itemSchema(s), *to.Item, zone)
 		b.item = &item
@@ -73,7 +78,7 @@ func (b *Binding) Bool(v connect.Value) (bool, error) {
 // Int converts v for an Int column. It never rounds.
 func (b *Binding) Int(v connect.Value) (int64, error) {
 	n := v.Int()
-	if !v.Type().IsInteger() {
+	if !v.Type().IsInteger() || b.from.unsigned {
 		var err error
 		if n, err = b.wholeNumber(v); err != nil {
 			return 0, err
@@ -92,9 +97,6 @@ func (b *Binding) Int(v connect.Value) (int64, error) {
 func (b *Binding) wholeNumber(v connect.Value) (int64, error) {
 	if v.Type() == connect.Instant {
 		return v.Int(), nil
-	}
-	if v.Type().IsFloat() && math.Abs(v.Float()) > 1<<53 {
-		return 0, errors.New("the number is too large to be exact")
 	}
 	text, err := b.appendNumber(nil, v)
 	if err != nil {
@@ -120,8 +122,8 @@ func (b *Binding) wholeNumber(v connect.Value) (int64, error) {
 func (b *Binding) Float(v connect.Value) (float64, error) {
 	f := v.Float()
 	switch t := v.Type(); {
-	case t.IsFloat():
-	case t.IsInteger():
+	case t.IsFloat() && !v.IsRounded():
+	case t.IsInteger() && !b.from.unsigned:
 		f = float64(v.Int())
 	default:
 		text, err := b.appendNumber(nil, v)
@@ -186,14 +188,18 @@ func (b *Binding) AppendUUID(dst []byte, v connect.Value) ([]byte, error) {
 
 // Own returns the binding for a column of v's own type, for an Any column.
 func (b *Binding) Own(v connect.Value) Binding {
+	own := *b
+	if own.To = b.ownType(v); own.To.Kind == Array || own.To.Kind == Geometry {
+		own.To = Type{Kind: JSON}
+	}
+	return own
+}
+
+func (b *Binding) ownType(v connect.Value) Type {
 	if b.Schema == nil {
-		return Bind(nil, Infer(v), b.zone)
+		return Infer(v)
 	}
-	to := TypeOf(b.Schema)
-	if to.Kind == Array {
-		to = Type{Kind: JSON}
-	}
-	return Bind(b.Schema, to, b.zone)
+	return b.own
 }
 
 // Fits reports whether a column with no constraint surely takes v. It says no

@@ -44,7 +44,7 @@ func TestText(t *testing.T) {
 		{nil, big, str("1e3"), "1000"},
 		{nil, big, str("1.5e1"), "15"},
 		{nil, big, str("1e999999999"), "!"},
-		{nil, big, float(1e18), "!exact"},
+		{nil, big, float(1e18), "1000000000000000000"},
 		{nil, big, float(1.5), "!fraction"},
 		{nil, big, float(math.NaN()), "!integer"},
 		{nil, Type{Kind: Float, Size: 32}, float(1e39), "!range"},
@@ -61,6 +61,9 @@ func TestText(t *testing.T) {
 		{named(connect.Int64, debezium+"MicroTimestamp"), Type{Kind: Timestamp}, num(negativeInfinity), "-infinity"},
 		{named(connect.Int64, debezium+"MicroTime"), Type{Kind: Time}, num(86_400_000_000), "24:00:00"},
 		{named(connect.Int64, debezium+"MicroDuration"), Type{Kind: Interval}, num(-360_000_000_001), "-100:00:00.000001"},
+		{named(connect.Int64, connect.TimestampName), Type{Kind: Timestamp, Step: time.Microsecond}, num(1).WithNanos(234_567), "1970-01-01 00:00:00.001234"},
+		{named(connect.Int32, connect.TimeName), Type{Kind: Time}, connect.Int32Value(1).WithNanos(234_567), "00:00:00.001234567"},
+		{nil, Type{Kind: Instant}, connect.InstantValue(-1).WithNanos(1000), "1969-12-31 23:59:59.999001"},
 		{named(connect.Int32, connect.DateName), Type{Kind: Text}, connect.Int32Value(2932896), "9999-12-31"},
 	} {
 		got, err := text(c.schema, c.to, c.value)
@@ -81,12 +84,28 @@ func TestDecimalsAreExact(t *testing.T) {
 	})
 }
 
+func TestALossIsReportedExactlyWhenTheNumberChanges(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		written := rapid.StringMatching(`-?[1-9][05-9]{0,8}(\.[0059]{1,6})?`).Draw(t, "number")
+		b := Bind(nil, Type{Kind: Decimal, Size: 30, Scale: rapid.IntRange(-3, 6).Draw(t, "scale")}, time.UTC)
+		nearest, loss := b.Nearest(connect.StringValue(written))
+		before, _ := new(big.Rat).SetString(written)
+		after, _ := new(big.Rat).SetString(nearest.Text())
+		unit, _ := new(big.Rat).SetString("1e" + strconv.Itoa(-b.To.Scale))
+		change := new(big.Rat).Sub(after, before)
+		isNear := new(big.Rat).Abs(new(big.Rat).Quo(change, unit)).Cmp(big.NewRat(1, 2)) <= 0
+		if !isNear || !new(big.Rat).Quo(after, unit).IsInt() || (loss == NoLoss) != (change.Sign() == 0) {
+			t.Fatalf("got %s and the loss %q", nearest.Text(), loss)
+		}
+	})
+}
+
 func TestATimeIsTheSameAsANumberAndAsAString(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		micros := rapid.Int64Range(-62135596800e6+86400e6, 253402300800e6-86400e6).Draw(t, "micros")
 		zone := time.FixedZone("", 900*rapid.IntRange(-48, 56).Draw(t, "quarters"))
 		want := time.UnixMicro(micros).UTC().Format("2006-01-02 15:04:05.999999")
-		fromNumber, _ := text(named(connect.Int64, MicroTimestampName), Type{Kind: Instant}, connect.Int64Value(micros))
+		fromNumber, _ := text(named(connect.Int64, "io.debezium.time.MicroTimestamp"), Type{Kind: Instant}, connect.Int64Value(micros))
 		fromString, _ := text(nil, Type{Kind: Instant}, connect.StringValue(time.UnixMicro(micros).In(zone).Format(time.RFC3339Nano)))
 		if fromNumber != want || fromString != want {
 			t.Fatalf("got %q and %q, want %q", fromNumber, fromString, want)
@@ -117,7 +136,7 @@ func FuzzText(f *testing.F) {
 	for _, seed := range []string{"12.50", "-1e3", "true", "2024-02-29T23:00:00.5-02:00", `{"a":[1]}`, "0a1b2c3d-0000-4000-8000-000000000001", "AP8="} {
 		f.Add(seed, int64(len(seed))<<40)
 	}
-	schemas := []*connect.Schema{nil, named(connect.Int64, NanoTimestampName), named(connect.Int64, connect.TimeName), named(connect.Int64, connect.DateName)}
+	schemas := []*connect.Schema{nil, named(connect.Int64, "io.debezium.time.NanoTimestamp"), named(connect.Int64, connect.TimeName), named(connect.Int64, connect.DateName)}
 	f.Fuzz(func(t *testing.T, s string, n int64) {
 		for kind := range Other + 1 {
 			to := Type{Kind: kind, Size: 64, Item: &Type{Kind: Text}}
@@ -131,6 +150,9 @@ func FuzzText(f *testing.F) {
 }
 
 func checkText(t *testing.T, b Binding, v connect.Value) {
+	if _, loss := b.Nearest(v); loss != NoLoss && !b.MayLose() {
+		t.Errorf("a %s %s, and a %s column was said to be safe", v.Type(), loss, b.To.Kind)
+	}
 	out, err := b.AppendText(nil, v)
 	if err != nil {
 		if b.Fits(v) {

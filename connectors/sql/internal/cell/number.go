@@ -18,13 +18,20 @@ const (
 	maxDecimalBytes = 64 << 10
 )
 
+// specials are what Debezium sends under decimal.handling.mode=string.
+var specials = map[string]string{"NAN": "NaN", "POSITIVE_INFINITY": "Infinity", "NEGATIVE_INFINITY": "-Infinity"}
+
 // appendNumber appends v as a number in decimal digits.
 func (b *Binding) appendNumber(dst []byte, v connect.Value) ([]byte, error) {
 	switch t := v.Type(); {
-	case b.from.kind == Decimal:
+	case t == connect.String && specials[v.Text()] != "":
+		return append(dst, specials[v.Text()]...), nil
+	case b.from.kind == Decimal && t != connect.String:
 		return b.appendDecimal(dst, v)
 	case t.IsInteger():
 		return strconv.AppendInt(dst, v.Int(), 10), nil
+	case v.Digits() != "":
+		return append(dst, v.Digits()...), nil
 	case t.IsFloat():
 		return appendFloat(dst, v.Float(), 'f', plainType(t).Size), nil
 	case t == connect.Bool && v.Bool():
@@ -42,13 +49,13 @@ func isNumber(s string) bool {
 	return (err == nil || errors.Is(err, strconv.ErrRange)) && !strings.ContainsAny(s, "xX_")
 }
 
-// withoutExponent writes out a number such as 1.5e3, for an integer column.
+// withoutExponent writes out a number such as 1.5e3.
 func withoutExponent(number []byte) ([]byte, error) {
 	e := bytes.IndexAny(number, "eE")
 	if e < 0 {
 		return number, nil
 	}
-	const limit = 400 // above any float's exponent and digits; it bounds the work
+	const limit = 2000 // above any float's exponent, and any column's declared digits; it bounds the work
 	exponent, err := strconv.Atoi(string(number[e+1:]))
 	if err != nil || exponent > limit || exponent < -limit || e > limit {
 		return nil, errRange
@@ -68,6 +75,9 @@ func appendFloat(dst []byte, f float64, format byte, bits int) []byte {
 }
 
 func (b *Binding) appendDecimal(dst []byte, v connect.Value) ([]byte, error) {
+	if b.from.unsigned {
+		return strconv.AppendUint(dst, uint64(v.Int()), 10), nil
+	}
 	scale, fixed := b.Schema.Scale()
 	if !fixed {
 		fields := v.Items()
@@ -100,4 +110,9 @@ func (b *Binding) appendDecimal(dst []byte, v connect.Value) ([]byte, error) {
 		dst = slices.Insert(dst, start, []byte(strings.Repeat("0", missing))...)
 	}
 	return slices.Insert(dst, len(dst)-scale, '.'), nil
+}
+
+// HasFraction reports whether v is a float that is not whole.
+func HasFraction(v connect.Value) bool {
+	return v.Type().IsFloat() && v.Float() != math.Trunc(v.Float())
 }

@@ -6,9 +6,10 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"math"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -45,23 +46,29 @@ func (b *Binding) AppendText(dst []byte, v connect.Value) ([]byte, error) {
 		return b.appendBits(dst, v)
 	case Array:
 		return b.appendArray(dst, v)
-	case Other:
-		if v.Type() == connect.Struct && b.Schema != nil && b.Schema.FieldIndex("wkb") >= 0 {
-			return b.appendGeometry(dst, v), nil
+	case Hstore:
+		return b.appendHstore(dst, v)
+	case Point:
+		if v.Type().IsNested() {
+			return b.appendPoint(dst, v)
+		}
+	case Geometry:
+		if v.Type().IsNested() {
+			return b.appendGeometry(dst, v)
 		}
 	}
 	return b.appendOwnText(dst, v)
 }
 
-// AppendTextOrRaw is AppendText for a database that reads more forms of time
+// AppendTextOrRaw is AppendText for PostgreSQL, which reads more forms of time
 // than ISO 8601: a string that is not understood here is left to it.
 func (b *Binding) AppendTextOrRaw(dst []byte, v connect.Value) ([]byte, error) {
 	out, err := b.AppendText(dst, v)
 	if err != nil && v.Type() == connect.String && (errors.Is(err, errUnparsed) || errors.Is(err, errYear)) {
-		return append(dst, v.Text()...), nil
+		return append(dst, cutFraction(v.Text(), b.To.Step)...), nil
 	}
 	if err == nil && b.To.Kind == Instant && b.Infinity(v) == 0 {
-		out = append(out, "+00"...)
+		out = append(out, " +00"...)
 	}
 	return out, err
 }
@@ -81,13 +88,16 @@ func (b *Binding) appendOwnText(dst []byte, v connect.Value) ([]byte, error) {
 	return own.AppendText(dst, v)
 }
 
-// appendJSON takes a string that holds JSON as the document itself, since that
-// is how Debezium and JDBC sources carry JSON columns.
+// appendJSON takes a string as the document itself if its schema says so, or if
+// it holds an object or an array, as JDBC sources carry JSON columns. Any other
+// string stays one, so that "123" is no number.
 func (b *Binding) appendJSON(dst []byte, v connect.Value) ([]byte, error) {
-	switch t := v.Type(); {
-	case (t == connect.String || t == connect.Bytes && b.from.kind == Any) && json.Valid(v.Bytes()):
+	t, text := v.Type(), strings.TrimLeft(v.Text(), " \t\r\n")
+	isDocument := t == connect.String && (b.from.kind == JSON || strings.HasPrefix(text, "{") || strings.HasPrefix(text, "["))
+	switch {
+	case (isDocument || t == connect.Bytes && b.from.kind == Any) && json.Valid(v.Bytes()):
 		return append(dst, v.Bytes()...), nil
-	case t == connect.String && b.Schema != nil && (b.from.kind == Any || b.from.kind == JSON):
+	case isDocument && b.Schema != nil:
 		return nil, errors.New("the string is not JSON, and the column is")
 	case b.from.kind == Decimal:
 		return b.appendDecimal(dst, v)
@@ -183,27 +193,35 @@ func escapeElement(dst []byte, start int) []byte {
 	return dst
 }
 
-// appendGeometry appends Debezium's geometry as PostGIS reads it, or, if the
-// source column was a plain point, as that.
-func (b *Binding) appendGeometry(dst []byte, v connect.Value) []byte {
-	field := func(name string) connect.Value {
-		if i := b.Schema.FieldIndex(name); i >= 0 {
-			return v.Items()[i]
+// appendHstore takes a map, or one in JSON as Debezium sends it. Any other
+// string is in hstore's own form.
+func (b *Binding) appendHstore(dst []byte, v connect.Value) ([]byte, error) {
+	if v.Type() == connect.String && !json.Valid(v.Bytes()) {
+		return append(dst, v.Text()...), nil
+	}
+	document, err := b.appendJSON(nil, v)
+	if err != nil {
+		return nil, err
+	}
+	var members map[string]json.RawMessage
+	if json.Unmarshal(document, &members) != nil {
+		return nil, b.mismatch(v)
+	}
+	quote := func(dst []byte, text string) []byte {
+		return append(escapeElement(append(append(dst, '"'), text...), len(dst)+1), '"')
+	}
+	for i, name := range slices.Sorted(maps.Keys(members)) {
+		if i > 0 {
+			dst = append(dst, ',')
 		}
-		return connect.Value{}
+		dst = append(quote(dst, name), "=>"...)
+		text := string(members[name])
+		if text == "null" {
+			dst = append(dst, "NULL"...)
+			continue
+		}
+		_ = json.Unmarshal(members[name], &text) // what is no string stays JSON
+		dst = quote(dst, text)
 	}
-	srid := field("srid")
-	if b.Schema.Name == pointName && srid.IsNull() {
-		dst = appendFloat(append(dst, '('), field("x").Float(), 'g', 64)
-		return append(appendFloat(append(dst, ','), field("y").Float(), 'g', 64), ')')
-	}
-	if !srid.IsNull() {
-		dst = append(strconv.AppendInt(append(dst, "SRID="...), srid.Int(), 10), ';')
-	}
-	return hex.AppendEncode(dst, field("wkb").Bytes())
-}
-
-// HasFraction reports whether v is a number that an Int column can't hold exactly.
-func HasFraction(v connect.Value) bool {
-	return v.Type().IsFloat() && v.Float() != math.Trunc(v.Float())
+	return dst, nil
 }

@@ -3,6 +3,7 @@ package cell
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -18,7 +19,8 @@ const (
 	negativeInfinity = -9223372036832400000
 )
 
-const secondsPerDay = 24 * 60 * 60
+// The years that PostgreSQL holds whole.
+const firstEndlessYear, lastEndlessYear = -4712, 294_276
 
 var (
 	errYear     = errors.New("the time is outside the years 1 to 9999")
@@ -36,45 +38,57 @@ func (b *Binding) Infinity(v connect.Value) int {
 	return 0
 }
 
-// Time converts v for a Date, Timestamp or Instant column. The result is in
-// UTC for an Instant; for the others, only its wall clock counts. An integer
-// with no logical type counts days for a Date and milliseconds for the rest.
-func (b *Binding) Time(v connect.Value) (t time.Time, err error) {
-	from := b.from
-	if from.kind == Any {
-		from = meaning{Timestamp, millisecond, true}
-		if b.To.Kind == Date && v.Type() != connect.Instant {
-			from = meaning{kind: Date}
-		}
-	}
-	const farthest = 1 << 40 // seconds; it keeps the arithmetic from overflowing
-	switch n := v.Int(); {
-	case v.Type() == connect.String:
-		if t, from.inUTC, err = parseTime(strings.TrimSpace(v.Text())); err != nil {
-			return t, err
-		}
-		from.inUTC = from.inUTC && (b.from.kind == Any || b.from.kind == Instant || b.from.inUTC)
-	case !v.Type().IsInteger() && v.Type() != connect.Instant:
-		return t, b.mismatch(v)
-	case from.kind == Date:
-		t = time.Unix(max(-farthest, min(farthest, n))*secondsPerDay, 0).UTC()
-	case from.kind == Timestamp:
-		perSecond := int64(time.Second) / from.tick
-		t = time.Unix(max(-farthest, min(farthest, n/perSecond)), n%perSecond*from.tick).UTC()
-	default:
-		return t, b.mismatch(v)
-	}
+// What an integer with no logical type counts.
+var (
+	plainDays   = connect.Intern(connect.Schema{Type: connect.Int64, Name: connect.DateName})
+	plainMillis = connect.Intern(connect.Schema{Type: connect.Int64, Name: connect.TimestampName})
+)
 
+// Time converts v for a Date, Timestamp or Instant column, and cuts it to the
+// column's Step. The result is in UTC for an Instant; for the others, only its
+// wall clock counts.
+func (b *Binding) Time(v connect.Value) (time.Time, error) {
+	t, isWallClock, err := b.readTime(v)
 	switch {
-	case b.To.Kind != Instant && from.inUTC:
+	case err != nil:
+		return t, err
+	case b.To.Kind != Instant && !isWallClock:
 		t = t.In(b.zone)
-	case b.To.Kind == Instant && !from.inUTC && b.zone != time.UTC:
+	case b.To.Kind == Instant && isWallClock && b.zone != time.UTC:
 		t = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), b.zone).UTC()
 	}
-	if year := t.Year(); year < 1 || year > 9999 {
+	// Without a logical type, a far year more likely comes from another unit.
+	year := t.Year()
+	if (year < 1 || year > 9999) && (!b.To.Endless || b.from.kind == Any || year < firstEndlessYear || year > lastEndlessYear) {
 		return t, errYear
 	}
+	if b.To.Step > 0 {
+		t = t.Add(-(time.Duration(t.Nanosecond()) % b.To.Step))
+	}
 	return t, nil
+}
+
+func (b *Binding) readTime(v connect.Value) (t time.Time, isWallClock bool, err error) {
+	schema := b.Schema
+	switch {
+	case v.Type() == connect.String:
+		t, zoned, err := parseTime(strings.TrimSpace(v.Text()))
+		return t, !zoned || b.from.time.WallClock, err
+	case !v.Type().IsInteger() && v.Type() != connect.Instant:
+		return t, false, b.mismatch(v)
+	case b.from.kind == Any && b.To.Kind == Date && v.Type() != connect.Instant:
+		schema = plainDays
+	case b.from.kind == Any:
+		schema = plainMillis
+	case b.from.kind != Date && b.from.kind != Timestamp:
+		return t, false, b.mismatch(v)
+	}
+	meaning := schema.Temporal()
+	if meaning.Kind == connect.Date && v.Int() != int64(int32(v.Int())) { // its seconds would overflow
+		return t, false, errYear
+	}
+	t, _ = connect.Data{Schema: schema, Value: v}.Time()
+	return t, meaning.WallClock || meaning.Kind == connect.Date, nil
 }
 
 // parseTime reads ISO 8601, and reports whether it named a zone.
@@ -82,9 +96,12 @@ func parseTime(s string) (t time.Time, zoned bool, err error) {
 	if len(s) > len(time.DateOnly) && s[len(time.DateOnly)] == ' ' {
 		s = strings.Replace(s, " ", "T", 1)
 	}
+	if local, ok := strings.CutSuffix(s, " UTC"); ok {
+		s = local + "Z"
+	}
 	for _, layout := range [...]string{
 		time.RFC3339, "2006-01-02T15:04:05", time.DateOnly, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07",
-		"2006-01-02T15:04Z07:00", "2006-01-02T15:04", "2006-01-02Z",
+		"2006-01-02T15:04Z07:00", "2006-01-02T15:04", "2006-01-02Z", "2006-01-02T15:04:05 Z07:00", "2006-01-02T15:04:05 Z0700",
 	} {
 		if t, err = time.Parse(layout, s); err == nil {
 			return t.UTC(), strings.Contains(layout, "Z07"), nil
@@ -92,6 +109,8 @@ func parseTime(s string) (t time.Time, zoned bool, err error) {
 	}
 	return t, false, errUnparsed
 }
+
+const clockLayout = "15:04:05.999999999"
 
 func (b *Binding) appendTime(dst []byte, v connect.Value) ([]byte, error) {
 	switch b.Infinity(v) {
@@ -104,44 +123,96 @@ func (b *Binding) appendTime(dst []byte, v connect.Value) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	dst = t.AppendFormat(dst, time.DateOnly)
-	if b.To.Kind == Date {
-		return dst, nil
+	year, era := t.Year(), ""
+	if year < 1 {
+		year, era = 1-year, " BC"
 	}
-	return t.AppendFormat(append(dst, ' '), "15:04:05.999999999"), nil
+	dst = t.AppendFormat(fmt.Appendf(dst, "%04d", year), "-01-02")
+	if b.To.Kind != Date {
+		dst = t.AppendFormat(dst, " "+clockLayout)
+	}
+	return append(dst, era...), nil
 }
 
 // appendClock appends a time of day or a duration as hours:minutes:seconds.
 func (b *Binding) appendClock(dst []byte, v connect.Value) ([]byte, error) {
-	from := b.from
-	switch {
-	case v.Type() == connect.String && b.To.Kind == Time:
-		return append(dst, strings.TrimSuffix(v.Text(), "Z")...), nil
-	case v.Type() == connect.String:
-		return append(dst, v.Text()...), nil
-	case v.Type() == connect.Instant || from.kind == Timestamp:
-		t, err := b.Time(v)
-		return t.AppendFormat(dst, "15:04:05.999999999"), err
-	case !v.Type().IsInteger() || from.kind == Date:
-		return nil, b.mismatch(v)
-	case from.kind == Any && b.To.Kind == Interval:
-		return nil, errors.New("an integer with no logical type is not an interval, since it has no unit")
-	case from.kind == Any:
-		from.tick = millisecond
-	case from.inUTC && b.To.Kind == Time && b.zone != time.UTC:
-		return time.UnixMilli(v.Int()).In(b.zone).AppendFormat(dst, "15:04:05.999"), nil
-	}
-	ticks, perSecond := uint64(v.Int()), uint64(int64(time.Second)/from.tick)
-	if v.Int() < 0 {
-		dst, ticks = append(dst, '-'), -ticks
-	}
-	hours := ticks / perSecond / 3600
-	if hours < 10 {
-		dst = append(dst, '0')
-	}
-	rest := time.Unix(0, int64(ticks%(3600*perSecond))*from.tick).UTC()
-	return rest.AppendFormat(strconv.AppendUint(dst, hours, 10), ":04:05.999999999"), nil
+	clock, err := b.clock(v)
+	return append(dst, cutFraction(clock, b.To.Step)...), err
 }
+
+func (b *Binding) clock(v connect.Value) (string, error) {
+	layout := clockLayout
+	if b.To.Kind == ZonedTime && !b.from.time.WallClock {
+		layout += "-07:00"
+	}
+	switch from := b.from; {
+	case v.Type() == connect.String:
+		return b.clockOfText(v.Text()), nil
+	case b.To.Kind != Interval && (v.Type() == connect.Instant || from.kind == Timestamp):
+		t, err := b.Time(v)
+		return t.Format(layout), err
+	case !v.Type().IsInteger() || from.kind != Any && from.kind != Time && from.kind != Interval:
+		return "", b.mismatch(v)
+	case from.kind == Any && b.To.Kind == Interval:
+		return "", errors.New("an integer with no logical type is not an interval, since it has no unit")
+	case from.kind == Any:
+		return elapsed(v, time.Millisecond), nil
+	case from.kind == Time && !from.time.WallClock && b.To.Kind != Interval && b.zone != time.UTC:
+		t, _ := connect.Data{Schema: b.Schema, Value: v}.Time()
+		return t.In(b.zone).Format(layout), nil
+	}
+	return elapsed(v, b.from.time.Unit), nil
+}
+
+// clockOfText moves a time with an offset to the zone of a column that has none.
+func (b *Binding) clockOfText(text string) string {
+	if b.To.Kind != Time {
+		return text
+	}
+	for _, dated := range [...]string{"1970-01-01T" + strings.TrimSpace(text), strings.TrimSpace(text)} {
+		if t, zoned, err := parseTime(dated); err == nil && zoned && !b.from.time.WallClock {
+			return t.In(b.zone).Format(clockLayout)
+		} else if err == nil {
+			return t.Format(clockLayout)
+		}
+	}
+	return strings.TrimSuffix(text, "Z") // such as 24:00:00, which the database may read
+}
+
+func elapsed(v connect.Value, unit time.Duration) string {
+	ticks, perHour, sign, nanos := uint64(v.Int()), uint64(time.Hour/unit), "", int64(v.Nanos())
+	if v.Int() < 0 {
+		ticks, sign, nanos = -ticks, "-", 0
+	}
+	rest := time.Unix(0, int64(ticks%perHour)*int64(unit)+nanos).UTC()
+	return fmt.Sprintf("%s%02d%s", sign, ticks/perHour, rest.Format(":04:05.999999999"))
+}
+
+var secondsFraction = regexp.MustCompile(`:\d\d\.(\d+)|\.(\d+)S$`)
+
+// cutFraction drops the digits of a second that are finer than step. A database
+// would round them, and might carry into the next second or year.
+func cutFraction(text string, step time.Duration) string {
+	if step == 0 || !strings.Contains(text, ".") {
+		return text
+	}
+	at := secondsFraction.FindStringSubmatchIndex(text)
+	if at == nil {
+		return text
+	}
+	start, end := max(at[2], at[4]), max(at[3], at[5])
+	kept := start
+	for ; kept < end && step < time.Second; step *= 10 {
+		kept++
+	}
+	if kept == start {
+		kept-- // the point goes too
+	}
+	return text[:kept] + text[end:]
+}
+
+// StepOf returns the Step of a time that keeps so many digits of a second.
+func StepOf(digits int) time.Duration { return time.Second / time.Duration(math.Pow10(digits)) }
 
 // LoadZone returns the zone that Java means by a name such as Europe/Oslo,
 // UTC+2 or -05:30.

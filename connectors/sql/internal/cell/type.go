@@ -3,7 +3,10 @@
 package cell
 
 import (
+	"math"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 )
@@ -30,12 +33,16 @@ const (
 	Interval
 	Bits
 	Array
+	Hstore
+	Point
+	Geometry
 	Other // the database parses it from text
 )
 
 var kindNames = [...]string{
 	"any", "boolean", "integer", "float", "decimal", "text", "bytes", "JSON", "UUID",
-	"date", "time", "timestamp", "timestamp with zone", "time with zone", "interval", "bits", "array", "other",
+	"date", "time", "timestamp", "timestamp with zone", "time with zone", "interval", "bits", "array",
+	"hstore", "point", "geometry", "other",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -48,112 +55,69 @@ type Type struct {
 	Unsigned bool
 	Verbatim bool  // JSON whose text is to be kept as it is
 	Item     *Type // of an Array
+
+	Step    time.Duration // the finest part of a second that a time keeps; 0 for any
+	Endless bool          // a time may lie outside the years 1 to 9999
+	InBytes bool          // the Size of a Text counts bytes
+	Doubles bool          // a number is kept as a 64-bit integer or else as a double, whatever the Kind
 }
 
 // AnyScale is the Scale of a Decimal whose values each have their own.
-const AnyScale = -1
+const AnyScale = math.MaxInt32
 
-// meaning is what a schema's name says about its values.
+// Unsigned64 is MySQL's BIGINT UNSIGNED, which goes beyond an int64.
+var Unsigned64 = Type{Kind: Decimal, Size: 20, Unsigned: true}
+
+// meaning is what a schema says about its values, beyond their type.
 type meaning struct {
-	kind Kind  // Any for a plain value
-	tick int64 // the nanoseconds in one unit of a time
-
-	// inUTC marks Connect's own times, which are moved to the configured zone.
-	// Debezium's are readings of a wall clock.
-	inUTC bool
+	kind     Kind // Any for a plain value
+	time     connect.Temporal
+	unsigned bool // an int64 that holds the bits of MySQL's BIGINT UNSIGNED
 }
 
-const (
-	nanosecond  = 1
-	microsecond = 1_000
-	millisecond = 1_000_000
-)
-
-// Schema names from Debezium that need more than a kind.
-const (
-	MicroTimestampName = "io.debezium.time.MicroTimestamp"
-	NanoTimestampName  = "io.debezium.time.NanoTimestamp"
-	pointName          = "io.debezium.data.geometry.Point"
-)
+var timeKinds = [...]Kind{connect.Date: Date, connect.TimeOfDay: Time, connect.Timestamp: Timestamp, connect.Duration: Interval}
 
 func meaningOf(s *connect.Schema) meaning {
-	switch {
-	case s == nil || s.Name == "":
+	if s == nil {
 		return meaning{}
-	case s.Type.IsInteger():
-		return integerMeaning(s.Name)
-	case s.Type == connect.String:
-		return meaning{kind: stringKind(s.Name)}
+	}
+	if t := s.Temporal(); t.Kind != connect.NoTime {
+		switch kind, hasOffset := timeKinds[t.Kind], t.Unit == 0 && !t.WallClock; {
+		case hasOffset && kind == Timestamp:
+			return meaning{kind: Instant, time: t}
+		case hasOffset && kind == Time:
+			return meaning{kind: ZonedTime, time: t}
+		default:
+			return meaning{kind: kind, time: t}
+		}
+	}
+	_, isDecimal := s.Scale()
+	source := strings.ToUpper(s.Parameters["__debezium.source.column.type"]) // there under column.propagate.source.type
+	switch {
+	case s.Type == connect.Int64 && (strings.HasPrefix(source, "BIGINT UNSIGNED") || source == "SERIAL"):
+		return meaning{kind: Decimal, unsigned: true}
+	case isDecimal, s.Name == "io.debezium.data.VariableScaleDecimal" && s.FieldIndex("scale") >= 0 && s.FieldIndex("value") >= 0:
+		return meaning{kind: Decimal}
+	case s.Type == connect.String && s.Name == "io.debezium.data.Json":
+		return meaning{kind: JSON}
+	case s.Type == connect.String && s.Name == "io.debezium.data.Uuid":
+		return meaning{kind: UUID}
 	case s.Type == connect.Bytes && s.Name == "io.debezium.data.Bits":
 		return meaning{kind: Bits}
-	case s.Name == "io.debezium.data.VariableScaleDecimal" && s.FieldIndex("scale") >= 0 && s.FieldIndex("value") >= 0:
-		return meaning{kind: Decimal}
-	}
-	if _, ok := s.Scale(); ok {
-		return meaning{kind: Decimal}
+	case s.Type == connect.Struct && strings.HasPrefix(s.Name, "io.debezium.data.geometry."):
+		return meaning{kind: Geometry}
 	}
 	return meaning{}
-}
-
-func integerMeaning(name string) meaning {
-	switch name {
-	case connect.DateName, "io.debezium.time.Date":
-		return meaning{kind: Date}
-	case connect.TimeName:
-		return meaning{Time, millisecond, true}
-	case "io.debezium.time.Time":
-		return meaning{Time, millisecond, false}
-	case "io.debezium.time.MicroTime":
-		return meaning{Time, microsecond, false}
-	case "io.debezium.time.NanoTime":
-		return meaning{Time, nanosecond, false}
-	case connect.TimestampName:
-		return meaning{Timestamp, millisecond, true}
-	case "io.debezium.time.Timestamp":
-		return meaning{Timestamp, millisecond, false}
-	case MicroTimestampName:
-		return meaning{Timestamp, microsecond, false}
-	case NanoTimestampName:
-		return meaning{Timestamp, nanosecond, false}
-	case epochMicrosName:
-		return meaning{Timestamp, microsecond, true}
-	case epochNanosName:
-		return meaning{Timestamp, nanosecond, true}
-	case "io.debezium.time.MicroDuration":
-		return meaning{Interval, microsecond, false}
-	case "io.debezium.time.NanoDuration":
-		return meaning{Interval, nanosecond, false}
-	}
-	return meaning{}
-}
-
-func stringKind(name string) Kind {
-	switch name {
-	case "io.debezium.data.Json":
-		return JSON
-	case "io.debezium.data.Uuid":
-		return UUID
-	case zonedTimestampName:
-		return Instant
-	case "io.debezium.time.ZonedTime":
-		return ZonedTime
-	case "io.debezium.time.IsoDate":
-		return Date
-	case "io.debezium.time.IsoTime":
-		return Time
-	case "io.debezium.time.IsoTimestamp":
-		return Timestamp
-	case "io.debezium.time.Interval":
-		return Interval
-	}
-	return Any
 }
 
 // TypeOf returns the type that best holds the values of a schema.
 func TypeOf(s *connect.Schema) Type {
-	switch kind := meaningOf(s).kind; kind {
+	switch from := meaningOf(s); from.kind {
 	case Any:
 	case Decimal:
+		if from.unsigned {
+			return Unsigned64
+		}
 		scale, ok := s.Scale()
 		if !ok {
 			return Type{Kind: Decimal, Scale: AnyScale}
@@ -164,10 +128,10 @@ func TypeOf(s *connect.Schema) Type {
 		length, _ := strconv.Atoi(s.Parameters["length"])
 		return Type{Kind: Bits, Size: max(length, 0)}
 	default:
-		return Type{Kind: kind, Verbatim: kind == JSON}
+		return Type{Kind: from.kind, Verbatim: from.kind == JSON}
 	}
 	if s.Type == connect.Array {
-		if item := TypeOf(s.Item); item.Kind != Array && (item.Kind != JSON || item.Verbatim) {
+		if item := TypeOf(s.Item); item.Kind != Array && item.Kind != Geometry && (item.Kind != JSON || item.Verbatim) {
 			return Type{Kind: Array, Item: &item}
 		}
 	}
@@ -176,6 +140,9 @@ func TypeOf(s *connect.Schema) Type {
 
 // Infer returns the type that best holds values like v, which has no schema.
 func Infer(v connect.Value) Type {
+	if v.IsRounded() {
+		return Type{Kind: Decimal, Scale: AnyScale}
+	}
 	t := plainType(v.Type())
 	if t.Kind == Int || t.Kind == Float {
 		t.Size = 64
@@ -201,12 +168,6 @@ func plainType(t connect.Type) Type {
 	return Type{Kind: Text}
 }
 
-const (
-	epochMicrosName    = "sinkworker.time.EpochMicros"
-	epochNanosName     = "sinkworker.time.EpochNanos"
-	zonedTimestampName = "io.debezium.time.ZonedTimestamp"
-)
-
 // AsTimestamp returns a schema that reads a field as a point in time: a string
 // in ISO 8601, or an integer of micro- or nanoseconds. The field's own schema
 // may be nil, and is returned if it can't be read so.
@@ -215,17 +176,16 @@ func AsTimestamp(s *connect.Schema, nanos bool) *connect.Schema {
 	if s != nil {
 		timestamp = *s
 	}
+	as := connect.Temporal{Kind: connect.Timestamp}
 	switch {
-	case meaningOf(s).kind != Any:
+	case meaningOf(s).kind != Any, timestamp.Type != connect.String && !timestamp.Type.IsInteger():
 		return s
 	case timestamp.Type == connect.String:
-		timestamp.Name = zonedTimestampName
-	case !timestamp.Type.IsInteger():
-		return s
 	case nanos:
-		timestamp.Name = epochNanosName
+		as.Unit = time.Nanosecond
 	default:
-		timestamp.Name = epochMicrosName
+		as.Unit = time.Microsecond
 	}
+	timestamp.Name = as.SchemaName()
 	return connect.Intern(timestamp)
 }

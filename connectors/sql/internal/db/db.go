@@ -43,12 +43,14 @@ type Conn interface {
 	// Describe returns a table, or nil if there is none.
 	Describe(ctx context.Context, name Name) (*Table, error)
 
-	// Create, AddColumn and AllowFractions run outside a transaction.
+	// Create, AddColumn, Widen and AllowNulls run outside a transaction.
 	Create(ctx context.Context, name Name, columns []NewColumn, comment string) error
 	AddColumn(ctx context.Context, table *Table, column NewColumn) error
 
-	// AllowFractions turns a column of 64-bit integers into one of decimals.
-	AllowFractions(ctx context.Context, table *Table, column *Column) error
+	// Widen gives a column a type from [cell.Binding.Wider]. It returns a
+	// [Refusal] if the database has none such that keeps what the column holds.
+	Widen(ctx context.Context, table *Table, column *Column, to cell.Type) error
+	AllowNulls(ctx context.Context, table *Table, column *Column) error
 
 	// LimitLockWaits bounds each later wait for another session's lock, as nearly
 	// as the database can. It is not called within a savepoint.
@@ -124,6 +126,10 @@ type Table struct {
 	// NoRollback says that the table takes no part in transactions.
 	NoRollback bool
 
+	// CutsTimes says that the server cuts a time to its column's precision, which
+	// is then left to it, as the column may change unnoticed.
+	CutsTimes bool
+
 	Native any // the dialect's own notes
 }
 
@@ -136,8 +142,12 @@ type Column struct {
 	HasDefault bool
 	Generated  bool // it takes no value
 	Fixed      bool // it takes a value only in a new row
+	Made       bool // by the sink, as its comment says
 	Native     any  // the dialect's own notes
 }
+
+// MadeMark is the comment on each column that the sink makes.
+const MadeMark = "made by sinkworker"
 
 // NewColumn is a column to be made.
 type NewColumn struct {

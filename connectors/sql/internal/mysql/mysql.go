@@ -4,16 +4,11 @@ package mysql
 import (
 	"context"
 	"database/sql/driver"
-	"errors"
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/stdsql"
 )
@@ -24,6 +19,7 @@ type conn struct {
 	connector driver.Connector
 
 	isMariaDB   bool
+	cutsTimes   bool
 	waitTimeout string // the session's own, for when no transaction is open
 	lockWait    time.Duration
 
@@ -64,24 +60,6 @@ func (c *conn) end(ctx context.Context, statement string) error {
 		return err
 	}
 	return c.Exec(ctx, "SET wait_timeout = "+c.waitTimeout)
-}
-
-func argument(f *db.Field, v connect.Value) (any, error) {
-	arg, err := stdsql.Argument(&f.Binding, v)
-	if err != nil {
-		return nil, err
-	}
-	if number, ok := arg.(float64); ok && (math.IsNaN(number) || math.IsInf(number, 0)) {
-		return nil, errors.New("MySQL has no NaN or infinity")
-	}
-	if f.To.Kind == cell.Bits {
-		bits, err := strconv.ParseUint(arg.(string), 2, 64)
-		if err != nil {
-			return nil, errors.New("MySQL holds at most 64 bits")
-		}
-		return bits, nil
-	}
-	return arg, nil
 }
 
 const maxIdentifierLength = 64

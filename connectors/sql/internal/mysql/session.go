@@ -142,7 +142,7 @@ func (c *conn) setUp(ctx context.Context, sessionVariables string) error {
 		"SET sql_select_limit = 18446744073709551615, sql_safe_updates = 0, sql_quote_show_create = 1, unique_checks = 1, completion_type = 0",
 		"SET sql_mode = REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', 'STRICT_ALL_TABLES')",
 		// Without a strict mode the server cuts values to fit, and says nothing.
-		"SET sql_mode = REPLACE(CONCAT_WS(',', 'STRICT_ALL_TABLES', NULLIF(@@sql_mode, '')), ',NO_BACKSLASH_ESCAPES', '')",
+		"SET sql_mode = REPLACE(CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', NULLIF(@@sql_mode, '')), ',NO_BACKSLASH_ESCAPES', '')",
 		fmt.Sprintf("SET time_zone = '+00:00', autocommit = 1, net_read_timeout = %.0f", db.StallLimit.Seconds()),
 		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 	} {
@@ -159,7 +159,12 @@ func (c *conn) setUp(ctx context.Context, sessionVariables string) error {
 	packet, _ := strconv.Atoi(rows[0][2])
 	c.isMariaDB, c.waitTimeout, c.MaxRowBytes = strings.Contains(rows[0][0], "MariaDB"), rows[0][1], packet-statementRoom
 	c.id, c.host = rows[0][4], rows[0][5]
-	if rows[0][3] == "1" { // such a log can't hold a write at the lower level
+	cutTimes := "SET sql_mode = CONCAT(@@sql_mode, ',TIME_TRUNCATE_FRACTIONAL')"
+	if c.isMariaDB {
+		cutTimes = "SET sql_mode = REPLACE(@@sql_mode, 'TIME_ROUND_FRACTIONAL', 'STRICT_ALL_TABLES')"
+	}
+	c.cutsTimes = c.Exec(ctx, cutTimes) == nil // MySQL 5.7 has no such mode
+	if rows[0][3] == "1" {                     // such a log can't hold a write at the lower level
 		return c.Exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
@@ -54,28 +53,23 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		// is not free yet. Under a collation, only the server knows which keys are the same.
 		InOrder: len(notes.unique) != 1 || collatedKeys != "0",
 		// The catalog shows no trigger to a user who may not make one.
-		Guarded: true, TakesRepeats: true,
+		Guarded: true, TakesRepeats: true, CutsTimes: c.cutsTimes,
 	}
 
 	rows, err := c.Query(ctx, fmt.Sprintf(`SELECT COLUMN_NAME, DATA_TYPE, COLUMN_TYPE LIKE '%%unsigned%%',
-		COALESCE(CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION), NUMERIC_SCALE, IS_NULLABLE,
-		COLUMN_DEFAULT IS NOT NULL AND NOT (%t AND COLUMN_DEFAULT = 'NULL'), LOWER(EXTRA)
+		COALESCE(CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, DATETIME_PRECISION), NUMERIC_SCALE, IS_NULLABLE,
+		COLUMN_DEFAULT IS NOT NULL AND NOT (%t AND COLUMN_DEFAULT = 'NULL'), LOWER(EXTRA), COLUMN_COMMENT, COLUMN_TYPE
 		FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s ORDER BY ORDINAL_POSITION`,
 		c.isMariaDB, schema, literal(name.Table)))
 	if err != nil || len(rows) == 0 {
 		return nil, cmp.Or(err, db.ErrStale)
 	}
 	for i, row := range rows {
-		size, _ := strconv.Atoi(row[3])
 		column := &db.Column{
-			Name: row[0], Position: i, Type: typeOf(row[1], size), NotNull: row[5] == "NO",
+			Name: row[0], Position: i, Type: typeOf(row[1], row[3], row[4], row[2] == "1"), NotNull: row[5] == "NO",
 			HasDefault: row[6] == "1" || isView || strings.Contains(row[7], "auto_increment"),
 			Generated:  strings.Contains(row[7], " generated") && !strings.Contains(row[7], "default_generated"),
-		}
-		column.Type.Unsigned = row[2] == "1"
-		column.Type.Scale, _ = strconv.Atoi(row[4])
-		if column.Type.Kind == cell.Int && column.Type.Size == 64 && column.Type.Unsigned {
-			column.Type = cell.Type{Kind: cell.Decimal, Size: 20, Unsigned: true} // it goes beyond an int64
+			Made:       row[8] == db.MadeMark && !isView, Native: notesOf(definition, row[0], row[9]),
 		}
 		if strings.Contains(definition, "json_valid("+quote(column.Name)+")") { // MariaDB's JSON
 			column.Type = cell.Type{Kind: cell.JSON}
@@ -102,70 +96,6 @@ func (c *conn) uniqueIndexes(ctx context.Context, schema, table string) (indexes
 	return indexes, err
 }
 
-func typeOf(name string, size int) cell.Type {
-	if bits, ok := map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}[name]; ok {
-		return cell.Type{Kind: cell.Int, Size: bits}
-	}
-	switch {
-	case name == "float":
-		return cell.Type{Kind: cell.Float, Size: 32}
-	case name == "double":
-		return cell.Type{Kind: cell.Float, Size: 64}
-	case strings.HasSuffix(name, "char"), strings.HasSuffix(name, "text"):
-		return cell.Type{Kind: cell.Text, Size: size}
-	case strings.HasSuffix(name, "binary"), strings.HasSuffix(name, "blob"):
-		return cell.Type{Kind: cell.Bytes, Size: size}
-	}
-	kind, ok := map[string]cell.Kind{
-		"decimal": cell.Decimal, "bit": cell.Bits, "json": cell.JSON, "uuid": cell.UUID,
-		"date": cell.Date, "time": cell.Time, "datetime": cell.Timestamp, "timestamp": cell.Instant,
-	}[name]
-	if !ok {
-		kind = cell.Other
-	}
-	return cell.Type{Kind: kind, Size: size}
-}
-
-const (
-	maxDigits, maxScale = 65, 30
-	widestDecimal       = "DECIMAL(65,30)"
-	longText            = "LONGTEXT CHARACTER SET utf8mb4" // an existing table's own set may hold less
-
-	// keyCharacters is what InnoDB's 3,072 bytes of key hold, with room for numbers.
-	keyCharacters = 720
-)
-
-// typeName gives a string that is part of the key keyLength characters.
-func (c *conn) typeName(column db.NewColumn, keyLength int) string {
-	t := column.Type
-	switch {
-	case t.Kind == cell.Int:
-		return map[int]string{8: "TINYINT", 16: "SMALLINT", 32: "INT", 64: "BIGINT"}[t.Size]
-	case t.Kind == cell.Float && t.Size == 32:
-		return "FLOAT"
-	case t.Kind == cell.Decimal && t.Scale != cell.AnyScale && t.Scale <= maxScale:
-		return fmt.Sprintf("DECIMAL(%d,%d)", maxDigits, t.Scale)
-	case t.Kind == cell.Bits && t.Size > 0 && t.Size <= 64:
-		return fmt.Sprintf("BIT(%d)", t.Size)
-	case t.Kind == cell.Bytes && column.Key:
-		return fmt.Sprintf("VARBINARY(%d)", keyLength)
-	}
-	name, ok := map[cell.Kind]string{
-		cell.Bool: "BOOLEAN", cell.Float: "DOUBLE", cell.Decimal: widestDecimal, cell.Bytes: "LONGBLOB", cell.UUID: "CHAR(36)",
-		cell.JSON: "JSON", cell.Array: "JSON", cell.Date: "DATE", cell.Time: "TIME(6)",
-		cell.Timestamp: "DATETIME(6)", cell.Instant: "DATETIME(6)", // TIMESTAMP ends in 2038
-	}[t.Kind]
-	switch {
-	case ok && (name != "JSON" || !column.Key):
-		return name
-	case !column.Key:
-		return longText
-	case c.isMariaDB: // keys that differ in case or in trailing spaces are different keys
-		return fmt.Sprintf("VARCHAR(%d) COLLATE utf8mb4_nopad_bin", keyLength)
-	}
-	return fmt.Sprintf("VARCHAR(%d) COLLATE utf8mb4_0900_bin", keyLength)
-}
-
 func (c *conn) define(column db.NewColumn, keyLength int) string {
 	typeName := c.typeName(column, keyLength)
 	sql := quote(column.Name) + " " + typeName
@@ -184,7 +114,7 @@ func (c *conn) define(column db.NewColumn, keyLength int) string {
 	default:
 		sql += " DEFAULT (" + literal(*column.Default) + ")"
 	}
-	return sql
+	return sql + " COMMENT " + literal(db.MadeMark)
 }
 
 func (c *conn) Create(ctx context.Context, name db.Name, columns []db.NewColumn, comment string) error {
@@ -212,6 +142,50 @@ func (c *conn) AddColumn(ctx context.Context, table *db.Table, column db.NewColu
 	return c.ExecWithin(ctx, db.AlterTimeout, "ALTER TABLE "+table.Name.SQL(quote)+" ADD COLUMN "+c.define(column, 0))
 }
 
-func (c *conn) AllowFractions(ctx context.Context, table *db.Table, column *db.Column) error {
-	return c.ExecWithin(ctx, db.AlterTimeout, "ALTER TABLE "+table.Name.SQL(quote)+" MODIFY "+quote(column.Name)+" "+widestDecimal)
+// columnNotes is a column's definition, as the server shows it.
+type columnNotes struct{ typeName, rest string }
+
+func notesOf(table, column, typeName string) columnNotes {
+	for _, name := range []string{quote(column), db.DoubleQuote(column), column} { // as the session's settings have it
+		if _, rest, ok := strings.Cut(table, "\n  "+name+" "+typeName); ok {
+			rest, _, _ = strings.Cut(rest, "\n")
+			return columnNotes{typeName, strings.TrimSuffix(rest, ",")}
+		}
+	}
+	return columnNotes{}
+}
+
+func (c *conn) Widen(ctx context.Context, table *db.Table, column *db.Column, to cell.Type) error {
+	const longestVarying = 4096 // a row's varying columns share 64 KiB
+	notes, name := column.Native.(columnNotes), quote(column.Name)
+	wider := c.typeName(db.NewColumn{Type: to}, 0)
+	switch {
+	case to.Kind == cell.Text && to.Size <= longestVarying && !column.Type.InBytes:
+		wider = fmt.Sprintf("VARCHAR(%d)", to.Size)
+	case to.Kind == cell.Text:
+		wider = "LONGTEXT" // in the character set that it has
+	case to.Kind == cell.Bytes && to.Size <= longestVarying:
+		wider = fmt.Sprintf("VARBINARY(%d)", to.Size)
+	case to.Kind == cell.Decimal && to.Size > maxDigits:
+		return db.Refuse("MySQL has no decimal of over %d digits", maxDigits)
+	case to.Kind == cell.Decimal && column.Type.Kind != cell.Int: // MODIFY would round without a word
+		changed, err := c.Query(ctx, fmt.Sprintf("SELECT 1 FROM %s WHERE CAST(%s AS %s) <> %[2]s LIMIT 1", table.Name.SQL(quote), name, wider))
+		if err != nil || len(changed) > 0 {
+			return cmp.Or(err, db.Refuse("it holds a number that %s would change", wider))
+		}
+	}
+	return c.modify(ctx, table, column, wider+notes.rest)
+}
+
+func (c *conn) AllowNulls(ctx context.Context, table *db.Table, column *db.Column) error {
+	notes := column.Native.(columnNotes)
+	return c.modify(ctx, table, column, notes.typeName+strings.Replace(notes.rest, " NOT NULL", " NULL", 1))
+}
+
+// modify takes a whole definition, since MySQL drops what is not said again.
+func (c *conn) modify(ctx context.Context, table *db.Table, column *db.Column, definition string) error {
+	if column.Native == (columnNotes{}) {
+		return db.Refuse("the server shows no definition of it")
+	}
+	return c.ExecWithin(ctx, db.AlterTimeout, "ALTER TABLE "+table.Name.SQL(quote)+" MODIFY "+quote(column.Name)+" "+definition)
 }

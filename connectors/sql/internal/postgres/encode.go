@@ -3,7 +3,6 @@ package postgres
 import (
 	"encoding/binary"
 	"math"
-	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
@@ -113,7 +112,6 @@ func (e *encoder) appendTime(dst []byte, v connect.Value) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		t = t.Round(time.Microsecond)
 		_, offset := t.Zone()
 		seconds := t.Unix() + int64(offset) - epoch
 		days, micros = seconds/secondsPerDay, seconds*1e6+int64(t.Nanosecond()/1e3)

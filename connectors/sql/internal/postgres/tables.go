@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,10 +30,10 @@ const (
 	oidJSON, oidFloat4, oidFloat8, oidBpchar, oidVarchar  = 114, 700, 701, 1042, 1043
 	oidDate, oidTime, oidTimestamp, oidTimestamptz        = 1082, 1083, 1114, 1184
 	oidInterval, oidTimetz, oidBit, oidVarbit, oidNumeric = 1186, 1266, 1560, 1562, 1700
-	oidUUID, oidJSONB                                     = 2950, 3802
+	oidUUID, oidJSONB, oidPoint, oidMoney                 = 2950, 3802, 600, 790
 )
 
-const columnTypesSQL = `(SELECT array_agg(atttypid ORDER BY attnum)::text FROM pg_attribute WHERE attrelid = to_regclass(%s) AND attnum > 0)`
+const columnTypesSQL = `(SELECT array_agg(atttypid || ':' || atttypmod ORDER BY attnum)::text FROM pg_attribute WHERE attrelid = to_regclass(%s) AND attnum > 0)`
 
 const describeSQL = `
 SELECT c.relkind IN ('r', 'p'), c.relrowsecurity OR c.relhasrules, obj_description(c.oid, 'pg_class'),
@@ -55,7 +56,8 @@ WITH RECURSIVE col AS (
 		filled OR t.typdefault IS NOT NULL, generated, true
 	FROM col JOIN pg_type t ON t.oid = col.oid AND t.typtype = 'd')
 SELECT attname, t.oid, mod, format_type(t.oid, -1), CASE t.typcategory WHEN 'A' THEN t.typelem END,
-	required, filled, generated, domain
+	required, filled, generated, domain, col_description(to_regclass(%[1]s), attnum),
+	coalesce((SELECT typname FROM pg_type WHERE oid = t.typelem AND t.typcategory = 'A'), t.typname)
 FROM col JOIN pg_type t ON t.oid = col.oid AND t.typtype <> 'd' ORDER BY attnum`
 
 func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
@@ -93,12 +95,12 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	for i, row := range rows[1:] {
 		oid := uint32(number(row[1]))
 		column := &db.Column{
-			Name: row[0], Position: i, Type: typeOf(oid, number(row[2])),
+			Name: row[0], Position: i, Type: typeOf(oid, row[10], number(row[2])), Made: row[9] == db.MadeMark,
 			NotNull: row[5] == "t", HasDefault: row[6] == "t" || !isTable, Generated: row[7] == "t",
 			Native: columnNotes{oid, row[3]},
 		}
 		if item := number(row[4]); item != 0 {
-			itemType := typeOf(uint32(item), -1)
+			itemType := typeOf(uint32(item), row[10], number(row[2]))
 			column.Type = cell.Type{Kind: cell.Array, Item: &itemType}
 		}
 		column.Fixed = slices.Contains(identities, column.Name)
@@ -120,7 +122,8 @@ func (c *conn) checkSearchPath(ctx context.Context, name db.Name) error {
 	return err
 }
 
-func typeOf(oid uint32, modifier int) cell.Type {
+// typeOf knows an extension's type by its name, since it has no fixed OID.
+func typeOf(oid uint32, name string, modifier int) cell.Type {
 	const header = 4 // a modifier counts the length word in
 	switch oid {
 	case oidInt2:
@@ -138,19 +141,30 @@ func typeOf(oid uint32, modifier int) cell.Type {
 	case oidBit:
 		return cell.Type{Kind: cell.Bits, Size: max(modifier, 0)}
 	case oidNumeric:
+		const scaleSign = 0x400 // the scale has 11 bits
 		modifier = max(modifier-header, 0)
-		return cell.Type{Kind: cell.Decimal, Size: modifier >> 16, Scale: modifier & 0x7ff}
+		return cell.Type{Kind: cell.Decimal, Size: modifier >> 16, Scale: (modifier&0x7ff ^ scaleSign) - scaleSign}
+	case oidMoney:
+		return cell.Type{Kind: cell.Decimal, Size: 19, Scale: 2}
 	}
-	kind, ok := map[uint32]cell.Kind{
-		oidBool: cell.Bool, oidBytea: cell.Bytes, oidJSON: cell.JSON, oidJSONB: cell.JSON, oidUUID: cell.UUID,
-		oidDate: cell.Date, oidTime: cell.Time, oidTimestamp: cell.Timestamp, oidTimestamptz: cell.Instant,
-		oidTimetz: cell.ZonedTime, oidInterval: cell.Interval, oidVarbit: cell.Bits,
-	}[oid]
-	if !ok {
-		kind = cell.Other
+	if kind, ok := timeKinds[oid]; ok {
+		digits := min(int(uint16(modifier)), 6) // all ones if it is not declared
+		return cell.Type{Kind: kind, Step: cell.StepOf(digits), Endless: true}
 	}
-	return cell.Type{Kind: kind}
+	return cell.Type{Kind: cmp.Or(plainKinds[oid], extensionKinds[name], cell.Other)}
 }
+
+var (
+	timeKinds = map[uint32]cell.Kind{
+		oidDate: cell.Date, oidTime: cell.Time, oidTimetz: cell.ZonedTime,
+		oidTimestamp: cell.Timestamp, oidTimestamptz: cell.Instant, oidInterval: cell.Interval,
+	}
+	plainKinds = map[uint32]cell.Kind{
+		oidBool: cell.Bool, oidBytea: cell.Bytes, oidJSON: cell.JSON, oidJSONB: cell.JSON, oidUUID: cell.UUID,
+		oidVarbit: cell.Bits, oidPoint: cell.Point,
+	}
+	extensionKinds = map[string]cell.Kind{"hstore": cell.Hstore, "geometry": cell.Geometry, "geography": cell.Geometry}
+)
 
 func typeName(t cell.Type) string {
 	switch {
@@ -171,7 +185,7 @@ func typeName(t cell.Type) string {
 		cell.Bool: "boolean", cell.Int: "bigint", cell.Float: "double precision", cell.Decimal: "numeric",
 		cell.Text: "text", cell.Bytes: "bytea", cell.JSON: "jsonb", cell.UUID: "uuid", cell.Bits: "varbit",
 		cell.Date: "date", cell.Time: "time", cell.Timestamp: "timestamp", cell.Instant: "timestamptz",
-		cell.ZonedTime: "timetz", cell.Interval: "interval",
+		cell.ZonedTime: "timetz", cell.Interval: "interval", cell.Geometry: "jsonb", // PostGIS may not be there
 	}[t.Kind]
 }
 
@@ -191,6 +205,9 @@ func define(c db.NewColumn) string {
 
 func (c *conn) Create(ctx context.Context, name db.Name, columns []db.NewColumn, comment string) error {
 	sql := db.CreateTable(name, columns, db.DoubleQuote, define)
+	for _, column := range columns {
+		sql += markAsMade(name, column)
+	}
 	if comment != "" {
 		sql += "; COMMENT ON TABLE " + name.SQL(db.DoubleQuote) + " IS " + literal(comment)
 	}
@@ -206,14 +223,28 @@ func (c *conn) Create(ctx context.Context, name db.Name, columns []db.NewColumn,
 }
 
 func (c *conn) AddColumn(ctx context.Context, table *db.Table, column db.NewColumn) error {
-	return c.alter(ctx, table, "ADD COLUMN "+define(column))
+	return c.alter(ctx, table, "ADD COLUMN "+define(column)+markAsMade(table.Name, column))
 }
 
-func (c *conn) AllowFractions(ctx context.Context, table *db.Table, column *db.Column) error {
-	return c.alter(ctx, table, "ALTER COLUMN "+db.DoubleQuote(column.Name)+" TYPE numeric")
+func markAsMade(table db.Name, column db.NewColumn) string {
+	return "; COMMENT ON COLUMN " + table.SQL(db.DoubleQuote) + "." + db.DoubleQuote(column.Name) + " IS " + literal(db.MadeMark)
+}
+
+func (c *conn) Widen(ctx context.Context, table *db.Table, column *db.Column, to cell.Type) error {
+	name := db.DoubleQuote(column.Name)
+	change := "ALTER COLUMN " + name + " TYPE " + typeName(to)
+	if column.Type.Kind == cell.Float && to.Kind == cell.Decimal {
+		change += " USING " + name + "::text::numeric" // a plain cast keeps only 15 digits
+	}
+	return c.alter(ctx, table, change)
+}
+
+func (c *conn) AllowNulls(ctx context.Context, table *db.Table, column *db.Column) error {
+	return c.alter(ctx, table, "ALTER COLUMN "+db.DoubleQuote(column.Name)+" DROP NOT NULL")
 }
 
 func (c *conn) alter(ctx context.Context, table *db.Table, change string) error {
-	_, err := c.run(ctx, db.AlterTimeout, c.limitLocks()+"ALTER TABLE "+table.Name.SQL(db.DoubleQuote)+" "+change)
+	const allDigits = "SET LOCAL extra_float_digits = 3; "
+	_, err := c.run(ctx, db.AlterTimeout, c.limitLocks()+allDigits+"ALTER TABLE "+table.Name.SQL(db.DoubleQuote)+" "+change)
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/dburl"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/stdsql"
@@ -54,7 +55,7 @@ func New(u *dburl.URL, timeout time.Duration) (db.Database, error) {
 type conn struct {
 	*stdsql.Conn
 	*database
-	fractional map[string]bool // integer columns that were told to take fractions
+	widened map[string]cell.Kind // by table and column
 }
 
 func (d *database) Connect(ctx context.Context, create bool) (db.Conn, error) {
@@ -82,7 +83,7 @@ func (d *database) Connect(ctx context.Context, create bool) (db.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	c := &conn{Conn: shared, database: d, fractional: make(map[string]bool)}
+	c := &conn{Conn: shared, database: d, widened: make(map[string]cell.Kind)}
 	if err := c.setUp(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), c.Close())
 	}

@@ -13,7 +13,9 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	if name.Catalog != "" || name.Schema != "" && !strings.EqualFold(name.Schema, "main") {
 		return nil, db.Misnamed("SQLite has no schemas")
 	}
-	rows, err := c.Query(ctx, `SELECT name, upper(type), "notnull", dflt_value IS NOT NULL OR pk > 0, hidden > 0
+	rows, err := c.Query(ctx, `SELECT name, upper(type), "notnull", dflt_value IS NOT NULL OR pk > 0, hidden > 0,
+		instr((SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = `+literal(name.Table)+` COLLATE NOCASE),
+			'"' || replace(name, '"', '""') || '"' || `+literal(madeMark)+`) > 0
 		FROM pragma_table_xinfo(`+literal(name.Table)+`)`)
 	if err != nil || len(rows) == 0 {
 		return nil, err
@@ -26,18 +28,23 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	for i, row := range rows {
 		column := &db.Column{
 			Name: row[0], Position: i, Type: typeOf(row[1]),
-			NotNull: row[2] == "1", HasDefault: row[3] == "1", Generated: row[4] == "1",
+			NotNull: row[2] == "1", HasDefault: row[3] == "1", Generated: row[4] == "1", Made: row[5] == "1",
 		}
-		if c.fractional[name.Table+"\x00"+column.Name] {
-			column.Type = cell.Type{Kind: cell.Decimal}
+		if kind, ok := c.widened[name.Table+"\x00"+column.Name]; ok {
+			column.Type = cell.Type{Kind: kind, Doubles: kind == cell.Decimal}
 		}
 		table.Columns = append(table.Columns, column)
 	}
 	return table, nil
 }
 
-// typeOf reads a declared type, which is free text, much as SQLite does.
+// madeMark follows the name of a column that the sink made.
+const madeMark = " /* " + db.MadeMark + " */ "
+
+// typeOf reads a declared type, which is free text, much as SQLite does. A
+// length or a scale in it limits nothing.
 func typeOf(declared string) cell.Type {
+	makesNumbers := declared != "" && declared != "ANY" && !strings.Contains(declared, "TEXT")
 	for _, rule := range []struct {
 		word string
 		kind cell.Kind
@@ -53,9 +60,9 @@ func typeOf(declared string) cell.Type {
 		if rule.kind == cell.Int || rule.kind == cell.Float {
 			return cell.Type{Kind: rule.kind, Size: 64}
 		}
-		return cell.Type{Kind: rule.kind}
+		return cell.Type{Kind: rule.kind, Doubles: rule.kind == cell.Decimal && makesNumbers}
 	}
-	return cell.Type{Kind: cell.Any}
+	return cell.Type{Kind: cell.Any, Doubles: makesNumbers}
 }
 
 // exactDigits is how many digits survive in SQLite's numbers, which are floats.
@@ -68,7 +75,7 @@ func typeName(t cell.Type) string {
 	}
 	name, ok := map[cell.Kind]string{
 		cell.Bool: "BOOLEAN", cell.Int: "INTEGER", cell.Float: "REAL", cell.Decimal: "DECIMAL TEXT", cell.Bytes: "BLOB",
-		cell.JSON: "JSON TEXT", cell.Array: "JSON TEXT",
+		cell.JSON: "JSON TEXT", cell.Array: "JSON TEXT", cell.Geometry: "JSON TEXT",
 		cell.Date: "DATE", cell.Time: "TIME", cell.Timestamp: "TIMESTAMP", cell.Instant: "TIMESTAMP",
 	}[t.Kind]
 	if !ok {
@@ -78,7 +85,7 @@ func typeName(t cell.Type) string {
 }
 
 func define(c db.NewColumn) string {
-	sql := db.DoubleQuote(c.Name) + " " + typeName(c.Type)
+	sql := db.DoubleQuote(c.Name) + madeMark + typeName(c.Type)
 	if c.NotNull {
 		sql += " NOT NULL"
 	}
@@ -100,8 +107,16 @@ func (c *conn) AddColumn(ctx context.Context, table *db.Table, column db.NewColu
 	return c.Exec(ctx, "ALTER TABLE "+table.Name.SQL(db.DoubleQuote)+" ADD COLUMN "+define(column))
 }
 
-// AllowFractions changes no table, since SQLite's integer columns take fractions.
-func (c *conn) AllowFractions(_ context.Context, table *db.Table, column *db.Column) error {
-	c.fractional[table.Name.Table+"\x00"+column.Name] = true
+// Widen changes no table, which SQLite can't. Its columns take any value as they
+// are, but for REAL, which turns each number into a double.
+func (c *conn) Widen(_ context.Context, table *db.Table, column *db.Column, to cell.Type) error {
+	if column.Type.Kind == cell.Float {
+		return db.Refuse("SQLite can't change a column's type")
+	}
+	c.widened[table.Name.Table+"\x00"+column.Name] = to.Kind
 	return nil
+}
+
+func (c *conn) AllowNulls(ctx context.Context, table *db.Table, column *db.Column) error {
+	return c.Exec(ctx, "ALTER TABLE "+table.Name.SQL(db.DoubleQuote)+" ALTER COLUMN "+db.DoubleQuote(column.Name)+" DROP NOT NULL")
 }
