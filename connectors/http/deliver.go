@@ -23,7 +23,7 @@ type span struct {
 
 // deliver sends the items in one request, and in halves if the endpoint blames their content.
 func (l *lane) deliver(ctx context.Context, write *lanes.Write, items []item) error {
-	items = slices.DeleteFunc(items, func(it item) bool { return write.IsStopped(it.index) })
+	items = slices.DeleteFunc(items, func(it item) bool { return write.IsStopped(it.index) || write.IsDone(it.index) })
 	if len(items) == 0 || write.Interrupted() {
 		return nil
 	}
@@ -40,18 +40,67 @@ func (l *lane) deliver(ctx context.Context, write *lanes.Write, items []item) er
 	switch {
 	case err != nil:
 		return l.fail(ctx, write, items, nil, err)
-	case reply.OK(), l.target.delete && (reply.Status == http.StatusNotFound || reply.Status == http.StatusGone):
+	case reply.Status == http.StatusMultiStatus:
+		return l.fail(ctx, write, items, reply, reply.Outage("some of the request may have failed, so it does not count as delivered"))
+	case reply.OK(), l.target.delete && l.isGone(reply):
+		if reply.OK() {
+			l.reached.Store(true)
+		}
+		l.settleMisses(write)
 		for _, it := range items {
 			write.Done(it.index)
 		}
 		return nil
-	case !slices.Contains(l.recordErrors, reply.Status):
+	case l.target.delete && reply.Status == http.StatusNotFound && !slices.Contains(l.recordErrors, reply.Status):
+		// It changed nothing, so later records may go ahead and show that the URL is right.
+		l.misses, l.missed = append(l.misses, items[0].index), reply
+		return nil
+	case l.hasLasted(first, reply):
+		if len(items) > 1 {
+			return l.deliverHalves(ctx, write, items)
+		}
+		return l.crossCheck(ctx, write, items[0], reply)
+	case reply.Status == http.StatusRequestEntityTooLarge && reply.RetryAfter() > 0, !slices.Contains(l.recordErrors, reply.Status):
 		return l.fail(ctx, write, items, reply, reply.Outage("")) // error pages tend to echo the path, which may be a secret
 	case len(items) == 1:
-		return l.discard(write, items[0].index, reply.Err(string(reply.Body)))
+		return l.discard(write, items[0].index, reply.Refusal())
 	}
 	l.halved.Store(first.Origin, span{first.Offset, len(items)})
 	return l.deliverHalves(ctx, write, items)
+}
+
+func isDelivered(reply *httpclient.Reply) bool {
+	return reply.OK() && reply.Status != http.StatusMultiStatus
+}
+
+// isGone reports whether a DELETE had nothing left to do, as in a replay. A wrong route answers 404 too.
+func (s *sink) isGone(reply *httpclient.Reply) bool {
+	return reply.Status == http.StatusGone || reply.Status == http.StatusNotFound && s.reached.Load()
+}
+
+// settleMisses accepts the deletes that met 404, once a request has succeeded. Until then it reports false.
+func (l *lane) settleMisses(write *lanes.Write) bool {
+	if len(l.misses) > 0 && !l.reached.Load() {
+		return false
+	}
+	for _, index := range l.misses {
+		write.Done(index)
+	}
+	l.misses = l.misses[:0]
+	return true
+}
+
+// holdMisses holds the partitions of the deletes that can't be accepted yet.
+func (l *lane) holdMisses(write *lanes.Write) {
+	if l.settleMisses(write) {
+		return
+	}
+	for _, index := range l.misses {
+		if !write.AskForMore(index) {
+			write.Hold(index, l.missed.Outage("a DELETE found nothing, and the URL may be wrong, since no request has succeeded yet"))
+		}
+	}
+	l.misses = l.misses[:0]
 }
 
 func (l *lane) deliverHalves(ctx context.Context, write *lanes.Write, items []item) error {

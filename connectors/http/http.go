@@ -7,7 +7,10 @@ package http
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
@@ -39,6 +42,9 @@ type sink struct {
 	// halved has the last [span] that the endpoint blamed, by the partition that it began in. It outlives an outage,
 	// or a rate limit could keep the search for a bad record from ever ending. It makes no record be passed over.
 	halved sync.Map
+
+	doubts  sync.Map    // by partition: the [doubt] about its next record
+	reached atomic.Bool // a request has succeeded, so the URL is right
 }
 
 func newSink(settings *settings) *sink {
@@ -56,7 +62,9 @@ func (s *sink) Tuning() connect.Tuning {
 }
 
 func (s *sink) Open(_ context.Context, task connect.Task) (connect.Writer, error) {
-	return &writer{Writer: lanes.NewWriter(task), sink: s, laneOf: make(map[connect.Partition]*lane)}, nil
+	name := sha256.Sum256([]byte(task.Connector)) // which may hold what a header can't
+	sender := base64.RawURLEncoding.EncodeToString(name[:9])
+	return &writer{Writer: lanes.NewWriter(task), sink: s, sender: sender, laneOf: make(map[connect.Partition]*lane)}, nil
 }
 
 func (s *sink) Close() error {

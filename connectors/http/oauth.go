@@ -12,15 +12,19 @@ import (
 	"github.com/sinkworker/sinkworker/internal/net/oauth"
 )
 
+// anyLogin stands for the secret or the token that OAuth2 adds to a request.
+var anyLogin = http.Header{"Authorization": nil}
+
 // readGrant reads what the classes have in common. Only the keys' names differ.
 func readGrant(cfg *connect.Config, because, urlKey, modeKey string) *oauth.Grant {
 	require(cfg, because, urlKey, clientIDKey, clientSecretKey)
-	g := &oauth.Grant{ID: cfg.String(clientIDKey), Secret: cfg.String(clientSecretKey), Scope: cfg.String(scopeKey)}
+	g := &oauth.Grant{ID: cfg.String(clientIDKey), Secret: cfg.String(clientSecretKey), Scope: cfg.String(scopeKey), Encoded: true}
 	if cfg.String(modeKey) != "header" {
 		g.Placement = oauth.InForm
 	}
 	if endpoint, err := httpclient.ParseURL(cfg.String(urlKey)); err == nil {
 		g.URL = endpoint.String()
+		httpclient.WarnOfPlainLogin(cfg, urlKey, endpoint, anyLogin)
 	} else if cfg.IsSet(urlKey) {
 		cfg.Errorf(urlKey, "%v", err)
 	}

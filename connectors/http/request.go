@@ -18,7 +18,7 @@ const maxReply = 64 << 10
 func (l *lane) request(records []connect.Record, items []item) httpclient.Request {
 	request := httpclient.Request{Method: l.method, URL: l.target.url, Header: maps.Clone(l.header), MaxReply: maxReply}
 	if l.idempotencyHeader != "" {
-		request.Header[l.idempotencyHeader] = []string{coordinates(records, items)}
+		request.Header[l.idempotencyHeader] = []string{coordinates(records, items) + "+" + l.sender}
 	}
 	if l.target.delete {
 		request.Method = http.MethodDelete

@@ -33,9 +33,11 @@ type settings struct {
 	batchKey              template
 	batchSize, batchBytes int
 
-	onNull       string
+	onNull       string // empty in a class that has no such key
+	keepsBad     bool   // a bad record goes to a dead-letter topic, and the task goes on
 	onError      lanes.Policy
-	recordErrors []int // the statuses that blame the record
+	recordErrors []int         // the statuses that blame the record
+	patience     time.Duration // how long another status must last, before the record is suspected
 }
 
 // alwaysOutages say nothing about a record's content.
@@ -59,6 +61,7 @@ func commonSettings(cfg *connect.Config, urlKey string, header http.Header) *set
 			cfg.Errorf(urlKey, "%v", err)
 		}
 	}
+	s.keepsBad, s.patience = lanes.KeepsBadRecords(cfg), 3*time.Second
 	s.connection.Proxy = httpclient.Proxy(cfg, "http.")
 	return s
 }
@@ -66,6 +69,12 @@ func commonSettings(cfg *connect.Config, urlKey string, header http.Header) *set
 func confluentSettings(cfg *connect.Config) *settings {
 	s := commonSettings(cfg, urlKey, parseHeaders(cfg, headersKey, cfg.String("header.separator")))
 	s.method, s.onNull = cfg.String(methodKey), cfg.String(nullsKey)
+	if s.onNull == "" {
+		s.onNull = "ignore"
+		if s.url.usesKey() { // the endpoint keeps something for each key, which would outlive its delete
+			s.onNull = "fail"
+		}
+	}
 	s.onError = lanes.PolicyOf(cfg, "behavior.on.error")
 	if s.onNull == "delete" && s.url != nil && !s.url.usesKey() {
 		cfg.Errorf(nullsKey, "delete needs ${key} in %s, or one tombstone would delete all that is there", urlKey)
@@ -85,10 +94,11 @@ func confluentSettings(cfg *connect.Config) *settings {
 	s.connection.ConnectTimeout = cfg.Millis("http.connect.timeout.ms")
 	s.connection.Timeout, s.connection.TimeoutKey = cfg.Millis(timeoutKey), timeoutKey
 	s.readConfluentAuth(cfg)
+	s.warnOfPlainLogin(cfg, urlKey)
 
 	s.batchKey = template(placeholder.Parse(cfg.String("batch.key.pattern")))
 	s.format = format{
-		style: javaText, json: connect.JSONOptions{NumericDecimals: true, ReplaceNullWithDefault: true}, labelled: true,
+		style: javaText, json: connect.JSONOptions{NumericDecimals: true}, labelled: true,
 		spell: javaSpelling, rewrites: parseRewrites(cfg),
 	}
 	if cfg.String(formatKey) == "json" {
@@ -100,7 +110,7 @@ func confluentSettings(cfg *connect.Config) *settings {
 
 func ownSettings(cfg *connect.Config) *settings {
 	s := confluentSettings(cfg)
-	s.spell, s.json.ReplaceNullWithDefault = plainSpelling, false
+	s.spell = plainSpelling
 	array := cfg.Bool(arrayKey)
 	if !cfg.IsSet(arrayKey) {
 		array = s.batchSize > 1 && rawOr(cfg, prefixKey, "")+rawOr(cfg, suffixKey, "")+rawOr(cfg, separatorKey, "") == ""
@@ -144,7 +154,7 @@ func (s *settings) readConfluentAuth(cfg *connect.Config) {
 func aivenSettings(cfg *connect.Config) *settings {
 	const authKey, contentTypeKey = "http.authorization.type", "http.headers.content.type"
 	s := commonSettings(cfg, "http.url", parseHeaders(cfg, "http.headers.additional", ","))
-	s.method, s.onNull = http.MethodPost, "fail"
+	s.method = http.MethodPost
 	if cfg.IsSet(contentTypeKey) {
 		setHeader(cfg, contentTypeKey, s.header, "Content-Type", cfg.String(contentTypeKey))
 	}
@@ -164,15 +174,29 @@ func aivenSettings(cfg *connect.Config) *settings {
 		s.grant.SecretField = cfg.String("oauth2.request.client.secret.property")
 		s.grant.TokenMember = cfg.String("oauth2.response.token.property")
 	}
+	s.warnOfPlainLogin(cfg, "http.url")
 
 	s.style, s.spell = textOrJSON, plainSpelling
-	s.json = connect.JSONOptions{NumericDecimals: cfg.String("decimal.format") == "NUMERIC", ReplaceNullWithDefault: true}
+	s.json = connect.JSONOptions{NumericDecimals: cfg.String("decimal.format") == "NUMERIC"}
 	if cfg.Bool("batching.enabled") {
 		s.prefix, s.suffix, s.separator = rawOr(cfg, prefixKey, ""), rawOr(cfg, suffixKey, "\n"), rawOr(cfg, separatorKey, "\n")
 	} else {
 		s.batchSize = 1
 	}
 	return s
+}
+
+func (s *settings) warnOfPlainLogin(cfg *connect.Config, key string) {
+	if s.url == nil {
+		return
+	}
+	header := s.header
+	if s.grant != nil {
+		header = anyLogin
+	}
+	if u, err := httpclient.ParseURL(s.url[0].Text); err == nil {
+		httpclient.WarnOfPlainLogin(cfg, key, u, header)
+	}
 }
 
 func (s *settings) authorize(cfg *connect.Config, because, key, scheme string) {

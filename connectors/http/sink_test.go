@@ -110,8 +110,8 @@ func TestStatuses(t *testing.T) {
 		want     string
 	}{
 		{nil, []int{200, 201, 204}, "gone"},
-		{nil, []int{400, 413, 422}, "rejected"},
-		{nil, []int{304, 401, 403, 404, 405, 408, 409, 429, 500, 503}, "outage"},
+		{nil, []int{400, 422}, "rejected"},
+		{nil, []int{207, 304, 401, 403, 404, 405, 408, 409, 413, 429, 500, 503}, "outage"},
 		{props{statusesKey: "404,409-410"}, []int{404, 409, 410}, "rejected"},
 		{props{retriedKey: "500-"}, []int{409}, "rejected"},
 		{props{retriedKey: "500-"}, []int{401, 429}, "outage"},

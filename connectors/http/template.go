@@ -90,7 +90,7 @@ func (t template) url(r *connect.Record, spell spelling) (string, error) {
 			return "", fmt.Errorf("${%s} is a %s and not one value, so it can't stand in a URL; ${key.FIELD} takes one field of a key", p.Name, kind)
 		case !inQuery && (text == "" || text == "." || text == ".."):
 			// Servers resolve even %2E%2E, and the request would reach another resource.
-			return "", fmt.Errorf("${%s} is %q, which can't be a segment of the URL's path", p.Name, text)
+			return "", fmt.Errorf("${%s} is %s, which can't be a segment of the URL's path", p.Name, connect.Quote("%q", text))
 		}
 		url = appendEscaped(url, text[:min(len(text), maxURL)], "")
 	}

@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 )
 
 var (
-	errTombstone       = errors.New("it is a tombstone, which this connector is not set to send or ignore")
+	errUnsendable      = errors.New("it is a tombstone, which this class can't send: remove such records with the Filter transform")
+	errTombstone       = errors.New("it is a tombstone, which this connector is not set to send or ignore: set " + nullsKey + " to delete or ignore")
 	errLoggedTombstone = errors.New("it is a tombstone")
 )
 
@@ -21,6 +23,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 type writer struct {
 	*lanes.Writer
 	sink   *sink
+	sender string   // ends each idempotency key, so that two connectors' differ
 	stalls sync.Map // by partition: until when its probes are short
 
 	// These are reused by each write.
@@ -51,7 +54,7 @@ func (w *writer) spread(records []connect.Record) (used int) {
 			w.laneOf[r.Origin] = current
 		default:
 			if used == len(w.lanes) {
-				w.lanes = append(w.lanes, &lane{sink: w.sink, stalls: &w.stalls})
+				w.lanes = append(w.lanes, &lane{sink: w.sink, sender: w.sender, stalls: &w.stalls})
 			}
 			current = w.lanes[used]
 			current.queue, w.laneOf[r.Origin] = current.queue[:0], current
@@ -65,10 +68,14 @@ func (w *writer) spread(records []connect.Record) (used int) {
 // lane sends some partitions' records, one request at a time.
 type lane struct {
 	*sink
+	sender  string
 	stalls  *sync.Map
 	queue   []int // the indexes of its records in the batch
 	overdue bool  // its turn is over
 	started time.Time
+
+	misses []int // the deletes that met 404 before any request had succeeded
+	missed *httpclient.Reply
 
 	// The request that is being put together.
 	target target
@@ -90,6 +97,7 @@ func (l *lane) run(ctx context.Context, write *lanes.Write) error {
 	l.items, l.text = l.items[:0], (*buffer)[:0]
 	l.started, l.overdue = time.Now(), false
 	defer func() {
+		l.holdMisses(write)
 		*buffer, l.text = l.text, nil
 		buffers.Put(buffer)
 	}()
@@ -97,7 +105,7 @@ func (l *lane) run(ctx context.Context, write *lanes.Write) error {
 		if l.overdue {
 			return nil
 		}
-		if write.IsStopped(index) {
+		if write.IsStopped(index) || write.IsDone(index) {
 			continue
 		}
 		if err := l.add(ctx, write, index); err != nil {
@@ -125,6 +133,8 @@ func (l *lane) add(ctx context.Context, write *lanes.Write, index int) error {
 	switch {
 	case tombstone && l.onNull == "fail":
 		bad = errTombstone
+	case tombstone && l.onNull == "":
+		bad = errUnsendable
 	case !tombstone && bad == nil:
 		l.text, bad = l.appendRecord(l.text, r)
 	}
@@ -159,6 +169,7 @@ func (l *lane) sendPending(ctx context.Context, write *lanes.Write, end int) err
 
 // discard leaves a record alone if one before it may not have been sent.
 func (l *lane) discard(write *lanes.Write, index int, cause error) error {
+	l.holdMisses(write)
 	if write.Interrupted() || write.IsStopped(index) {
 		return nil
 	}

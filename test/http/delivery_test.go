@@ -157,3 +157,23 @@ func TestMemoryIsBoundedWhileTheEndpointIsDown(t *testing.T) {
 		t.Fail()
 	}
 }
+
+func TestARecordThatCrashesTheEndpointIsADeadLetter(t *testing.T) {
+	s := newScene(t, 1)
+	s.kafka.CreateTopics(1, s.name+".idle") // so that the failure is a hold, and not an outage
+	s.fail(func(w http.ResponseWriter, _ *http.Request, body string) bool {
+		crashes := strings.Contains(body, "sesame")
+		if crashes {
+			http.Error(w, "can't handle "+body, http.StatusInternalServerError)
+		}
+		return crashes
+	})
+	s.kafka.ProduceNumbered(s.name, 0, 5)
+	s.kafka.ProduceValues(s.name, `{"word":"sesame"}`)
+	s.kafka.ProduceNumbered(s.name, 5, 10)
+	worker := s.start(harness.Props{"errors.log.enable": "true"})
+	harness.Check(t, s.audit(10, 1).ExactlyOnce())
+	if log := worker.Log(); strings.Contains(log, "sesame") {
+		t.Errorf("the log shows the record:\n%s", log)
+	}
+}

@@ -14,10 +14,11 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/sinkworker/sinkworker/connect"
 )
 
 const (
-	maxRedirects   = 5
 	maxHeaderBytes = 256 << 10
 
 	// maxIdle is enough for many tasks to keep a connection for each request in flight.
@@ -130,27 +131,9 @@ func describe(request *http.Request, err error) error {
 	return fmt.Errorf("%s: %w", request.URL.Host, err)
 }
 
-// checkRedirect follows a redirect only if it repeats the request to the same server. Any header, the client's
-// certificate and the body itself may be secrets. After 301, 302 and 303 the body would be dropped, and the answer to
-// a mere GET would pass for delivery.
-func checkRedirect(next *http.Request, via []*http.Request) error {
-	status := next.Response.StatusCode
-	switch {
-	case origin(next.URL) != origin(via[0].URL):
-		return fmt.Errorf("HTTP %d redirects to another server, %.200s, which is sent nothing: if it is the right one, put it in the config",
-			status, origin(next.URL))
-	case status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect:
-		return fmt.Errorf("HTTP %d redirects without the request's body: put the final URL in the config", status)
-	case len(via) > maxRedirects:
-		return fmt.Errorf("more than %d redirects in a row", maxRedirects)
-	}
-	return nil
-}
-
-func origin(u *url.URL) string {
-	port := u.Port()
-	if port == "" {
-		port = map[string]string{"http": "80", "https": "443"}[u.Scheme]
-	}
-	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
+// checkRedirect follows none. The answer of a sign-in page would pass for delivery, and any header, the client's
+// certificate and the body itself may be secrets.
+func checkRedirect(next *http.Request, _ []*http.Request) error {
+	return fmt.Errorf("HTTP %d redirects to %.200s%s, and no redirect is followed: check the login, or put the final URL in the config",
+		next.Response.StatusCode, next.URL.Scheme+"://"+next.URL.Host, connect.Quote("%.200s", next.URL.EscapedPath()))
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/sinkworker/sinkworker/connect"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -31,22 +33,17 @@ func TestRedirects(t *testing.T) {
 		if status, err := strconv.Atoi(r.FormValue("status")); err == nil {
 			w.Header().Set("Location", r.FormValue("to"))
 			w.WriteHeader(status)
-		} else if r.URL.Path == "/loop" {
-			http.Redirect(w, r, "/loop", http.StatusTemporaryRedirect)
 		} else {
 			body, _ := io.ReadAll(r.Body)
 			_, _ = io.WriteString(w, r.Method+" "+r.Header.Get("Authorization")+" "+string(body))
 		}
 	})
 	for query, want := range map[string]string{
-		"status=307&to=/moved":                  "POST Bearer sesame-token body",
-		"status=308&to=" + url:                  "POST Bearer sesame-token body",
-		"status=301&to=/moved":                  "without the request's body",
-		"status=303&to=/moved":                  "without the request's body",
-		"status=307&to=/loop":                   "more than 5 redirects",
-		"status=307&to=/private/%25zz":          "URL that is not valid",
-		"status=307&to=" + elsewhere:            "another server",
-		"status=302&to=" + elsewhere + "/login": "another server",
+		"status=307&to=/moved":         "no redirect is followed",
+		"status=308&to=" + url:         "no redirect is followed",
+		"status=301&to=/moved":         "no redirect is followed",
+		"status=307&to=/private/%25zz": "URL that is not valid",
+		"status=307&to=" + elsewhere:   "redirects to " + elsewhere,
 	} {
 		var got string
 		if reply, err := post(t, time.Minute, url+"/private?"+query); err != nil {
@@ -81,7 +78,7 @@ func TestRepliesAreBoundedAndHideWhatWasSent(t *testing.T) {
 	if err != nil || len(reply.Body) != 100 {
 		t.Fatalf("got %v, %v; want 100 bytes", reply, err)
 	}
-	if got := reply.Err(string(reply.Body)).Error(); !strings.Contains(got, "400 Bad Request: no to [hidden] and [hidden]") {
+	if got := reply.Refusal().Error(); !strings.Contains(got, "400 Bad Request: "+connect.QuoteStart+"no to [hidden] and [hidden]") {
 		t.Errorf("got %q", got)
 	}
 }

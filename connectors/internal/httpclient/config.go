@@ -5,7 +5,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"net"
+	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -14,6 +16,8 @@ import (
 
 // UserAgent names us to servers.
 const UserAgent = "sinkworker"
+
+var loginHeader = regexp.MustCompile(`(?i)auth|api-?key|token|secret|password|cookie`)
 
 // ParseURL parses an http:// or https:// URL. Its error quotes none of it.
 func ParseURL(text string) (*url.URL, error) {
@@ -24,6 +28,21 @@ func ParseURL(text string) (*url.URL, error) {
 	u.Fragment, u.RawFragment = "", ""
 	u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
 	return u, nil
+}
+
+// WarnOfPlainLogin warns if a login, in the URL or the headers, would cross a network without TLS.
+func WarnOfPlainLogin(cfg *connect.Config, key string, u *url.URL, header http.Header) {
+	host := u.Hostname()
+	if u.Scheme != "http" || strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback() {
+		return
+	}
+	hasLogin := u.User != nil
+	for name := range header {
+		hasLogin = hasLogin || loginHeader.MatchString(name)
+	}
+	if hasLogin {
+		cfg.Warnf(key, "the login is sent over http:// in clear text, so whoever is on the path can read it: use https://")
+	}
 }
 
 // Basic returns the value of an Authorization header.

@@ -25,7 +25,7 @@ type Reply struct {
 // OK reports whether the status is 2xx.
 func (r *Reply) OK() bool { return r.Status/100 == 2 }
 
-// Err returns an error that names the host and the status. It quotes detail, which is text from the server, without
+// Err returns an error that names the host and the status. It adds detail, which is text from the server, without
 // the request's headers, in case the server echoes them.
 func (r *Reply) Err(detail string) error {
 	request := r.response.Request
@@ -44,8 +44,18 @@ func (r *Reply) Err(detail string) error {
 			}
 		}
 	}
-	detail = redact.New(sent...).Text(detail)
-	return fmt.Errorf("%s: %.*s", message, maxQuoted, strings.Join(strings.Fields(strings.ToValidUTF8(detail, "?")), " "))
+	detail = strings.Join(strings.Fields(strings.ToValidUTF8(redact.New(sent...).Text(detail), "?")), " ")
+	return fmt.Errorf("%s: %s", message, detail)
+}
+
+// Refusal is Err with the start of the body, which may echo the record.
+func (r *Reply) Refusal() error {
+	status, whole := r.Err("").Error(), r.Err(string(r.Body)).Error() // secrets go before the cut, which could split one
+	body, hasBody := strings.CutPrefix(whole, status+": ")
+	if !hasBody {
+		return errors.New(status)
+	}
+	return fmt.Errorf("%s: %s", status, connect.Quote("%.*s", maxQuoted, body))
 }
 
 // Outage is Err as an outage that lasts at least as long as the server asks.

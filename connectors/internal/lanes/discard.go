@@ -23,11 +23,16 @@ var IgnoredTombstone = &Omission{Kind: "tombstone", Message: "tombstones were ig
 // Policy is what becomes of a bad record. If it is nil, the worker follows the errors.* keys.
 type Policy = *Omission
 
+// KeepsBadRecords reports whether the connector tolerates errors and has a dead-letter topic.
+func KeepsBadRecords(cfg *connect.Config) bool {
+	keys := cfg.WithPrefix("errors.")
+	return strings.EqualFold(strings.TrimSpace(keys["tolerance"]), "all") && strings.TrimSpace(keys["deadletterqueue.topic.name"]) != ""
+}
+
 // PolicyOf reads a vendor's key for dropping bad records. Where the connector has a dead-letter topic and tolerates
 // errors, a record goes there and is not dropped.
 func PolicyOf(cfg *connect.Config, key string) Policy {
-	keys := cfg.WithPrefix("errors.")
-	if strings.EqualFold(strings.TrimSpace(keys["tolerance"]), "all") && strings.TrimSpace(keys["deadletterqueue.topic.name"]) != "" {
+	if KeepsBadRecords(cfg) {
 		return nil
 	}
 	drop := &Omission{Kind: "dropped", Message: "bad records were dropped, as " + key + " asks", Dropped: true, Level: slog.LevelWarn}

@@ -29,7 +29,8 @@ type Write struct {
 
 	mu         sync.Mutex // also for the batch
 	troubles   map[connect.Partition]error
-	doubt      error // the gravest cause given to Suspect
+	wanting    []connect.Partition // see AskForMore
+	doubt      error               // the gravest cause given to Suspect
 	rejections []connect.Rejection
 	refusal    error // from Batch.Reject
 	omissions  []omission
@@ -70,6 +71,9 @@ func (w *Write) Interrupted() bool {
 // Done notes that the destination has a record.
 func (w *Write) Done(index int) { w.done[index] = true }
 
+// IsDone reports whether a record of the caller's own lane is dealt with.
+func (w *Write) IsDone(index int) bool { return w.done[index] }
+
 // Hold notes trouble with a record's own path or index. Its partition goes no further.
 func (w *Write) Hold(index int, cause error) {
 	w.mu.Lock()
@@ -100,6 +104,19 @@ func (w *Write) IsStopped(index int) bool {
 
 // IsProbe reports whether an earlier write held a record's partition, so that little time should be spent on it.
 func (w *Write) IsProbe(index int) bool { return w.writer.held[w.Records[index].Origin] }
+
+// AskForMore is for a failure that only later records can explain. The worker retries a hold with one record. If this
+// is such a one, it reports true: left alone, the record then comes again with those that follow it.
+func (w *Write) AskForMore(index int) bool {
+	p := w.Records[index].Origin
+	if !w.IsProbe(index) || index+1 < len(w.Records) && w.Records[index+1].Origin == p || index > 0 && w.Records[index-1].Origin == p {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.wanting = append(w.wanting, p)
+	return true
+}
 
 // gravest prefers a bug or a config error, and then the outage that asks for the longest wait.
 func gravest(errs ...error) (worst error) {

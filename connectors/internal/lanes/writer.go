@@ -75,6 +75,9 @@ func (w *Writer) Deliver(ctx context.Context, batch *connect.Batch, send func(co
 	for p := range advanced {
 		w.held[p] = false
 	}
+	for _, p := range write.wanting {
+		w.held[p] = false
+	}
 	for p := range write.troubles {
 		w.held[p] = true
 	}
