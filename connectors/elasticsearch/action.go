@@ -25,11 +25,16 @@ type action struct {
 	record     int // its index in the batch
 	target     *target
 	start, end int    // of its lines in the writer's buffer
+	document   int    // where its second line starts
+	head       []byte // replaces its first line, once its ID or version has changed
 	identity   uint64 // a hash of its index and ID
 	version    int64
 	operation  string
-	keyed      bool // its ID is the key, which other records may have too
-	probe      bool // its partition is held
+	routing    string
+	ids        idSource // never fromKeyIfAny
+	probe      bool     // its partition is held
+	moved      bool     // it has another ID since it was last sent
+	doubted    string   // the type of an unknown error that it met while others passed
 }
 
 // malformedError is about a value that the server would refuse too, were it sent.
@@ -38,7 +43,8 @@ type malformedError struct{ error }
 // encode appends the record's lines to the buffer, unless it fails.
 func (w *writer) encode(r *connect.Record, a *action) (err error) {
 	tombstone := r.Value.Value.IsNull()
-	if w.id, err = w.appendID(w.id[:0], r, a); err != nil {
+	a.ids = a.target.idsOf(r)
+	if w.id, err = w.appendID(w.id[:0], r, a.ids); err != nil {
 		return err
 	}
 	if w.document = w.document[:0]; !tombstone {
@@ -58,57 +64,78 @@ func (w *writer) encode(r *connect.Record, a *action) (err error) {
 	default:
 		a.operation = "index"
 	}
-	// Upserts count versions from 1, so a delete among them can't go by its offset.
-	if a.version = unversioned; a.keyed && !w.upsert && !w.streams && w.onConflict != "overwrite" {
-		if a.version, err = w.versionOf(r); err != nil {
-			return err
-		}
+	if a.version, err = w.versionOf(r, a.ids); err != nil {
+		return err
 	}
-	routing, err := w.routingOf(r)
-	if err != nil {
+	if a.routing, err = w.routingOf(r); err != nil {
 		return err
 	}
 	a.identity = maphash.Bytes(identitySeed, w.id) ^ maphash.String(identitySeed, a.target.name)*31
-	a.start, w.lines = len(w.lines), w.appendLines(w.lines, a, routing)
+	a.start, w.lines = len(w.lines), w.appendHead(w.lines, a, w.id)
+	a.document = len(w.lines)
+	switch a.operation {
+	case "update":
+		w.lines = append(w.lines, `{"doc_as_upsert":true,"doc":`...)
+		w.lines = append(append(w.lines, w.document...), "}\n"...)
+	case "index", "create":
+		w.lines = append(append(w.lines, w.document...), '\n')
+	}
 	a.end = len(w.lines)
 	return nil
 }
 
-func (w *writer) appendLines(dst []byte, a *action, routing string) []byte {
+func (s *settings) appendHead(dst []byte, a *action, id []byte) []byte {
 	dst = append(append(append(dst, `{"`...), a.operation...), `":{"_index":`...)
-	dst = append(connect.AppendJSONString(dst, a.target.name), `,"_id":`...)
-	dst = connect.AppendJSONString(dst, connect.BorrowedString(w.id).Text())
-	if routing != "" {
-		dst = connect.AppendJSONString(append(dst, `,"routing":`...), routing)
+	dst = connect.AppendJSONString(dst, a.target.name)
+	if a.ids != fromServer {
+		dst = connect.AppendJSONString(append(dst, `,"_id":`...), connect.BorrowedString(id).Text())
 	}
-	if a.version != unversioned {
+	if a.routing != "" {
+		dst = connect.AppendJSONString(append(dst, `,"routing":`...), a.routing)
+	}
+	switch {
+	case a.operation == "update":
+		dst = append(dst, `,"retry_on_conflict":3`...)
+	case a.version == unversioned:
+	case s.hasOwnVersion(a):
 		dst = strconv.AppendInt(append(dst, `,"version_type":"external","version":`...), a.version, 10)
+	default: // a record that is read again may have other transforms applied
+		dst = strconv.AppendInt(append(dst, `,"version_type":"external_gte","version":`...), a.version, 10)
 	}
-	switch a.operation {
-	case "delete":
-		return append(dst, "}}\n"...)
-	case "update":
-		dst = append(dst, `,"retry_on_conflict":3}}`+"\n"+`{"doc_as_upsert":true,"doc":`...)
-		return append(append(dst, w.document...), "}\n"...)
-	}
-	return append(append(append(dst, "}}\n"...), w.document...), '\n')
+	return append(dst, "}}\n"...)
 }
 
-// usesKey reports whether the record's key is its document's ID.
-func (t *target) usesKey(r *connect.Record) bool {
-	key := r.Key.Value
-	return t.ids == fromKey || t.ids == fromKeyIfAny && !key.IsNull() && !key.IsString("")
+// amend gives an encoded action another ID or version.
+func (s *settings) amend(r *connect.Record, a *action, ids idSource, version int64) {
+	a.ids, a.version = ids, version
+	a.head = s.appendHead(nil, a, []byte(s.idOf(r, ids)))
 }
 
-func (s *settings) appendID(dst []byte, r *connect.Record, a *action) ([]byte, error) {
-	if a.keyed = a.target.usesKey(r); a.keyed {
+func (t *target) idsOf(r *connect.Record) idSource {
+	switch key := r.Key.Value; {
+	case t.ids != fromKeyIfAny:
+		return t.ids
+	case key.IsNull() || key.IsString(""):
+		return t.keylessIDs
+	}
+	return fromKey
+}
+
+// idOf is for a record that has been encoded.
+func (s *settings) idOf(r *connect.Record, ids idSource) string {
+	id, _ := s.appendID(nil, r, ids)
+	return string(id)
+}
+
+func (s *settings) appendID(dst []byte, r *connect.Record, ids idSource) ([]byte, error) {
+	if ids == fromKey {
 		return s.appendKey(dst, r.Key)
 	}
 	// The origin, because topics that a router merges would share IDs.
 	dst = append(append(dst, r.Origin.Topic...), '+')
 	dst = append(strconv.AppendInt(dst, int64(r.Origin.Index), 10), '+')
 	dst = strconv.AppendInt(dst, r.Offset, 10)
-	if a.target.ids == fromPlaceAndTopicID || a.target.ids == fromKeyIfAny && s.keylessIDs == fromPlaceAndTopicID {
+	if ids == fromPlaceAndTopicID {
 		dst = base64.RawURLEncoding.AppendEncode(append(dst, '+'), r.Origin.TopicID[:])
 	}
 	return dst, nil
@@ -133,8 +160,18 @@ func (s *settings) appendKey(dst []byte, key connect.Data) (_ []byte, err error)
 	return dst, nil
 }
 
-func (s *settings) versionOf(r *connect.Record) (int64, error) {
-	if s.versionHeader == "" {
+// hasOwnVersion reports whether the producer chose the action's version.
+func (s *settings) hasOwnVersion(a *action) bool { return a.ids == fromKey && s.versionHeader != "" }
+
+func (s *settings) versionOf(r *connect.Record, ids idSource) (int64, error) {
+	switch {
+	case s.upsert || s.streams: // upserts count versions from 1, so a delete among them can't go by its offset
+		return unversioned, nil
+	case ids == fromPlace:
+		return markOf(r), nil
+	case ids != fromKey || s.onConflict == "overwrite":
+		return unversioned, nil
+	case s.versionHeader == "":
 		return r.Offset, nil
 	}
 	for _, header := range slices.Backward(r.Headers) {

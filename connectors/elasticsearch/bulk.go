@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 	"github.com/sinkworker/sinkworker/internal/base/backoff"
 )
@@ -20,6 +19,9 @@ const (
 
 	// probeWait takes the place of shardWait in a request for an index that is known to be in trouble.
 	probeWait = 500 * time.Millisecond
+
+	// amendWait comes before a record is written over a higher version.
+	amendWait = 100 * time.Millisecond
 )
 
 // busyItem is why an action of a request that was answered must be sent again.
@@ -56,6 +58,13 @@ func (w *writer) deliver(ctx context.Context, write *lanes.Write, actions []*act
 		if len(again) < len(actions) {
 			failures, since = 1, time.Now()
 		}
+		if err == nil { // none met trouble; the wait lets a task that was frozen learn that its partitions are gone
+			if err := backoff.Sleep(ctx, amendWait); err != nil {
+				return err
+			}
+			actions = again
+			continue
+		}
 		wait := delays.After(failures)
 		if asked, ok := errors.AsType[*connect.OutageError](err); ok {
 			wait = max(wait, asked.RetryAfter)
@@ -78,7 +87,7 @@ func (w *writer) deliver(ctx context.Context, write *lanes.Write, actions []*act
 	return nil
 }
 
-// attempt makes one request. If it returns actions to send again, the error says why.
+// attempt makes one request. If it returns actions to send again, an error says why; with none, they were amended.
 func (w *writer) attempt(ctx context.Context, write *lanes.Write, actions []*action) (again []*action, err error) {
 	wait := w.shardWait
 	if slices.ContainsFunc(actions, func(a *action) bool { return a.probe }) {
@@ -92,7 +101,7 @@ func (w *writer) attempt(ctx context.Context, write *lanes.Write, actions []*act
 		return w.settle(ctx, write, actions, reply)
 	}
 	cause := causeOf(reply)
-	switch v := judge("", &result{reply.Status, cause}); {
+	switch v := judge("", &result{Status: reply.Status, Error: cause}); {
 	case v == busy || reply.Status >= http.StatusInternalServerError:
 		return actions, reply.Outage(cause.String())
 	case v != malformed && reply.Status != http.StatusRequestEntityTooLarge:
@@ -109,75 +118,20 @@ func (w *writer) attempt(ctx context.Context, write *lanes.Write, actions []*act
 }
 
 func (w *writer) body(actions []*action) []byte {
-	size := 0
+	size, amended := 0, false
 	for _, a := range actions {
-		size += a.end - a.start
+		size, amended = size+a.end-a.start, amended || a.head != nil
 	}
-	if start, end := actions[0].start, actions[len(actions)-1].end; end-start == size {
+	if start, end := actions[0].start, actions[len(actions)-1].end; end-start == size && !amended {
 		return w.lines[start:end] // they are neighbours, as is usual
 	}
 	body := make([]byte, 0, size)
 	for _, a := range actions {
-		body = append(body, w.lines[a.start:a.end]...)
+		if a.head == nil {
+			body = append(body, w.lines[a.start:a.end]...)
+		} else {
+			body = append(append(body, a.head...), w.lines[a.document:a.end]...)
+		}
 	}
 	return body
-}
-
-// settle judges each item of a reply, and returns like attempt.
-func (w *writer) settle(ctx context.Context, write *lanes.Write, actions []*action, reply *httpclient.Reply) (again []*action, why error) {
-	results, ok := parseResults(reply.Body, len(actions))
-	if !ok {
-		return nil, reply.Outage(notOurServer)
-	}
-	waiting, creations := map[uint64]bool{}, map[string]error{}
-	for i, a := range actions {
-		r := &results[i]
-		describe := func() error {
-			return fmt.Errorf("%s in %s: status %d: %s", a.operation, a.target.name, r.Status, r.Error)
-		}
-		asOutage := func() error { return &connect.OutageError{Err: describe(), RetryAfter: reply.RetryAfter()} }
-		v := judge(a.operation, r)
-		if _, tried := creations[a.target.name]; v == noIndex && !w.streams && !w.existing && !tried {
-			err := w.createIndex(ctx, a.target.name)
-			if err != nil && !concernsOneIndex(err) {
-				return nil, err
-			}
-			creations[a.target.name] = err
-		}
-		switch {
-		case v == outage, v == noIndex && (w.streams || w.existing):
-			write.Hold(a.record, asOutage())
-		case v == noIndex && creations[a.target.name] != nil:
-			write.Hold(a.record, creations[a.target.name])
-		case v == isStream:
-			write.Hold(a.record, streamMismatch(r.Error))
-		case v == busy && a.probe:
-			write.Suspect(a.record, asOutage())
-		case v == busy || v == noIndex:
-			again, waiting[a.identity] = append(again, a), true
-			if why == nil {
-				why = busyItem{asOutage()}
-			}
-		case waiting[a.identity]:
-			again = append(again, a) // it overtook an earlier action on its document, and must come after it again
-		case v == malformed:
-			write.Discard(a.record, w.onMalformed, describe())
-		case v == superseded && w.isStale(a, r):
-			write.Discard(a.record, nil, describe())
-		case v == superseded:
-			write.Discard(a.record, w.superseded, nil)
-		default:
-			write.Done(a.record)
-		}
-	}
-	return again, why
-}
-
-// isStale reports whether a conflict makes a bad record. The record's own version never does, since that is a replay.
-func (s *settings) isStale(a *action, r *result) bool {
-	if s.onConflict != "fail" && s.onConflict != "report" || a.version == unversioned {
-		return false
-	}
-	held, known := r.Error.heldVersion()
-	return !known || held != a.version
 }

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,8 @@ func serve(t *testing.T, handler http.HandlerFunc) props {
 	t.Cleanup(server.Close)
 	return props{urlKey: server.URL, "retry.backoff.ms": "0"}
 }
+
+var quoted = regexp.MustCompile(connect.QuoteStart + ".*?" + connect.QuoteEnd)
 
 var errHeld = errors.New("held")
 
@@ -76,9 +79,11 @@ func TestReplies(t *testing.T) {
 		{200, item(429, "es_rejected_execution_exception", ""), "outage", nil},
 		{200, item(503, "unavailable_shards_exception", ""), "held", props{"behavior.on.malformed.documents": "ignore"}},
 		{200, item(403, "security_exception", ""), "held", nil},
-		{200, conflict(9), "gone", nil},
+		{200, item(400, "illegal_argument_exception", "Number of documents in the shard cannot exceed [2147483519]"), "held", nil},
+		{200, item(500, "fail_processor_exception", "no sesame"), "rejected", nil},
+		{200, item(500, "novel_exception", ""), "held", nil},
+		{200, conflict(9), "held", nil}, // even without a version
 		{200, conflict(9), "rejected", props{conflictKey: "fail"}},
-		{200, conflict(4), "gone", props{conflictKey: "fail"}},
 		{200, `{"items":[]}`, "outage", nil},
 		{200, `{"items":[{"index":{}}]}`, "held", nil},
 		{200, `<html>Log in</html>`, "outage", nil},
@@ -99,7 +104,7 @@ func TestReplies(t *testing.T) {
 		} else if err != nil {
 			got = "outage"
 		}
-		if got != c.want || strings.Contains(fmt.Sprint(rejected), "sesame") {
+		if got != c.want || strings.Contains(quoted.ReplaceAllString(fmt.Sprint(rejected), ""), "sesame") {
 			t.Errorf("%d %s: got %s (%v, %v), want %s", c.status, c.body, got, rejected, err, c.want)
 		}
 	}
@@ -127,6 +132,56 @@ func TestABusyIndexIsHeldAndThenOnlyProbed(t *testing.T) {
 		_, err := write(t, w, busy, oneRecord)
 		if got := requests.Swap(0); !strings.HasPrefix(fmt.Sprint(err), "busy at 4: held") || strings.Contains(err.Error(), "\n") || got != want {
 			t.Errorf("got %v after %d requests, want one hold after %d", err, got, want)
+		}
+	}
+}
+
+// answering serves a bulk API that answers each document with the item that it holds.
+func answering(t *testing.T) props {
+	return serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		var items []string
+		for pair := range slices.Chunk(strings.Fields(string(body)), 2) {
+			items = append(items, `{"index":`+pair[1]+`}`)
+		}
+		fmt.Fprintf(w, `{"items":[%s]}`, strings.Join(items, ","))
+	})
+}
+
+func TestAnUnknownErrorIsTheRecordsOnlyIfOthersPass(t *testing.T) {
+	const good, novel = `{"status":201}`, `{"status":500,"error":{"type":"novel_exception"}}`
+	for _, c := range []struct {
+		first, second string
+		rejected      int
+	}{
+		{novel, good, 1}, {good, novel, 1}, {novel, novel, 0}, {`{"status":500,"error":{"type":"i_o_exception","shard":"0"}}`, good, 0},
+	} {
+		first, second := oneRecord, oneRecord
+		first.Value, second.Value, second.Key, second.Offset = text(c.first), text(c.second), text("other"), 5
+		if rejected, err := write(t, open(t, "elasticsearch", answering(t)), first, second); len(rejected) != c.rejected || errors.Is(err, errHeld) != (c.rejected == 0) {
+			t.Errorf("%+v: rejected %v, %v", c, rejected, err)
+		}
+	}
+}
+
+func TestTheFailureStoreIsCounted(t *testing.T) {
+	w, r := open(t, "elasticsearch", answering(t)), oneRecord
+	var got connect.Warning
+	w.Task.Warn, r.Value = func(warning connect.Warning) { got = warning }, text(`{"status":201,"failure_store":"used"}`)
+	if _, err := write(t, w, r); err != nil || got.Kind != "failure_store" || got.Count != 1 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestTopicsShareAnIndexOnlyOnPurpose(t *testing.T) {
+	for mapped, held := range map[string]int{"": 2, "_orders:other": 1, "orders:orders,_orders:orders": 0} {
+		var records []connect.Record
+		for _, topic := range []string{"Orders", "orders", "_orders"} {
+			records = append(records, connect.Record{Origin: connect.Partition{Topic: topic}, Topic: topic, Key: text("k"), Value: text(`{"status":201}`)})
+		}
+		_, err := write(t, open(t, "elasticsearch", answering(t), props{indexMapKey: mapped}), records...)
+		if got := fmt.Sprint(err); strings.Count(got, "would share") != held || strings.Contains(got, "Orders at") {
+			t.Errorf("%q: got %v, want %d holds", mapped, err, held)
 		}
 	}
 }

@@ -39,8 +39,8 @@ func newCluster(cfg *connect.Config, v vendor) *cluster {
 	if c.gzip {
 		c.header.Set("Content-Encoding", "gzip")
 	}
-	c.readNodes(cfg)
 	c.readCredentials(cfg)
+	c.readNodes(cfg)
 
 	options := httpclient.Options{
 		ConnectTimeout: cfg.Millis("connection.timeout.ms"), Timeout: cfg.Millis(readTimeoutKey), TimeoutKey: readTimeoutKey,
@@ -69,6 +69,7 @@ func (c *cluster) readNodes(cfg *connect.Config) {
 		case u.Scheme != "https" && optional(cfg, protocolKey) == "SSL":
 			cfg.Errorf(urlKey, "%s is SSL, so each URL must start with https://", protocolKey)
 		default:
+			httpclient.WarnOfPlainLogin(cfg, urlKey, u, c.header)
 			c.nodes = append(c.nodes, &node{url: strings.TrimRight(u.String(), "/")})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 )
@@ -15,7 +16,7 @@ const timestampField = "@timestamp"
 // appendDocument appends the record's value as a JSON object on one line.
 func (s *settings) appendDocument(dst []byte, r *connect.Record, useSchema bool) (_ []byte, err error) {
 	start := len(dst)
-	options := connect.JSONOptions{NumericDecimals: useSchema || s.numericDecimals, ReplaceNullWithDefault: s.nullIsDefault}
+	options := connect.JSONOptions{NumericDecimals: useSchema || s.numericDecimals}
 	switch kind := r.Value.Value.Type(); {
 	case kind == connect.String || kind == connect.Bytes:
 		out := bytes.NewBuffer(dst)
@@ -23,10 +24,8 @@ func (s *settings) appendDocument(dst []byte, r *connect.Record, useSchema bool)
 			return nil, errors.New("its value is text that is not JSON, and a document must be a JSON object")
 		}
 		dst = out.Bytes()
-	case useSchema:
-		dst, err = s.appendMapped(dst, r.Value, options)
 	default:
-		dst, err = r.Value.AppendJSON(dst, options)
+		dst, err = s.appendMapped(dst, r.Value, useSchema, options)
 	}
 	switch {
 	case err != nil:
@@ -39,14 +38,35 @@ func (s *settings) appendDocument(dst []byte, r *connect.Record, useSchema bool)
 	return dst, nil
 }
 
-// appendMapped differs from plain JSON in maps that are not objects: they become [{"key":k,"value":v}], to fit the mapping.
-func (s *settings) appendMapped(dst []byte, d connect.Data, options connect.JSONOptions) (_ []byte, err error) {
+// appendTime writes what a date field would misread as a number, which it takes for milliseconds.
+func appendTime(dst []byte, d connect.Data) (_ []byte, ok bool) {
+	at, isTime := d.Time()
+	meaning := d.Schema.Temporal()
+	inMillis := meaning.Unit == time.Millisecond || meaning.Kind == connect.NoTime
+	switch {
+	case !isTime, inMillis && d.Value.Nanos() == 0, d.Schema != nil && !isDate(d.Schema):
+		return dst, false
+	case at.Year() < 0 || at.Year() > 9999:
+		return strconv.AppendInt(dst, at.UnixMilli(), 10), true
+	case meaning.Kind == connect.Date:
+		return at.AppendFormat(dst, `"`+time.DateOnly+`"`), true
+	}
+	return at.AppendFormat(dst, `"`+time.RFC3339Nano+`"`), true
+}
+
+// appendMapped differs from plain JSON in times, and with useSchema in maps that are not objects: they become
+// [{"key":k,"value":v}], to fit the mapping.
+func (s *settings) appendMapped(dst []byte, d connect.Data, useSchema bool, options connect.JSONOptions) (_ []byte, err error) {
+	if withTime, ok := appendTime(dst, d); ok {
+		return withTime, nil
+	}
 	schema, items := d.Schema, d.Value.Items()
 	kind := d.Value.Type()
-	if !kind.IsNested() || schema == nil || schema.Type != kind || kind == connect.Struct && len(items) != len(schema.Fields) {
+	if !kind.IsNested() || schema == nil || schema.Type != kind || kind == connect.Struct && len(items) != len(schema.Fields) ||
+		kind == connect.Map && !useSchema && schema.Key.Type != connect.String {
 		return d.AppendJSON(dst, options)
 	}
-	brackets, entries := "{}", kind == connect.Map && !s.isObject(schema)
+	brackets, entries := "{}", kind == connect.Map && useSchema && !s.isObject(schema)
 	if entries || kind == connect.Array {
 		brackets = "[]"
 	}
@@ -60,7 +80,7 @@ func (s *settings) appendMapped(dst []byte, d connect.Data, options connect.JSON
 		case kind == connect.Struct:
 			dst, itemSchema = append(connect.AppendJSONString(dst, schema.Fields[i].Name), ':'), schema.Fields[i].Schema
 		case entries:
-			dst, err = s.appendMapped(append(dst, `{"key":`...), connect.Data{Schema: schema.Key, Value: items[i]}, options)
+			dst, err = s.appendMapped(append(dst, `{"key":`...), connect.Data{Schema: schema.Key, Value: items[i]}, useSchema, options)
 			dst, i = append(dst, `,"value":`...), i+1
 		case kind == connect.Map:
 			name := items[i].Text()
@@ -70,7 +90,7 @@ func (s *settings) appendMapped(dst []byte, d connect.Data, options connect.JSON
 			dst, i = append(connect.AppendJSONString(dst, name), ':'), i+1
 		}
 		if err == nil {
-			dst, err = s.appendMapped(dst, connect.Data{Schema: itemSchema, Value: items[i]}, options)
+			dst, err = s.appendMapped(dst, connect.Data{Schema: itemSchema, Value: items[i]}, useSchema, options)
 		}
 		if entries {
 			dst = append(dst, '}')

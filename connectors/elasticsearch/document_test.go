@@ -44,7 +44,7 @@ func open(t *testing.T, class string, layers ...props) *writer {
 func text(s string) connect.Data { return connect.Data{Value: connect.StringValue(s)} }
 
 func TestActions(t *testing.T) {
-	const place, versioned = `"_id":"In+2+7"`, `"_id":"k","version_type":"external","version":`
+	const place, versioned = `"_id":"In+2+7"`, `"_id":"k","version_type":"external_gte","version":`
 	stream := props{streamTypeKey: "LOGS", streamDatasetKey: "d"}
 	with := func(key, value string) props { return props{streamTypeKey: "logs", streamDatasetKey: "d", key: value} }
 	k, doc, stamped := text("k"), text("{\"a\":\n1}"), text(`{"@timestamp":1,"b":2}`)
@@ -55,7 +55,7 @@ func TestActions(t *testing.T) {
 		want       string // part of the lines, or of the error
 	}{
 		{"elasticsearch", nil, k, doc, `{"index":{"_index":"out",` + versioned + `7}} {"a":1} `},
-		{"elasticsearch", nil, connect.Data{}, doc, place + `}}`},
+		{"elasticsearch", nil, connect.Data{}, doc, place + `,"version_type":"external_gte"`},
 		{"elasticsearch", nil, k, connect.Data{}, `{"delete":{"_index":"out",` + versioned + `7}} `},
 		{"elasticsearch", nil, connect.Data{Value: connect.MapValue([]connect.Value{k.Value, connect.Int32Value(1)})}, doc, `"_id":"{\"k\":1}"`},
 		{"elasticsearch", nil, text(strings.Repeat("x", 513)), doc, "513 bytes"},
@@ -71,8 +71,9 @@ func TestActions(t *testing.T) {
 		{confluentClass, with(timestampKey, "x,b"), k, stamped, `{"@timestamp":2,"b":2}`},
 		{confluentClass, with(timestampKey, "a"), k, doc, `{"a":1,"@timestamp":1}`},
 		{confluentClass, props{"topic.key.ignore": "Out"}, k, doc, place},
-		{confluentClass, props{generatedIDsKey: "true"}, k, doc, `"In+2+7+AAAAAAAAAAAAAAAAAAAAAA"`},
-		{confluentClass, props{versionKey: "v"}, k, doc, versioned + "12}"},
+		{confluentClass, props{generatedIDsKey: "true"}, k, doc, `{"index":{"_index":"out"}}`},
+		{confluentClass, props{ignoreKeyKey: "true", strategyKey: "topic.partition.offset.topicid"}, k, doc, `"In+2+7+AAAAAAAAAAAAAAAAAAAAAA"}}`},
+		{confluentClass, props{versionKey: "v"}, k, doc, `"version_type":"external","version":12}`},
 		{confluentClass, props{versionKey: "w"}, k, doc, "header w"},
 		{confluentClass, nil, connect.Data{Value: connect.Int64Value(-4)}, doc, `"_id":"-4"`},
 		{confluentClass, nil, connect.Data{Value: connect.BoolValue(true)}, doc, "key is a BOOLEAN"},
@@ -92,6 +93,41 @@ func TestActions(t *testing.T) {
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s %v:\n got %s\nwant %s", c.class, c.props, got, c.want)
+		}
+	}
+}
+
+func TestTimes(t *testing.T) {
+	for _, c := range []struct {
+		name          string
+		value         connect.Value
+		want, mapping string
+	}{
+		{connect.DateName, connect.Int32Value(19000), `"2022-01-08"`, "date"},
+		{"io.debezium.time.Date", connect.Int32Value(-1), `"1969-12-31"`, "date"},
+		{connect.DateName, connect.Int32Value(3_000_000), `259200000000000`, "date"},
+		{connect.TimestampName, connect.Int64Value(5), `5`, "date"},
+		{connect.TimestampName, connect.Int64Value(5).WithNanos(7), `"1970-01-01T00:00:00.005000007Z"`, "date"},
+		{connect.TimeName, connect.Int32Value(5).WithNanos(7000), `"1970-01-01T00:00:00.005007Z"`, "date"},
+		{"io.debezium.time.MicroTimestamp", connect.Int64Value(5_000_001), `"1970-01-01T00:00:05.000001Z"`, "date"},
+		{"sinkworker.time.EpochNanos", connect.Int64Value(-1), `"1969-12-31T23:59:59.999999999Z"`, "date"},
+		{"io.debezium.time.ZonedTimestamp", connect.StringValue("infinity"), `"infinity"`, "date"},
+		{"io.debezium.time.MicroTime", connect.Int64Value(5), `5`, "long"},
+		{"io.debezium.time.MicroDuration", connect.Int64Value(5), `5`, "long"},
+	} {
+		field := connect.Field{Name: "at", Schema: connect.Intern(connect.Schema{Type: c.value.Type(), Name: c.name})}
+		r := connect.Record{Value: connect.Data{
+			Schema: connect.Intern(connect.Schema{Type: connect.Struct, Fields: []connect.Field{field}}),
+			Value:  connect.StructValue([]connect.Value{c.value}),
+		}}
+		var s settings
+		for _, useSchema := range []bool{true, false} {
+			if got, err := s.appendDocument(nil, &r, useSchema); string(got) != `{"at":`+c.want+`}` {
+				t.Errorf("%s: got %s, %v; want %s", c.name, got, err, c.want)
+			}
+		}
+		if got := s.mapField(field.Schema, new(1)); got.Type != c.mapping {
+			t.Errorf("%s is mapped as %s, want %s", c.name, got.Type, c.mapping)
 		}
 	}
 }

@@ -18,7 +18,8 @@ func Register(r *connect.Registry) {
 	class := func(help string, keys connect.Keys, v vendor, name string, aliases ...string) connect.Class[connect.Sink] {
 		return connect.Class[connect.Sink]{Name: name, Aliases: aliases, Help: help, Keys: keys,
 			New: func(cfg *connect.Config) (connect.Sink, error) {
-				return &sink{settings: newSettings(cfg, v), cluster: newCluster(cfg, v)}, nil
+				claims := &claims{owners: make(map[string]string), assigned: make(map[string]map[string]bool)}
+				return &sink{settings: newSettings(cfg, v), cluster: newCluster(cfg, v), claims: claims}, nil
 			}}
 	}
 	r.Sinks.Add(
@@ -44,6 +45,7 @@ const (
 type sink struct {
 	*settings
 	cluster *cluster
+	claims  *claims
 
 	// recordSize is a little over the lines of an average recent record. Growing a write's buffer by steps would
 	// leave several times its size as garbage.

@@ -69,7 +69,7 @@ func commonKeys() connect.Keys {
 		{Name: "topic.key.ignore", Type: connect.ListKey, Help: "The topics for which key.ignore is true."},
 		{Name: strategyKey, Type: connect.StringKey, Default: "topic.partition.offset",
 			Choices: []string{"topic.partition.offset", "topic.partition.offset.topicid", "record.key", "none"},
-			Help:    "The ID where the key is ignored. Adding the topic's ID keeps a re-created topic's records apart; none does the same, so that a replay adds nothing."},
+			Help:    "The ID where the key is ignored. The topic's ID is added anyway where a re-created topic needs it. none lets the server choose, so a replay repeats documents."},
 		{Name: ignoreSchemaKey, Type: connect.BoolKey, Default: "false", Help: "false gives an index that has no mapping one from the record's schema."},
 		{Name: "topic.schema.ignore", Type: connect.ListKey, Help: "The topics for which schema.ignore is true."},
 		{Name: "compact.map.entries", Type: connect.BoolKey, Default: "true", Help: "Whether a map with string keys is an object, or a list of key and value objects like other maps."},
@@ -81,7 +81,7 @@ func commonKeys() connect.Keys {
 			Help: "fail and report leave a document that the server refuses to the errors.* keys; the others drop it unless there is a dead-letter topic."},
 		{Name: "drop.invalid.message", Type: connect.BoolKey, Default: "false", Help: "Whether a record that makes no document is dropped, unless there is a dead-letter topic."},
 		{Name: conflictKey, Type: connect.StringKey, Default: "warn", Choices: []string{"warn", "ignore", "overwrite", "report", "fail"},
-			Help: "When the server holds a later version: warn and ignore keep it, and count the record; overwrite lets the record win; report and fail make it a bad record."},
+			Help: "When the server holds a higher version: with warn and ignore the record wins, unless its version is from a header; overwrite sends no versions; report and fail make it a bad record."},
 		{Name: indexMapKey, Type: connect.ListKey, Help: "Indexes for some topics, as topic:index."},
 
 		{Name: "type.name", Type: connect.StringKey, Effect: connect.Ignored, Help: "Servers have had no mapping types since version 7."},
@@ -100,7 +100,7 @@ func confluentKeys() connect.Keys {
 	const kerberos = "Use a password, an API key or a client certificate."
 	return commonKeys().With(connect.Keys{
 		{Name: versionKey, Type: connect.StringKey, Help: "A record header whose number is the document's version, in place of the offset."},
-		{Name: generatedIDsKey, Type: connect.BoolKey, Default: "false", Help: "Whether each record is a new document, as with " + strategyKey + "=none."},
+		{Name: generatedIDsKey, Type: connect.BoolKey, Default: "false", Help: "Whether the server chooses the IDs, as with " + strategyKey + "=none."},
 		{Name: streamTypeKey, Type: connect.StringKey, Default: "none", Help: "With a dataset, such as logs or metrics, sends records to the data stream type-dataset-namespace."},
 		{Name: streamDatasetKey, Type: connect.StringKey, Help: "The middle of the data stream's name."},
 		{Name: streamNamespaceKey, Type: connect.StringKey, Default: "${topic}", Help: "The end of the data stream's name."},

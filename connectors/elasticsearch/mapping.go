@@ -16,13 +16,17 @@ type mapping struct {
 	Properties  map[string]*mapping `json:"properties,omitempty"`
 	Fields      map[string]*mapping `json:"fields,omitempty"`
 	IgnoreAbove int                 `json:"ignore_above,omitempty"`
-	NullValue   json.RawMessage     `json:"null_value,omitempty"`
+
+	IgnoreMalformed bool `json:"ignore_malformed,omitempty"`
 }
 
 var fieldTypes = map[connect.Type]string{
 	connect.Bool: "boolean", connect.Int8: "byte", connect.Int16: "short", connect.Int32: "integer", connect.Int64: "long",
 	connect.Float32: "float", connect.Float64: "double", connect.String: "text", connect.Bytes: "binary",
 }
+
+// exactly is the sub-field that finds a value by its whole text.
+var exactly = map[string]*mapping{"keyword": {Type: "keyword", IgnoreAbove: 256}}
 
 // mappingFor returns the mapping for documents of a schema.
 func (s *settings) mappingFor(schema *connect.Schema) ([]byte, error) {
@@ -44,9 +48,9 @@ func (s *settings) mapField(schema *connect.Schema, budget *int) *mapping {
 	}
 	switch _, isDecimal := schema.Scale(); {
 	case isDecimal:
-		m.Type = "double"
-	case schema.Name == connect.DateName || schema.Name == connect.TimeName || schema.Name == connect.TimestampName:
-		m.Type = "date"
+		m.Type, m.Fields = "double", exactly // the keyword has every digit
+	case isDate(schema):
+		m.Type, m.IgnoreMalformed = "date", schema.Type == connect.String // such as PostgreSQL's "infinity"
 	case schema.Type == connect.Array:
 		return s.mapField(schema.Item, budget)
 	case schema.Type == connect.Map && s.isObject(schema):
@@ -60,15 +64,15 @@ func (s *settings) mapField(schema *connect.Schema, budget *int) *mapping {
 		}
 		return m
 	case schema.Type == connect.String:
-		m.Fields = map[string]*mapping{"keyword": {Type: "keyword", IgnoreAbove: 256}}
-		return m
-	case schema.Type == connect.Bytes:
-		return m
-	}
-	if s.nullIsDefault && !schema.Default.IsNull() {
-		m.NullValue, _ = connect.Data{Schema: schema, Value: schema.Default}.AppendJSON(nil, connect.JSONOptions{NumericDecimals: true}) // a scalar always fits
+		m.Fields = exactly
 	}
 	return m
+}
+
+// isDate reports whether a field is mapped as a date. Of the times of day only Connect's is, on the epoch's date.
+func isDate(schema *connect.Schema) bool {
+	meaning := schema.Temporal()
+	return meaning.Kind == connect.Timestamp || meaning.Kind == connect.Date && meaning.Unit > 0 || schema.Name == connect.TimeName
 }
 
 // isObject reports whether a map is written as an object, and not as a list of entries.

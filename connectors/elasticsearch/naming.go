@@ -83,6 +83,11 @@ func parseTopicMap(cfg *connect.Config, key string) map[string]string {
 	return mapped
 }
 
+// isDerived reports whether the topic's index follows from its name, and was not chosen in the config.
+func (n *naming) isDerived(topic string) bool {
+	return n.mapped[topic] == "" && (n.namespace == "" || strings.Contains(n.namespace, topicVariable))
+}
+
 // nameFor may borrow from topic.
 func (n *naming) nameFor(topic string) (string, error) {
 	if name, ok := n.mapped[topic]; ok {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +19,7 @@ const (
 	notOurServer  = "the reply is not what Elasticsearch or OpenSearch would send; check " + urlKey
 
 	// bulkPath leaves out of the reply all that is not judged, which is most of it.
-	bulkPath = "/_bulk?filter_path=error,items.*.status,items.*.error&timeout=%dms"
+	bulkPath = "/_bulk?filter_path=error,items.*.status,items.*.error,items.*.failure_store&timeout=%dms"
 )
 
 // cause is an error as the server reports it.
@@ -26,6 +27,8 @@ type cause struct {
 	Type     string `json:"type"`
 	Reason   string `json:"reason"`
 	CausedBy *cause `json:"caused_by"`
+	Index    string `json:"index"`
+	Shard    any    `json:"shard"`
 
 	// Credentials says why an API key was refused, which Reason does not. It is a string or a list of them.
 	Credentials any `json:"additional_unsuccessful_credentials"`
@@ -38,15 +41,21 @@ func causeOf(reply *httpclient.Reply) cause {
 	return body.Error
 }
 
-// String stops where the server begins to quote the document.
+// fieldInReason finds the field that an error is about.
+var fieldInReason = regexp.MustCompile(`^(?:\[\d+:\d+\] )?(failed to parse field \[[^\]]{1,200}\] of type \[\w+\])`)
+
+// String quotes each reason, unless it is known to be about the cluster: others may hold the document or its ID.
 func (c cause) String() string {
 	var parts []string
 	for at := &c; at != nil && at.Type != "" && len(parts) < 3; at = at.CausedBy {
-		reason, _, previews := strings.Cut(at.Reason, " Preview of field's value")
-		reason, _, _ = strings.Cut(reason, "\n")
-		if parts = append(parts, at.Type+": "+cut(reason, 500)); previews {
-			break
+		reason, _, _ := strings.Cut(at.Reason, "\n")
+		reason = cut(reason, 500)
+		if field := fieldInReason.FindStringSubmatch(reason); field != nil {
+			reason = field[1] + connect.Quote("%s", reason[len(field[0]):])
+		} else if !c.blamesCluster() {
+			reason = connect.Quote("%s", reason)
 		}
+		parts = append(parts, at.Type+": "+reason)
 	}
 	if c.Credentials != nil {
 		parts = append(parts, cut(fmt.Sprint(c.Credentials), 500))
@@ -54,21 +63,30 @@ func (c cause) String() string {
 	return strings.Join(parts, ": ")
 }
 
-// blamesRecord tells a bad document from a 400 that every document would get until someone mends the cluster.
-func (c cause) blamesRecord() bool {
+// blamesCluster knows the errors that every document would get until someone mends the cluster.
+func (c cause) blamesCluster() bool {
 	switch c.Type {
-	case "", "index_closed_exception", "cluster_block_exception", "validation_exception", "illegal_state_exception",
-		"security_exception", "media_type_header_exception":
-		return false
+	case "", indexNotFound, "index_closed_exception", "cluster_block_exception", "validation_exception", "illegal_state_exception",
+		"security_exception", "media_type_header_exception", "circuit_breaking_exception":
+		return true
 	case "illegal_argument_exception":
-		return !slices.ContainsFunc([]string{
-			"pipeline with id", "no write index", "has more than one index", "maximum shards open", "maximum normal shards open",
-			"explicit index in bulk", "unrecognized parameter", "Action/metadata line",
-		}, func(phrase string) bool { return strings.Contains(c.Reason, phrase) })
+		return containsAny(c.Reason, "pipeline with id", "no write index", "has more than one index", "maximum shards open",
+			"maximum normal shards open", "explicit index in bulk", "unrecognized parameter", "Action/metadata line",
+			"umber of documents in the", "only write ops with an op_type of create")
 	case "action_request_validation_exception":
-		return !strings.Contains(c.Reason, "type is missing") // Elasticsearch 6
+		return strings.Contains(c.Reason, "type is missing") // Elasticsearch 6
 	}
-	return true
+	return false
+}
+
+// blamesRecord knows the errors that come from a document.
+func (c cause) blamesRecord() bool {
+	return !c.blamesCluster() && containsAny(c.Type, "pars", "mapp", "x_content", "illegal_argument", "request_validation",
+		"number_format", "timestamp", "routing_missing", "invalid_index_name", "script")
+}
+
+func containsAny(text string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
 func streamMismatch(c cause) error {
@@ -91,6 +109,8 @@ func (c cause) heldVersion() (int64, bool) {
 type result struct {
 	Status int   `json:"status"`
 	Error  cause `json:"error"`
+
+	FailureStore string `json:"failure_store"`
 }
 
 // parseResults returns false unless the body answers for each of count actions.
@@ -123,6 +143,7 @@ const (
 	busy    // it may work in a moment
 	noIndex // the server does not create indexes by itself
 	isStream
+	unknown // the record's fault if it follows the record while others pass, and else an outage
 )
 
 func judge(operation string, r *result) verdict {
@@ -142,8 +163,12 @@ func judge(operation string, r *result) verdict {
 		return busy
 	case r.Status == http.StatusBadRequest && strings.HasPrefix(r.Error.Reason, "only write ops with an op_type of create"):
 		return isStream
-	case r.Status == http.StatusBadRequest && r.Error.blamesRecord():
+	case r.Status == http.StatusBadRequest && r.Error.blamesRecord(), r.Error.Type == "fail_processor_exception":
 		return malformed
+	case r.Error.blamesCluster():
+		return outage
+	case r.Status == http.StatusBadRequest, r.Status == http.StatusInternalServerError && r.Error.Shard == nil:
+		return unknown
 	}
 	return outage
 }

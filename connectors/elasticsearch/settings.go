@@ -17,6 +17,7 @@ const (
 	fromKeyIfAny
 	fromPlace
 	fromPlaceAndTopicID
+	fromServer
 )
 
 // settings is a config of any class, in one shape.
@@ -38,7 +39,6 @@ type settings struct {
 
 	anyKey          bool // a key of any type makes an ID, and not only a string or an integer
 	needsSchema     bool // an index with no mapping must get one from the record
-	nullIsDefault   bool
 	numericDecimals bool // even where the schema is ignored
 
 	timeField    string   // of a data stream
@@ -47,7 +47,6 @@ type settings struct {
 
 	onNull, onConflict     string
 	onMalformed, onInvalid lanes.Policy
-	superseded             *lanes.Omission
 }
 
 // optional reads a key that only some classes have.
@@ -72,20 +71,13 @@ func newSettings(cfg *connect.Config, v vendor) *settings {
 		onInvalid:   lanes.PolicyOf(cfg, "drop.invalid.message"),
 		shardWait:   cfg.Millis(readTimeoutKey) / 2,
 		timeField:   timestampField,
-		anyKey:      v == own, numericDecimals: v == own, needsSchema: v != own, nullIsDefault: v != own,
+		anyKey:      v == own, numericDecimals: v == own, needsSchema: v != own,
 	}
 	if s.bulkBytes <= 0 {
 		s.bulkBytes = math.MaxInt32
 	}
 	s.readIDs(cfg, v)
 	s.readRouting(cfg)
-
-	s.superseded = &lanes.Omission{Kind: "skipped", Message: "skipped records for a version conflict: normal in a replay; " +
-		"if the topic was re-created, set " + conflictKey + "=overwrite"}
-	if s.streams {
-		s.superseded.Message = "skipped records whose IDs the data stream holds: normal in a replay; if keys repeat or the topic was re-created, set " +
-			ignoreKeyKey + "=true and " + strategyKey + "=topic.partition.offset.topicid"
-	}
 
 	if s.streams && v == aiven {
 		s.timeField = cfg.String(timestampKey)
@@ -111,10 +103,13 @@ func (s *settings) readIDs(cfg *connect.Config, v vendor) {
 	default:
 		s.keylessIDs = fromPlaceAndTopicID
 	}
+	if cfg.String(strategyKey) == "none" && !s.upsert {
+		s.keylessIDs = fromServer
+	}
 	undecided := v == own && !cfg.IsSet(ignoreKeyKey)
 	switch {
 	case optional(cfg, generatedIDsKey) == "true" && !s.upsert:
-		s.ids, s.keylessIDs = fromPlaceAndTopicID, fromPlaceAndTopicID
+		s.ids, s.keylessIDs = fromServer, fromServer
 	case cfg.Bool(ignoreKeyKey), undecided && s.streams:
 		s.ids = s.keylessIDs
 	case undecided:

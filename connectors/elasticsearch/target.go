@@ -23,8 +23,11 @@ const maxTargets = 10_000
 type target struct {
 	name      string
 	nameErr   error
-	ids       idSource
 	useSchema bool
+
+	ids, keylessIDs idSource
+	vacant          map[connect.Partition]bool // no document has the IDs that are to come
+	claimed         bool                       // see [writer.claim]
 
 	ready      bool // it needs no more preparing
 	unmappable plans.Cache[error]
@@ -39,6 +42,10 @@ func (w *writer) targetFor(topic string) *target {
 	}
 	topic = strings.Clone(topic)
 	t := &target{ids: w.ids, useSchema: !w.ignoreSchema && !slices.Contains(w.schemalessTopics, topic)}
+	t.vacant = make(map[connect.Partition]bool)
+	if t.keylessIDs = w.keylessIDs; t.keylessIDs == fromKey {
+		t.keylessIDs = fromPlace // for a record that has no key to use
+	}
 	if slices.Contains(w.keylessTopics, topic) {
 		t.ids = w.keylessIDs
 	}
@@ -126,7 +133,7 @@ func (w *writer) putMapping(ctx context.Context, name string, schema *connect.Sc
 		return nil, err
 	}
 	cause := causeOf(reply)
-	if reply.Status == http.StatusBadRequest && cause.blamesRecord() {
+	if reply.Status == http.StatusBadRequest && !cause.blamesCluster() {
 		return fmt.Errorf("its schema makes no mapping for %s: %s", name, cause), nil
 	}
 	return nil, fmt.Errorf("set the mapping of %s: %w", name, refusalOf(reply, cause))
@@ -169,7 +176,7 @@ type indexError struct{ error }
 
 func refusalOf(reply *httpclient.Reply, c cause) error {
 	if c.Type == "" || reply.Status == http.StatusUnauthorized || reply.Status >= http.StatusInternalServerError ||
-		judge("", &result{reply.Status, c}) == busy {
+		judge("", &result{Status: reply.Status, Error: c}) == busy {
 		return reply.Outage(c.String())
 	}
 	return indexError{reply.Err(c.String())}

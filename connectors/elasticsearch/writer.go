@@ -34,6 +34,9 @@ func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 		if err := w.encodeAll(ctx, write); err != nil {
 			return err
 		}
+		if err := w.checkOccupants(ctx, write); err != nil {
+			return err
+		}
 		return write.Run(w.spread(), w.inFlight, func(i int) error { return w.sendLane(ctx, write, w.lanes[i]) })
 	})
 }
@@ -81,16 +84,21 @@ func (w *writer) add(ctx context.Context, write *lanes.Write, a action) (err err
 	switch {
 	case tombstone && w.onNull == "fail":
 		bad = errTombstone
-	case tombstone && (w.onNull == "ignore" || r.Key.Value.IsNull() || !t.usesKey(r)): // no document has its ID
+	case tombstone && (w.onNull == "ignore" || r.Key.Value.IsNull() || t.idsOf(r) != fromKey): // no document has its ID
 		write.Discard(a.record, lanes.IgnoredTombstone, nil)
 		return nil
 	case bad != nil:
 		if connect.ScopeOf(bad) == connect.ConfigScope {
 			return bad
 		}
-	case !tombstone && !t.ready:
-		if bad, err = w.prepare(ctx, t, r.Value.Schema); err != nil {
+	default:
+		if err := w.claim(ctx, t, r); err != nil {
 			return err
+		}
+		if !tombstone && !t.ready {
+			if bad, err = w.prepare(ctx, t, r.Value.Schema); err != nil {
+				return err
+			}
 		}
 	}
 	if bad == nil {
@@ -124,7 +132,7 @@ func (w *writer) spread() int {
 	clear(w.laneOf)
 	for i := range w.actions {
 		a, lane := &w.actions[i], i*count/len(w.actions)
-		if a.keyed && count > 1 {
+		if a.ids == fromKey && count > 1 {
 			if first, ok := w.laneOf[a.identity]; ok {
 				lane = first
 			} else {

@@ -12,17 +12,21 @@ import (
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 
-var withSchemas = harness.Props{"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable": "true"}
+var withSchemas = harness.Props{
+	"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable": "true",
+	"value.converter.replace.null.with.default": "false",
+}
 
 const order = `{"schema":{"type":"struct","fields":[
 	{"field":"n","type":"int16","optional":true,"default":7},
+	{"field":"day","type":"int32","name":"org.apache.kafka.connect.data.Date"},
 	{"field":"s","type":"string"},
 	{"field":"at","type":"int64","name":"org.apache.kafka.connect.data.Timestamp"},
 	{"field":"price","type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"1"}},
 	{"field":"tags","type":"map","keys":{"type":"string"},"values":{"type":"boolean"}},
 	{"field":"pairs","type":"map","keys":{"type":"int32"},"values":{"type":"bytes"}},
 	{"field":"list","type":"array","items":{"type":"struct","fields":[{"field":"f","type":"float"}]}}]},
-	"payload":{"n":null,"s":"é","at":5,"price":"Dw==","tags":{"a":true},"pairs":[[1,"AA=="]],"list":[{"f":0.5}]}}`
+	"payload":{"n":null,"day":19000,"s":"é","at":5,"price":"Dw==","tags":{"a":true},"pairs":[[1,"AA=="]],"list":[{"f":0.5}]}}`
 
 func (s *scene) properties(index string) map[string]any {
 	var indexes map[string]struct {
@@ -43,10 +47,10 @@ var mappings = scenario{"a mapping from the schema, behind a router", func(s *sc
 	})
 	s.waitCommitted()
 	s.wantDocuments("routed-"+s.name,
-		`{"`+s.name+`+0+0":{"n":7,"s":"é","at":5,"price":1.5,"tags":{"a":true},"pairs":[{"key":1,"value":"AA=="}],"list":[{"f":0.5}]}}`)
+		`{"`+s.name+`+0+0":{"n":null,"day":"2022-01-08","s":"é","at":5,"price":1.5,"tags":{"a":true},"pairs":[{"key":1,"value":"AA=="}],"list":[{"f":0.5}]}}`)
 	s.wantJSON(s.properties("routed-"+s.name), `{
-		"n":{"type":"short","null_value":7}, "s":{"type":"text","fields":{"keyword":{"type":"keyword","ignore_above":256}}},
-		"at":{"type":"date"}, "price":{"type":"double"}, "tags":{"properties":{"a":{"type":"boolean"}}},
+		"n":{"type":"short"}, "day":{"type":"date"}, "s":{"type":"text","fields":{"keyword":{"type":"keyword","ignore_above":256}}},
+		"at":{"type":"date"}, "price":{"type":"double","fields":{"keyword":{"type":"keyword","ignore_above":256}}}, "tags":{"properties":{"a":{"type":"boolean"}}},
 		"pairs":{"properties":{"key":{"type":"integer"},"value":{"type":"binary"}}}, "list":{"properties":{"f":{"type":"float"}}}}`)
 }}
 
@@ -61,26 +65,6 @@ var upserts = scenario{"upserts, deletes and routing", func(s *scene) {
 	if d := s.Documents(s.T, s.name)[0]; d.Routing != d.ID {
 		s.Errorf("%s has routing %q", d.ID, d.Routing)
 	}
-}}
-
-var recreatedTopic = scenario{"a re-created topic", func(s *scene) {
-	s.produce("gone", `{"v":0}`, "gone", "", "a", `{"v":1}`, "b", `{"v":1}`)
-	aiven := harness.Props{"connector.class": aivenClass, "schema.ignore": "true", "behavior.on.null.values": "delete"}
-	worker := s.start(aiven)
-	s.waitCommitted()
-	worker.Stop()
-
-	s.kafka.DeleteTopics(s.name)
-	s.kafka.CreateTopics(1, s.name)
-	s.produce("a", `{"v":2}`, "b", "", "c", `{"v":2}`)
-	worker = s.start(aiven, harness.Props{"name": s.name + "-again"})
-	worker.WaitLog("version conflict", "behavior.on.version.conflict=overwrite")
-	s.kafka.WaitCommitted("connect-"+s.name+"-again", s.name)
-	s.wantDocuments(s.name, `{"a":{"v":1},"b":{"v":1},"c":{"v":2}}`)
-
-	s.start(aiven, harness.Props{"name": s.name + "-wins", "behavior.on.version.conflict": "overwrite"})
-	s.kafka.WaitCommitted("connect-"+s.name+"-wins", s.name)
-	s.wantDocuments(s.name, `{"a":{"v":2},"c":{"v":2}}`)
 }}
 
 var badRecords = scenario{"bad records among good ones", func(s *scene) {
@@ -125,10 +109,17 @@ var blockedIndex = scenario{"a blocked or closed index holds only its topic", fu
 	s.waitCommitted()
 	s.wantDocuments(s.name, `{"a":{"n":1}}`)
 	s.wantDeadLetters()
-	for _, d := range s.Documents(s.T, other) {
-		if d.Version != 1 {
-			s.Errorf("%s was written %d times", d.ID, d.Version)
-		}
+	var stats struct {
+		All struct {
+			Primaries struct {
+				Indexing struct {
+					Total int `json:"index_total"`
+				}
+			}
+		} `json:"_all"`
+	}
+	if s.Call(s.T, http.MethodGet, "/"+other+"/_stats/indexing", "", &stats); stats.All.Primaries.Indexing.Total != 2 {
+		s.Errorf("2 documents took %d writes", stats.All.Primaries.Indexing.Total)
 	}
 }}
 
