@@ -131,7 +131,7 @@ func TestABadRecordStopsItsPartition(t *testing.T) {
 	s.kafka.ProduceValues(s.name, `{"n":"five"}`)
 	s.kafka.ProduceNumbered(s.name, 5, 10)
 	worker := s.start(harness.Props{"errors.tolerance": "none", "batch.max.size": "100"})
-	worker.WaitLog("offset 5", "HTTP 422", "not a numbered record")
+	worker.WaitLog("offset 5", "HTTP 422", "errors.log.include.messages")
 	worker.Stop()
 	harness.Check(t, harness.Audit(s.records(), 0, 5).ExactlyOnce())
 	if committed := s.kafka.Committed("connect-"+s.name, s.name)[0]; committed != 5 {
