@@ -18,16 +18,18 @@ var QuickJVM = []string{"-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC
 // StockJVM are the flags of Kafka's own start scripts for Connect.
 var StockJVM = []string{"-Xms256M", "-Xmx2G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35", "-XX:MaxInlineLevel=15"}
 
-var classPath = Shared(func(t T) string {
+var classPath = Shared(func(t T) string { return classPathOf(t, ".") })
+
+func classPathOf(t T, folder string) string {
 	var log strings.Builder
-	cmd := exec.Command(filepath.Join(Root(t), "test", "java", "classpath"))
+	cmd := exec.Command(filepath.Join(Root(t), "test", "java", "classpath"), folder)
 	cmd.Stderr = &log
 	path, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("fetch Kafka's jars: %v\n%s", err, &log)
+		t.Fatalf("fetch the jars: %v\n%s", err, &log)
 	}
 	return strings.TrimSpace(string(path))
-})
+}
 
 // NewJava prepares a JVM with Kafka, Connect and Debezium on its class path. Main is a class, or a .java file's path.
 func NewJava(t T, flags []string, main string, args ...string) *Process {
@@ -42,6 +44,13 @@ func Java(t T, main string, args ...string) string {
 	p := NewJava(t, QuickJVM, main, args...)
 	p.Start()
 	return p.Output()
+}
+
+// JavaIn is Java for a class in a folder of test/java that has jars of its own.
+func JavaIn(t T, folder, main string, args ...string) string {
+	t.Helper()
+	common := []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Duser.timezone=UTC", "-cp", classPathOf(t, folder), main}
+	return StartProcess(t, main, Program(t, "java"), slices.Concat(QuickJVM, common, args)...).Output()
 }
 
 // Tool runs one of Kafka's tools against this cluster, such as "TopicCommand" or "AclCommand", and returns its output.

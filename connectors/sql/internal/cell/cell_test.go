@@ -52,6 +52,8 @@ func TestText(t *testing.T) {
 		{nil, Type{Kind: UUID}, str("{0A1B2C3D000040008000000000000001}"), "0a1b2c3d-0000-4000-8000-000000000001"},
 		{nil, Type{Kind: UUID}, str("0a1b"), "!UUID"},
 		{nil, Type{Kind: Instant}, str("2024-03-01 00:30+01:00"), "2024-02-29 23:30:00"},
+		{named(connect.String, debezium+"ZonedTimestamp"), Type{Kind: Instant, Endless: true}, str("-0004-02-29T12:00:00Z"), "0005-02-29 12:00:00 BC"},
+		{named(connect.String, debezium+"ZonedTimestamp"), Type{Kind: Instant}, str("+20000-01-01T00:00:00Z"), "!9999"},
 		{nil, Type{Kind: Date}, num(math.MaxInt64), "!9999"},
 		{nil, Type{Kind: Interval}, num(1), "!no unit"},
 		{nil, Type{Kind: Bits, Size: 4}, num(5), "0101"},

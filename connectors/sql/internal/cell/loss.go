@@ -104,7 +104,7 @@ func (b *Binding) nearestNumber(v connect.Value) (connect.Value, Loss) {
 		if scaleHolds(number, to.Scale) {
 			return v, loss
 		}
-		if !isNoise(v, to.Scale) {
+		if !isNoise(v, to) {
 			loss = lostDigits
 		}
 		return connect.StringValue(round(number, to.Scale)), loss
@@ -151,13 +151,17 @@ func integerOrDoubleHolds(number []byte) bool {
 }
 
 // isNoise reports whether v is a double whose 15 sure digits fit the scale, as
-// 0.1 + 0.2 fits a scale of 1.
-func isNoise(v connect.Value, scale int) bool {
+// 0.1 + 0.2 fits a scale of 1. Debezium also sends a Single's value as a double.
+func isNoise(v connect.Value, to Type) bool {
 	if v.Type() != connect.Float64 || v.IsRounded() {
 		return false
 	}
-	sure, err := withoutExponent(strconv.AppendFloat(nil, v.Float(), 'e', 14, 64))
-	return err == nil && scaleHolds(sure, scale)
+	digits, bits := 14, 64
+	if to.Single {
+		digits, bits = -1, 32
+	}
+	sure, err := withoutExponent(strconv.AppendFloat(nil, v.Float(), 'e', digits, bits))
+	return err == nil && scaleHolds(sure, to.Scale)
 }
 
 // round rounds a half away from zero, as the databases do.

@@ -13,10 +13,11 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 )
 
-// Debezium's stand-ins for PostgreSQL's infinite timestamps.
+// Debezium's stand-ins for PostgreSQL's infinite timestamps, and what its
+// snapshots make of them for a date.
 const (
-	positiveInfinity = 9223372036825200000
-	negativeInfinity = -9223372036832400000
+	positiveInfinity, positiveInfinityDay = 9223372036825200000, -622191234
+	negativeInfinity, negativeInfinityDay = -9223372036832400000, -625821272
 )
 
 // The years that PostgreSQL holds whole.
@@ -27,12 +28,14 @@ var (
 	errUnparsed = errors.New("the string is not an ISO 8601 date or time")
 )
 
-// Infinity returns 1 or -1 if v stands for an infinite timestamp, and else 0.
+// Infinity returns 1 or -1 if v stands for an infinite date or timestamp, and else 0.
 func (b *Binding) Infinity(v connect.Value) int {
+	n := v.Int()
+	isTimestamp, isDate, inMillis := b.from.kind == Timestamp, b.from.kind == Date, b.from.time.Unit == time.Millisecond
 	switch {
-	case b.from.kind == Timestamp && v.Int() == positiveInfinity:
+	case isTimestamp && (n == positiveInfinity || inMillis && n == positiveInfinity/1000), isDate && n == positiveInfinityDay:
 		return 1
-	case b.from.kind == Timestamp && v.Int() == negativeInfinity:
+	case isTimestamp && (n == negativeInfinity || inMillis && n == negativeInfinity/1000), isDate && n == negativeInfinityDay:
 		return -1
 	}
 	return 0
@@ -91,8 +94,18 @@ func (b *Binding) readTime(v connect.Value) (t time.Time, isWallClock bool, err 
 	return t, meaning.WallClock || meaning.Kind == connect.Date, nil
 }
 
+// signedYear is how ISO 8601 writes the years before 0 and after 9999.
+var signedYear = regexp.MustCompile(`^([+-]\d{4,6})(-.*)$`)
+
 // parseTime reads ISO 8601, and reports whether it named a zone.
 func parseTime(s string) (t time.Time, zoned bool, err error) {
+	if parts := signedYear.FindStringSubmatch(s); parts != nil {
+		const cycle = 400 // after which the calendar repeats
+		year, _ := strconv.Atoi(parts[1])
+		standIn := 2000 + year%cycle
+		t, zoned, err = parseTime(strconv.Itoa(standIn) + parts[2])
+		return t.AddDate(year-standIn, 0, 0), zoned, err
+	}
 	if len(s) > len(time.DateOnly) && s[len(time.DateOnly)] == ' ' {
 		s = strings.Replace(s, " ", "T", 1)
 	}

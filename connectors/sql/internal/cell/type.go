@@ -59,6 +59,7 @@ type Type struct {
 	Step    time.Duration // the finest part of a second that a time keeps; 0 for any
 	Endless bool          // a time may lie outside the years 1 to 9999
 	InBytes bool          // the Size of a Text counts bytes
+	Single  bool          // a Decimal is kept as a 32-bit float
 	Doubles bool          // a number is kept as a 64-bit integer or else as a double, whatever the Kind
 }
 

@@ -38,7 +38,7 @@ func typeOf(name, sizeText, scaleText string, unsigned bool) cell.Type {
 	case name == "year":
 		return year
 	case name == "decimal", isFloat && scaleText != "": // DOUBLE(10,2) rounds as a decimal does
-		return cell.Type{Kind: cell.Decimal, Size: size, Scale: scale, Unsigned: unsigned}
+		return cell.Type{Kind: cell.Decimal, Size: size, Scale: scale, Unsigned: unsigned, Single: name == "float"}
 	case name == "float":
 		return cell.Type{Kind: cell.Float, Size: 32, Unsigned: unsigned}
 	case name == "double":
