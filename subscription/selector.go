@@ -118,6 +118,22 @@ func (s *Selector) Selects(name string) (bool, error) {
 	return selected, nil
 }
 
+// WhyNot returns why a name is not selected, or "" if it is.
+func (s *Selector) WhyNot(name string) string {
+	switch selected, err := s.Selects(name); {
+	case err != nil:
+		return err.Error()
+	case selected:
+		return ""
+	case !s.IsPattern():
+		return fmt.Sprintf("it is not selected by %s", s)
+	}
+	if included, _ := s.include.Matches(name); included { // Selects has met any error
+		return "it matches the pattern, but " + excludeKey + " excludes it"
+	}
+	return fmt.Sprintf("it does not match %s; a pattern must match the whole name", s)
+}
+
 // IsPattern reports whether s selects by a pattern, and not by a list.
 func (s *Selector) IsPattern() bool { return s.include != nil }
 

@@ -143,10 +143,10 @@ func TestRewindAndLagGoByTime(t *testing.T) {
 		only *subscription.Selector
 		Rewind
 	}{
-		{time.UnixMilli(0), nil, Rewind{Offsets{"in": {0: 0}, "in2": {0: 0}}, 6, true}},
-		{time.UnixMilli(0), only, Rewind{Offsets{"in2": {0: 0}}, 2, true}},
-		{time.Now(), nil, Rewind{Offsets{}, 0, true}},
-		{first.Add(2 * time.Hour), nil, Rewind{Offsets{"in": {0: 2}}, 2, true}},
+		{time.UnixMilli(0), nil, Rewind{Offsets: Offsets{"in": {0: 0}, "in2": {0: 0}}, Records: 6}},
+		{time.UnixMilli(0), only, Rewind{Offsets: Offsets{"in2": {0: 0}}, Records: 2}},
+		{time.Now(), nil, Rewind{Offsets: Offsets{}, Records: 0}},
+		{first.Add(2 * time.Hour), nil, Rewind{Offsets: Offsets{"in": {0: 2}}, Records: 2}},
 	} {
 		got, err := c.PlanRewind(t.Context(), want.to, want.only)
 		if f.check(err); !maps.EqualFunc(got.Offsets, want.Offsets, maps.Equal) || got.Records != want.Records || !got.Doubles {

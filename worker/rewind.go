@@ -15,6 +15,11 @@ type Rewind struct {
 	Offsets Offsets // for [Connector.AlterOffsets]; only those that move
 	Records int64   // the offsets that are delivered again
 	Doubles bool    // the destination would then hold those records twice
+	Topics  int     // that it covers
+
+	// Uncommitted offsets lie past the commits. Those that running tasks have
+	// delivered already are delivered again too.
+	Uncommitted int64
 }
 
 // PlanRewind changes nothing. A nil selector covers all of the connector's
@@ -30,8 +35,8 @@ func (c *Connector) PlanRewind(ctx context.Context, to time.Time, only *subscrip
 	}
 	var topics []subscription.Topic
 	for _, topic := range selected {
-		wanted := len(current[topic.Name]) > 0
-		if wanted && only != nil {
+		wanted := true
+		if only != nil {
 			if wanted, err = only.Selects(topic.Name); err != nil {
 				return Rewind{}, err
 			}
@@ -41,9 +46,15 @@ func (c *Connector) PlanRewind(ctx context.Context, to time.Time, only *subscrip
 		}
 	}
 	targets, err := c.offsetsAt(ctx, topics, to)
-	rewind := Rewind{Offsets: Offsets{}, Doubles: !c.plan.tuning().Idempotent}
+	if err != nil {
+		return Rewind{}, c.explain(err)
+	}
+	ends, err := c.offsetsAt(ctx, topics, time.Time{})
+	rewind := Rewind{Offsets: Offsets{}, Doubles: !c.plan.tuning().Idempotent, Topics: len(topics)}
 	for p, target := range targets {
-		if now := current[p.Topic][p.Index]; target < now {
+		now := current[p.Topic][p.Index]
+		rewind.Uncommitted += max(ends[p]-max(now, target), 0)
+		if target < now {
 			setIn(rewind.Offsets, p.Topic, p.Index, target)
 			rewind.Records += now - target
 		}

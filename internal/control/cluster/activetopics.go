@@ -44,7 +44,7 @@ func (n *Node) ResetActiveTopics(ctx context.Context, name string) error {
 	}
 	var entries []entry
 	for _, topic := range n.ActiveTopics(name) {
-		entries = append(entries, unset(statusKey(topicKind, topic, name)))
+		entries = append(entries, unset(tableKey(topicKind, topic, name)))
 	}
 	if b := n.supervisor.build(name); b != nil {
 		b.read.mu.Lock()

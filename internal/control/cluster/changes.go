@@ -142,8 +142,8 @@ func targetEntry(name string, current, wanted Target) entry {
 	return set(targetKind+name, wanted)
 }
 
-func deletionEntries(name string) []entry {
-	return []entry{unset(configKind + name), unset(targetKind + name), unset(restartKind + name)}
+func (w wish) deletionEntries(name string) []entry {
+	return append([]entry{unset(configKind + name), unset(targetKind + name), unset(restartKind + name)}, w.withdrawals(name)...)
 }
 
 // Delete removes a connector. Its offsets stay, as in Connect.
@@ -152,7 +152,7 @@ func (n *Node) Delete(ctx context.Context, name string) error {
 		if current == nil {
 			return nil, refusal(name, ErrNotFound)
 		}
-		return deletionEntries(name), nil
+		return n.state.wish(name).deletionEntries(name), nil
 	})
 }
 

@@ -11,6 +11,7 @@
 //	restart/NAME  a request          topic/TOPIC/NAME     it has read from the topic
 //	logger/NAME   a request
 //	turn/ID       a connector's name
+//	skip/RECORD/NAME, rewind/ID/NAME   commands, kept until they are done
 //
 // In a cluster the logs are compacted topics, and the list of workers comes from
 // a Kafka group. Standalone, the config log is a file and the rest is in memory.
@@ -21,5 +22,6 @@
 //	Node writes it → state replays it → the supervisor wakes the connector's keeper
 //
 // The view reads the state and the keepers' builds, and the publisher writes
-// this worker's share of that to the status log.
+// this worker's share of that to the status log. The one way back is that a
+// connector's lead, the worker with its first task, deletes commands that are done.
 package cluster

@@ -13,13 +13,15 @@ const (
 	restartKind = "restart/"
 	loggerKind  = "logger/"
 	turnKind    = "turn/"
+	skipKind    = "skip/"
+	rewindKind  = "rewind/"
 	reportKind  = "report/"
 	heldKind    = "held/"
 	topicKind   = "topic/"
 )
 
-// statusKey puts the connector's name last, since only it may hold a slash.
-func statusKey(kind, key, connector string) string { return kind + key + "/" + connector }
+// tableKey puts the connector's name last, since only it may hold a slash.
+func tableKey(kind, key, connector string) string { return kind + key + "/" + connector }
 
 func cutKind(key string) (kind, rest string) {
 	end := strings.IndexByte(key, '/') + 1

@@ -55,13 +55,13 @@ func (n *Node) LoadFiles(ctx context.Context, files []File, complete bool) error
 	for _, name := range slices.Sorted(maps.Keys(n.files)) {
 		if _, stays := loaded[name]; !stays && complete {
 			n.log.Info("deleting the connector, since its file is gone", "connector", name)
-			deletions = append(deletions, deletionEntries(name)...)
+			deletions = append(deletions, n.state.wish(name).deletionEntries(name)...)
 		} else if !stays {
 			loaded[name] = n.files[name]
 		}
 	}
 	// A deletion also covers a stored connector that the file had hidden.
-	if err := errors.Join(n.requests.put(ctx, entries...), n.forget(ctx, deletions)); err != nil {
+	if err := errors.Join(n.requests.put(ctx, entries...), n.keep(ctx, deletions...)); err != nil {
 		return err
 	}
 	n.files = loaded
@@ -86,11 +86,12 @@ func (n *Node) ownsStateDir() bool {
 	return !ok || file.unusable == nil
 }
 
-func (n *Node) forget(ctx context.Context, deletions []entry) error {
-	if len(deletions) == 0 || !n.ownsStateDir() {
-		return n.requests.put(ctx, deletions...)
+// keep writes to the config log, or to memory if a standalone worker has none.
+func (n *Node) keep(ctx context.Context, entries ...entry) error {
+	if len(entries) == 0 || !n.ownsStateDir() {
+		return n.requests.put(ctx, entries...)
 	}
-	return n.configs.put(ctx, deletions...)
+	return n.configs.put(ctx, entries...)
 }
 
 // HasOnlyFiles reports whether this worker is on its own, with no connectors but its files'.

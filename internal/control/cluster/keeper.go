@@ -22,6 +22,9 @@ type keeper struct {
 	built      atomic.Pointer[build]
 	read       readTopics
 	failures   int // builds in a row that could not run
+
+	leads          bool // this worker has its first task
+	rewindFailures int
 }
 
 // errand is what is asked of a keeper once, besides the state.
@@ -44,6 +47,7 @@ type build struct {
 func (k *keeper) run() {
 	s := k.supervisor
 	defer k.demolish()
+	var commandsDue <-chan time.Time
 	for !s.retire(k) {
 		var retry <-chan time.Time
 		if b := k.built.Load(); b != nil && !b.retryAt.IsZero() {
@@ -52,14 +56,17 @@ func (k *keeper) run() {
 		select {
 		case <-k.woken:
 		case <-retry:
+		case <-commandsDue:
 		case <-s.life.Done():
 			return
 		}
 		e := s.takeErrand(k) // first, so that the wish is no older than the errand
-		k.fulfil(s.state.wish(k.name), e.restart)
+		w := s.state.wish(k.name)
+		k.fulfil(w, e.restart)
 		for _, done := range e.waiting {
 			close(done)
 		}
+		commandsDue = k.followCommands(w)
 	}
 }
 
@@ -75,13 +82,15 @@ func (k *keeper) fulfil(w wish, r restart) {
 	var mine []int
 	for id, owner := range place(k.name, max(b.MaxTasks(), 1), w.members) {
 		if id == 0 {
-			b.SetLeads(owner == k.supervisor.self)
+			k.leads = owner == k.supervisor.self
+			b.SetLeads(k.leads)
 		}
-		if owner == k.supervisor.self && w.target.hasTasks() {
+		if owner == k.supervisor.self && w.target.hasTasks() && len(w.rewinds) == 0 {
 			mine = append(mine, id)
 		}
 	}
 	b.SetPaused(w.target == Pause)
+	b.SetSkips(w.placesToSkip())
 	b.Run(mine...)
 	b.RestartTasks(r.Tasks...)
 }

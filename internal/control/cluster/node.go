@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,7 +73,7 @@ func New(opts Options) (*Node, error) {
 	n.life, n.end = context.WithCancel(context.Background())
 	w, _ := worker.New(opts.Options)
 	n.state = newState(opts.Log)
-	n.supervisor = &supervisor{state: n.state, worker: w, self: member{opts.WorkerID, rand.Text()}, resolve: opts.Resolve, life: n.life}
+	n.supervisor = &supervisor{state: n.state, worker: w, self: member{opts.WorkerID, rand.Text()}, resolve: opts.Resolve, keep: n.keep, life: n.life}
 	n.publisher = publisher{view: n.view, standalone: opts.Config.Standalone()}
 	return n, nil
 }
@@ -111,6 +112,9 @@ func (n *Node) applyConfigs(entries ...entry) {
 			n.supervisor.wake(name, errand{})
 		case targetKind:
 			n.supervisor.wake(name, errand{})
+		case skipKind, rewindKind:
+			_, connector, _ := strings.Cut(name, "/")
+			n.supervisor.wake(connector, errand{})
 		case restartKind:
 			if request, ok := decode[restart](n.log, e); ok {
 				n.supervisor.wake(name, errand{restart: request})

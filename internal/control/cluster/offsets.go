@@ -17,12 +17,16 @@ func (n *Node) Offsets(ctx context.Context, name string) (worker.Offsets, error)
 }
 
 // AlterOffsets sets offsets of a stopped connector, as [worker.Connector.AlterOffsets] does.
+// Like a reset, it withdraws the skips and rewinds that wait.
 func (n *Node) AlterOffsets(ctx context.Context, name string, offsets worker.Offsets) error {
 	b, err := n.stoppedBuild(ctx, name)
 	if err != nil {
 		return err
 	}
-	return b.AlterOffsets(ctx, offsets)
+	if err := b.AlterOffsets(ctx, offsets); err != nil {
+		return err
+	}
+	return n.keep(ctx, n.state.wish(name).withdrawals(name)...)
 }
 
 // ResetOffsets forgets every offset of a stopped connector.
@@ -31,7 +35,10 @@ func (n *Node) ResetOffsets(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return b.ResetOffsets(ctx)
+	if err := b.ResetOffsets(ctx); err != nil {
+		return err
+	}
+	return n.keep(ctx, n.state.wish(name).withdrawals(name)...)
 }
 
 func (n *Node) currentBuild(ctx context.Context, name string) (*build, error) {

@@ -67,7 +67,7 @@ func (p *publisher) publish(ctx context.Context, statuses store) error {
 	for name, b := range builds {
 		b.rate.sample(b.Stats().RecordsOut)
 		for _, topic := range b.unlistedTopics(p.state, name) {
-			entries = append(entries, set(statusKey(topicKind, topic, name), true))
+			entries = append(entries, set(tableKey(topicKind, topic, name), true))
 		}
 		if !p.standalone {
 			last := p.said[name]
@@ -93,7 +93,7 @@ func (p *publisher) update(last *publication, name string, r report, holds holdL
 	_, isListed := lists[token]
 
 	isDue := now.Sub(last.holdsAt) >= time.Duration(len(holds.First))*holdInterval
-	switch key := statusKey(heldKind, token, name); {
+	switch key := tableKey(heldKind, token, name); {
 	case holds.Count == 0 && isListed:
 		entries = append(entries, unset(key))
 	case holds.Count > 0 && (!isListed || isDue && !holds.sameHolds(last.holds)):
@@ -106,7 +106,7 @@ func (p *publisher) update(last *publication, name string, r report, holds holdL
 	}
 	isDue = now.Sub(last.reportAt) >= detailInterval
 	if !isReported || !r.sameStates(last.report) || isDue && !reflect.DeepEqual(r, last.report) {
-		entries = append(entries, setToFit(statusKey(reportKind, token, name), r.shortened))
+		entries = append(entries, setToFit(tableKey(reportKind, token, name), r.shortened))
 		last.report, last.reportAt = r, now
 	}
 	return entries

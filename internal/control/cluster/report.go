@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,7 @@ type Task struct {
 	LastError   string    `json:"last_error,omitempty"`
 	LastErrorAt time.Time `json:"last_error_at,omitzero"`
 	NextRetry   time.Time `json:"next_retry,omitzero"`
+	FailedAt    *Spot     `json:"failed_at,omitempty"`
 }
 
 // inTrouble also heeds NextRetry, which is all that some releases say of an outage.
@@ -57,6 +59,9 @@ func (b *build) condition(workerID string) (report, holdList) {
 			ID: t.ID, State: string(t.State), WorkerID: workerID, Partitions: t.Partitions, Interrupted: t.Interrupted,
 			LastError: t.LastError, LastErrorAt: t.LastErrorAt.UTC(), NextRetry: t.NextRetry.UTC(),
 		})
+		if t.FailedAt != nil && t.State == worker.Failed {
+			r.Tasks[len(r.Tasks)-1].FailedAt = new(spotOf(*t.FailedAt))
+		}
 	}
 	for _, w := range status.Warnings[:min(len(status.Warnings), maxWarningKinds)] {
 		r.Warnings = append(r.Warnings, Warning{w.Kind, w.Message, w.Count})
@@ -89,6 +94,6 @@ func shorten(text string, limit int) string {
 func (r report) sameStates(other report) bool {
 	return r.Version == other.Version && r.Failure == other.Failure && len(r.Warnings) == len(other.Warnings) &&
 		slices.EqualFunc(r.Tasks, other.Tasks, func(a, b Task) bool {
-			return a.ID == b.ID && a.State == b.State && a.Interrupted == b.Interrupted
+			return a.ID == b.ID && a.State == b.State && a.Interrupted == b.Interrupted && reflect.DeepEqual(a.FailedAt, b.FailedAt)
 		})
 }

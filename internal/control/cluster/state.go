@@ -18,7 +18,9 @@ type state struct {
 	members     []member
 	definitions map[string]*definition
 	targets     map[string]Target
-	turns       []turn          // oldest first
+	turns       []turn // oldest first
+	skips       table[skip]
+	rewinds     table[Rewind]
 	reports     table[report]   // by worker's token
 	holds       table[holdList] // by worker's token
 	topics      table[bool]     // the active ones, by name
@@ -27,11 +29,12 @@ type state struct {
 func newState(log *slog.Logger) *state {
 	return &state{
 		log: log, definitions: map[string]*definition{}, targets: map[string]Target{},
+		skips: table[skip]{}, rewinds: table[Rewind]{},
 		reports: table[report]{}, holds: table[holdList]{}, topics: table[bool]{},
 	}
 }
 
-// table holds the status log's values of one kind, by connector and key.
+// table holds a log's values of one kind, by connector and key.
 type table[V any] map[string]map[string]V
 
 func (t table[V]) apply(log *slog.Logger, connector, key string, e entry) {
@@ -67,6 +70,12 @@ func (s *state) applyConfigs(entries ...entry) {
 			} else if e.value == nil {
 				delete(s.targets, name)
 			}
+		case skipKind:
+			key, connector, _ := strings.Cut(name, "/")
+			s.skips.apply(s.log, connector, key, e)
+		case rewindKind:
+			key, connector, _ := strings.Cut(name, "/")
+			s.rewinds.apply(s.log, connector, key, e)
 		case turnKind:
 			s.turns = slices.DeleteFunc(s.turns, func(t turn) bool { return t.id == name })
 			if connector, ok := decode[string](s.log, e); ok {
@@ -129,12 +138,14 @@ type wish struct {
 	*definition // nil if there is no such connector
 	target      Target
 	members     []member
+	skips       map[string]skip
+	rewinds     map[string]Rewind
 }
 
 func (s *state) wish(name string) wish {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return wish{s.definitions[name], s.targets[name], s.members}
+	return wish{s.definitions[name], s.targets[name], s.members, maps.Clone(s.skips[name]), maps.Clone(s.rewinds[name])}
 }
 
 // heard returns what the workers have published of a connector, by their tokens.
@@ -174,7 +185,7 @@ func (s *state) leftovers(self member, builds map[string]*build) []entry {
 	for name, topics := range s.topics {
 		if isFirst && s.definitions[name] == nil {
 			for topic := range topics {
-				entries = append(entries, unset(statusKey(topicKind, topic, name)))
+				entries = append(entries, unset(tableKey(topicKind, topic, name)))
 			}
 		}
 	}
@@ -185,7 +196,7 @@ func (t table[V]) deletions(kind string, unwanted func(connector, key string) bo
 	for connector, values := range t {
 		for key := range values {
 			if unwanted(connector, key) {
-				entries = append(entries, unset(statusKey(kind, key, connector)))
+				entries = append(entries, unset(tableKey(kind, key, connector)))
 			}
 		}
 	}

@@ -19,6 +19,7 @@ type supervisor struct {
 	worker  *worker.Worker
 	self    member
 	resolve func(map[string]string) (map[string]string, []string, error) // may be nil
+	keep    func(context.Context, ...entry) error
 	life    context.Context
 	working sync.WaitGroup
 

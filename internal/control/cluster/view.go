@@ -37,6 +37,9 @@ type Connector struct {
 	HeldCount int
 	Warnings  []Warning // by kind
 
+	Skips     []Spot // that wait for their records
+	Rewinding bool
+
 	Rate    float64  // records a second
 	Matched []string // the topics that it selects now
 
@@ -68,7 +71,10 @@ func (v view) Connector(name string) (Connector, error) {
 	if w.definition == nil {
 		return Connector{}, refusal(name, ErrNotFound)
 	}
-	c := Connector{Name: name, Config: w.props}
+	c := Connector{Name: name, Config: w.props, Rewinding: len(w.rewinds) > 0}
+	for _, place := range w.placesToSkip() {
+		c.Skips = append(c.Skips, spotOf(place))
+	}
 	tasks, _ := strconv.Atoi(strings.TrimSpace(w.props["tasks.max"])) // a guess, until it is built
 	reports, holds := v.state.heard(name)
 	reports[self.Token], holds[self.Token] = report{}, holdList{}

@@ -53,7 +53,7 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if !isRead(r) && !strings.HasSuffix(r.URL.Path, "/config/validate") {
-		g.log.Info("REST request", "method", r.Method, "path", r.URL.Path, "principal", principal, "client", r.RemoteAddr)
+		g.log.Info("REST request", "method", r.Method, "path", r.URL.RequestURI(), "principal", principal, "client", r.RemoteAddr)
 	}
 
 	// Connect's routes take a final slash, and kcctl sends one.
@@ -76,14 +76,13 @@ func (g *guard) checkBrowser(answer http.Header, r *http.Request) error {
 		return errorf(http.StatusForbidden, "this worker does not go by the name %.200q; if it should, add that to %s", r.Host, hostsKey)
 	}
 
-	from, err := url.Parse(origin)
 	method := r.Method
 	if method == http.MethodOptions {
 		method = r.Header.Get("Access-Control-Request-Method")
 	}
 	switch {
 	case origin == "" && (isRead(r) || site == "" || site == "same-origin" || site == "none"):
-	case origin != "" && (site == "same-origin" || err == nil && strings.EqualFold(from.Host, r.Host)):
+	case origin != "" && isOwnPage(r):
 	case origin != "" && allows(g.config.origins, origin) && allows(g.config.methods, method):
 		answer.Set("Access-Control-Allow-Origin", origin)
 		answer.Set("Access-Control-Allow-Methods", strings.Join(g.config.methods, ", "))
@@ -92,6 +91,22 @@ func (g *guard) checkBrowser(answer http.Header, r *http.Request) error {
 		return errorf(http.StatusForbidden, "a web page from %.200q may not make this request; see %s and %s", origin, originsKey, methodsKey)
 	}
 	return nil
+}
+
+func isOwnPage(r *http.Request) bool {
+	from, err := url.Parse(r.Header.Get("Origin"))
+	return r.Header.Get("Sec-Fetch-Site") == "same-origin" || err == nil && strings.EqualFold(from.Host, r.Host)
+}
+
+// showingRecords keeps records from the callers that may not change a connector:
+// other sites' pages that are not allowed PUT.
+func (a *api) showingRecords(serve endpoint) endpoint {
+	return func(r *http.Request) (int, any, error) {
+		if r.Header.Get("Origin") != "" && !isOwnPage(r) && !allows(a.config.methods, http.MethodPut) {
+			return 0, nil, errorf(http.StatusForbidden, "records are shown only to a caller who may change the connector; see %s", methodsKey)
+		}
+		return serve(r)
+	}
 }
 
 func allows(list []string, value string) bool {

@@ -92,6 +92,12 @@ func (a *api) routes() http.Handler {
 		"/{name}/topics":               {get: a.activeTopics},
 		"/{name}/topics/reset":         {put: a.resetActiveTopics},
 		"/{name}/offsets":              {get: a.getOffsets, patch: a.alterOffsets, remove: a.resetOffsets},
+
+		"/{name}/lag":       {get: a.lag},
+		"/{name}/selection": {get: a.selection},
+		"/{name}/peek":      {post: a.showingRecords(a.peek)},
+		"/{name}/skip":      {post: a.skip},
+		"/{name}/rewind":    {post: a.rewind},
 	} {
 		for method, serve := range endpoints {
 			endpoints[method] = a.whenStarted(serve)

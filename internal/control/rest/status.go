@@ -30,6 +30,8 @@ type connectorStatus struct {
 	Held      []hold            `json:"held"`
 	HeldCount int               `json:"held_count"`
 	Warnings  []cluster.Warning `json:"warnings"`
+	Skips     []cluster.Spot    `json:"pending_skips,omitempty"`
+	Rewinding bool              `json:"rewinding,omitempty"`
 
 	Lag               *int64   `json:"lag"` // null while the brokers do not answer
 	RecordsPerSecond  float64  `json:"records_per_second"`
@@ -57,16 +59,18 @@ type state struct {
 type taskStatus struct {
 	ID int `json:"id"`
 	state
-	Partitions  int       `json:"partitions"`
-	Interrupted bool      `json:"interrupted,omitempty"`
-	LastError   string    `json:"last_error,omitempty"`
-	LastErrorAt time.Time `json:"last_error_at,omitzero"`
+	Partitions  int           `json:"partitions"`
+	Interrupted bool          `json:"interrupted,omitempty"`
+	LastError   string        `json:"last_error,omitempty"`
+	LastErrorAt time.Time     `json:"last_error_at,omitzero"`
+	FailedAt    *cluster.Spot `json:"failed_at,omitempty"`
 }
 
 func (a *api) statusOf(c cluster.Connector, lags map[string]int64) connectorStatus {
 	status := connectorStatus{
 		Name: c.Name, Connector: state{c.State, c.WorkerID, a.Version, c.Failure, c.NextRetry}, Tasks: []taskStatus{}, Type: sinkType,
 		Healthy: c.Healthy, Held: []hold{}, HeldCount: c.HeldCount, Warnings: append([]cluster.Warning{}, c.Warnings...),
+		Skips: c.Skips, Rewinding: c.Rewinding,
 		RecordsPerSecond: math.Round(c.Rate*10) / 10, MatchedTopicCount: len(c.Matched),
 		MatchedTopics: append([]string{}, c.Matched[:min(len(c.Matched), maxListedTopics)]...),
 	}
@@ -85,7 +89,7 @@ func (a *api) statusOf(c cluster.Connector, lags map[string]int64) connectorStat
 func (a *api) taskStatusOf(t cluster.Task) taskStatus {
 	status := taskStatus{
 		ID: t.ID, state: state{State: t.State, WorkerID: t.WorkerID, Version: a.Version, NextRetry: t.NextRetry},
-		Partitions: t.Partitions, Interrupted: t.Interrupted, LastError: t.LastError, LastErrorAt: t.LastErrorAt,
+		Partitions: t.Partitions, Interrupted: t.Interrupted, LastError: t.LastError, LastErrorAt: t.LastErrorAt, FailedAt: t.FailedAt,
 	}
 	if t.State == failed {
 		status.Trace = t.LastError

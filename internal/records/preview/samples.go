@@ -30,6 +30,27 @@ type Sample struct {
 	Headers    []connect.RawHeader
 }
 
+// Fields returns the JSON object that [Samples] reads as s.
+func (s Sample) Fields() map[string]any {
+	with := func(object map[string]any, name string, data []byte) map[string]any {
+		switch {
+		case data == nil:
+			object[name] = nil
+		case utf8.Valid(data):
+			object[name] = string(data)
+		default:
+			object[name+"_base64"] = data
+		}
+		return object
+	}
+	headers := []any{}
+	for _, h := range s.Headers {
+		headers = append(headers, with(map[string]any{"key": h.Key}, "value", h.Value))
+	}
+	fields := map[string]any{"topic": s.Topic, "partition": s.Partition, "offset": s.Offset, "timestamp": s.Timestamp, "headers": headers}
+	return with(with(fields, "key", s.Key), "value", s.Value)
+}
+
 // Samples reads one sample from each line that is not blank. A line that is no
 // sample gives an error that names it, and the lines after it are still read.
 func Samples(r io.Reader) iter.Seq2[Sample, error] {
