@@ -146,6 +146,15 @@ func (l *cursorLog) apply(change *cursorChange, size int) {
 	l.entries += 1 + len(change.Cursors)
 }
 
+// connectors returns the names that have cursors, in order.
+func (l *cursorLog) connectors() []string {
+	names := make(map[string]bool)
+	for key := range l.byKey {
+		names[key.Connector] = true
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
 // change returns the next change of the log.
 func (l *cursorLog) change(cursors []storedCursor) *cursorChange {
 	return &cursorChange{Version: cursorsVersion, Sequence: l.sequence + 1, Cursors: cursors}

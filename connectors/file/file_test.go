@@ -312,3 +312,29 @@ func TestNoAllocationPerRecord(t *testing.T) {
 		t.Errorf("a batch of %d records made %v allocations", len(batch.Records), n)
 	}
 }
+
+func TestANewlineInAnUnescapedValueIsBad(t *testing.T) {
+	for _, encode := range []encoder{appendRaw, appendJavaText} {
+		r := &connect.Record{Value: connect.Data{Value: connect.StringValue("a\nb")}}
+		if _, err := encode([]byte("line\n"), r); !errors.Is(err, errNewline) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAnotherNameMustAdoptOrDropTheCursors(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	start(t, path, exactlyOnce).put("one", "two")
+	task := testTask()
+	task.Connector = "renamed"
+	c := connectTo(t, build(t, path, exactlyOnce), task)
+	if cause := c.held[source].cause; connect.ScopeOf(cause) != connect.ConfigScope || !strings.Contains(cause.Error(), `"kafka_offset":2`) {
+		t.Fatalf("got %v, want a refusal with the offset", cause)
+	}
+	for _, next := range []int64{2, 0} {
+		must(t, c.sink.SetCursors(t.Context(), task, []connect.Cursor{{Partition: source, ClusterID: task.ClusterID, Next: next}}))
+		if resume := c.assign(source); resume[source] != next || len(c.held) > 0 {
+			t.Errorf("at offset %d it resumes at %v, and holds %v", next, resume, c.held)
+		}
+	}
+}

@@ -21,7 +21,7 @@ func folderDestination(props map[string]string) func(*testing.T) sinktest.Destin
 	return func(t *testing.T) sinktest.Destination {
 		t.Parallel()
 		root := filepath.Join(t.TempDir(), "out")
-		all := map[string]string{"folder": root, "flush.size": "7"}
+		all := map[string]string{"folder": root, "flush.size": "7", "behavior.on.null.values": "ignore"}
 		maps.Copy(all, props)
 		staging := filepath.Join(root, stagingFolder)
 		return sinktest.Destination{

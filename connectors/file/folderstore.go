@@ -280,13 +280,15 @@ func (s *folderStore) SwapCursor(ctx context.Context, name, version string, cont
 	})
 }
 
-func (s *folderStore) ListCursors(_ context.Context, folder string) (names []string, err error) {
+func (s *folderStore) List(_ context.Context, folder string, enough int) (names []string, err error) {
 	if isMissing(s.path(folder)) {
 		return nil, nil
 	}
 	err = fs.WalkDir(os.DirFS(s.root), filepath.Clean(folder), func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			names = append(names, name)
+			if names = append(names, name); len(names) >= enough {
+				return fs.SkipAll
+			}
 		}
 		return err
 	})

@@ -1,12 +1,17 @@
 package file
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
+
+var errNewline = errors.New("the value holds a newline, and would read as two records: set connector.class=file and format=jsonl")
 
 // An encoder appends a record's line, without the newline. An error is the record's.
 type encoder func(dst []byte, r *connect.Record) ([]byte, error)
@@ -29,19 +34,28 @@ func appendJSON(dst []byte, d connect.Data) ([]byte, error) {
 func appendValue(dst []byte, r *connect.Record) ([]byte, error) { return appendJSON(dst, r.Value) }
 
 func appendJavaText(dst []byte, r *connect.Record) ([]byte, error) {
-	return tostring.Append(dst, r.Value), nil
+	line := tostring.Append(dst, r.Value)
+	if bytes.IndexByte(line[len(dst):], '\n') >= 0 {
+		return dst, errNewline
+	}
+	return line, nil
 }
 
 func appendRaw(dst []byte, r *connect.Record) ([]byte, error) {
-	switch v := r.Value.Value; v.Type() {
+	v := r.Value.Value
+	switch v.Type() {
 	case connect.String, connect.Null:
-		return append(dst, v.Text()...), nil
 	case connect.Bytes:
-		if _, isDecimal := r.Value.Schema.Scale(); !isDecimal {
-			return append(dst, v.Text()...), nil
+		if _, isDecimal := r.Value.Schema.Scale(); isDecimal {
+			return appendValue(dst, r)
 		}
+	default:
+		return appendValue(dst, r)
 	}
-	return appendValue(dst, r)
+	if strings.IndexByte(v.Text(), '\n') >= 0 {
+		return dst, errNewline
+	}
+	return append(dst, v.Text()...), nil
 }
 
 func appendRecord(dst []byte, r *connect.Record) ([]byte, error) {

@@ -65,7 +65,7 @@ func (t template) path(topic string) (string, error) {
 	path := filepath.Join(t.root, expand(t.rest, escapeName(topic)))
 	for name := range strings.SplitSeq(path, "/") {
 		if len(name) > maxNameBytes {
-			return "", fmt.Errorf("the file name %.60q... has %d bytes, and the limit is %d", name, len(name), maxNameBytes)
+			return "", fmt.Errorf("a name in the file's path has %d bytes, and the limit is %d", len(name), maxNameBytes)
 		}
 	}
 	return path, nil

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/internal/renamed"
 )
 
 // writer implements [connect.Writer] and [connect.Revoker].
@@ -36,8 +38,9 @@ func (w *writer) Assign(ctx context.Context, partitions []connect.Partition) (co
 			return err
 		}
 		var changes []storedCursor
+		connectors := w.sink.cursors.connectors()
 		for _, p := range partitions {
-			if cause := arrears.byFeeder[keyOf(w.task.Connector, p)]; cause != nil {
+			if cause := cmp.Or(arrears.byFeeder[keyOf(w.task.Connector, p)], w.checkPredecessors(connectors, p)); cause != nil {
 				w.task.Hold(p, connect.NoOffset, cause)
 			} else if w.sink.exactlyOnce {
 				taken, err := w.takeOver(p, resume)
@@ -53,6 +56,20 @@ func (w *writer) Assign(ctx context.Context, partitions []connect.Partition) (co
 		return w.sink.cursors.append(w.sink.cursors.change(changes))
 	})
 	return resume, err
+}
+
+// checkPredecessors returns an error if another of the connectors has delivered p
+// to these files, and this one has no cursor for it.
+func (w *writer) checkPredecessors(connectors []string, p connect.Partition) error {
+	if own, found := w.sink.cursors.byKey[keyOf(w.task.Connector, p)]; !w.sink.exactlyOnce || found && own.Next != connect.NoOffset {
+		return nil
+	}
+	for _, other := range connectors {
+		if err := renamed.Check(w.task, p, other, w.sink.cursors.byKey[keyOf(other, p)].cursor()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // takeOver returns p's cursor with this writer as its owner, and adds to resume.

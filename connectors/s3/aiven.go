@@ -88,7 +88,7 @@ func newAivenSink(cfg *connect.Config) connect.Sink {
 		cfg.Errorf(key, "%v", err)
 		template = new(layout.Template)
 	}
-	c.Layout = template
+	c.Layout, c.Place = template, text
 	c.Outputs = []objects.Output{{Format: readAivenFormat(cfg), Extension: template.Extension}}
 	if template.UsesTime {
 		if c.Clock = layout.WallClock; cfg.String(aivenClock) == "event" {
@@ -134,7 +134,7 @@ func readAivenFormat(cfg *connect.Config) *format.Format {
 	f := &format.Format{
 		Compression: objects.Compression(cfg.String(aivenCompression)),
 		Envelope:    cfg.Bool(aivenEnvelope), PlainValue: cfg.String(aivenEncoding) == "none",
-		ReplaceNulls: true, ConnectMetadata: true,
+		ReplaceNulls: cfg.Bool(objects.KeyReplaceNulls), ConnectMetadata: true,
 	}
 	for _, name := range cfg.List(aivenFields) {
 		if field := format.Field(name); !slices.Contains(f.Fields, field) {

@@ -23,6 +23,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/objects"
@@ -95,6 +96,7 @@ func (s *settings) newClient(ctx context.Context) (*s3.Client, *http.Client, err
 	}
 	transport := base.GetTransport()
 	transport.MaxIdleConnsPerHost = 2 * objects.Concurrency
+	transport.DisableCompression = true // see sendNoEncoding
 	if s.proxy != nil {
 		transport.Proxy = http.ProxyURL(s.proxy)
 	}
@@ -107,15 +109,23 @@ func (s *settings) newClient(ctx context.Context) (*s3.Client, *http.Client, err
 	}
 
 	return s3.NewFromConfig(shared, func(o *s3.Options) {
-		o.HTTPClient, o.Retryer, o.RetryMaxAttempts = httpClient, newRetryer(), 0
+		o.HTTPClient, o.Retryer, o.RetryMaxAttempts = httpClient, newRetryer(conflictCode), 0
 		o.UsePathStyle, o.UseAccelerate = s.pathStyle, s.accelerate
 		if s.endpoint != "" {
 			o.BaseEndpoint = &s.endpoint
 		}
+		o.APIOptions = append(o.APIOptions, sendNoEncoding)
 		// Many stores other than Amazon's can't read checksums in trailers.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	}), httpClient, nil
+}
+
+// sendNoEncoding keeps the SDK from sending and signing Accept-Encoding, which
+// Google's store rewrites before it checks the signature.
+func sendNoEncoding(stack *middleware.Stack) error {
+	_, _ = stack.Finalize.Remove("DisableAcceptEncodingGzip") // it fails only if the step is not there
+	return nil
 }
 
 func (r role) assume(shared aws.Config, httpClient *http.Client) aws.CredentialsProvider {
@@ -131,15 +141,19 @@ func (r role) assume(shared aws.Config, httpClient *http.Client) aws.Credentials
 	return aws.NewCredentialsCache(provider, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 5 * time.Minute })
 }
 
-func newRetryer() aws.Retryer {
+// conflictCode is S3's answer to a conditional write that met another request.
+const conflictCode = "ConditionalRequestConflict"
+
+func newRetryer(alsoCodes ...string) aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts, o.RateLimiter = maxAttempts, ratelimit.None
 		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
 			return retryWaits.After(attempt), nil
 		})
-		o.Retryables = append(o.Retryables,
-			retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}},
-			retry.RetryableErrorCode{Codes: map[string]struct{}{"ConditionalRequestConflict": {}}})
+		o.Retryables = append(o.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}})
+		for _, code := range alsoCodes {
+			o.Retryables = append(o.Retryables, retry.RetryableErrorCode{Codes: map[string]struct{}{code: {}}})
+		}
 	})
 }
 

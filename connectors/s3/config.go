@@ -2,6 +2,7 @@ package s3
 
 import (
 	"encoding/base64"
+	"net/http"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/format"
+	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/layout"
 	"github.com/sinkworker/sinkworker/connectors/internal/objects"
 )
@@ -37,7 +39,19 @@ func newSink(cfg *connect.Config, asConfluent bool) connect.Sink {
 	if cfg.Bool(keyStoreHeaders) {
 		c.Outputs = append(c.Outputs, readOutput(cfg, keyHeadersFormat, format.Headers, ".headers"))
 	}
+	if c.Nulls == objects.SkipNulls && cfg.Bool(keyReportNulls) {
+		if makesDeadLetters(cfg) {
+			c.Nulls = objects.RejectNulls
+		} else {
+			cfg.Warnf(keyReportNulls, "it has no effect without errors.tolerance=all and errors.deadletterqueue.topic.name")
+		}
+	}
 	return objects.New(c, &store{settings: readSettings(cfg)})
+}
+
+func makesDeadLetters(cfg *connect.Config) bool {
+	policy := cfg.WithPrefix("errors.")
+	return strings.EqualFold(strings.TrimSpace(policy["tolerance"]), "all") && strings.TrimSpace(policy["deadletterqueue.topic.name"]) != ""
 }
 
 func readOutput(cfg *connect.Config, key string, field format.Field, infix string) objects.Output {
@@ -189,6 +203,7 @@ func readEndpoint(cfg *connect.Config, key string) string {
 		cfg.Errorf(key, "it must be an http or https URL with no user and no query")
 		return ""
 	}
+	httpclient.WarnOfPlainLogin(cfg, key, u, http.Header{"Authorization": nil}) // every request is signed
 	return strings.TrimSuffix(u.String(), "/")
 }
 
@@ -204,6 +219,7 @@ func readProxy(cfg *connect.Config) *url.URL {
 	if cfg.IsSet(keyProxyUser) {
 		proxy.User = url.UserPassword(cfg.String(keyProxyUser), cfg.String(keyProxyPass))
 	}
+	httpclient.WarnOfPlainLogin(cfg, keyProxy, proxy, nil)
 	return proxy
 }
 

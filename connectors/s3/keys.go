@@ -40,6 +40,7 @@ const (
 	keyKeysFormat    = "keys.format.class"
 	keyStoreHeaders  = "store.kafka.headers"
 	keyHeadersFormat = "headers.format.class"
+	keyReportNulls   = "report.null.values.to.dlq"
 )
 
 const (
@@ -79,6 +80,8 @@ func ownKeys() connect.Keys {
 		{Name: keyKeysFormat, Type: connect.ClassKey, Default: "avro", Choices: formats, Help: "The format of the objects of keys."},
 		{Name: keyStoreHeaders, Type: connect.BoolKey, Default: "false", Help: "Writes the records' headers to an object beside each object of values."},
 		{Name: keyHeadersFormat, Type: connect.ClassKey, Default: "avro", Choices: formats, Help: "The format of the objects of headers."},
+		{Name: keyReportNulls, Type: connect.BoolKey, Default: "false",
+			Help: "With behavior.on.null.values=ignore, sends tombstones to the dead-letter topic, if there is one."},
 
 		{Name: keyAccessKey, Type: connect.StringKey, Help: "The access key. Unset means the AWS credential chain."},
 		{Name: keySecretKey, Type: connect.PasswordKey, Help: "The access key's secret."},
@@ -125,7 +128,7 @@ func inertKeys() connect.Keys {
 	ignore("No object is ever overwritten.", "enable.conditional.writes", "max.files.scan.limit")
 	ignore("Tags are sent with the object, so they can't fail apart from it.", "s3.object.behavior.on.tagging.error")
 	ignore("", "schema.generator.class", "schemas.cache.config", "schema.cache.size", "shutdown.timeout.ms",
-		"s3.http.send.expect.continue", "allow.optional.map.keys", "report.null.values.to.dlq", "max.write.duration.ms")
+		"s3.http.send.expect.continue", "allow.optional.map.keys", "max.write.duration.ms")
 	return keys
 }
 
@@ -136,13 +139,14 @@ func confluentKeys() connect.Keys {
 		keyRegion: "us-west-2", keyPathStyle: "true", keyFormat: "",
 		objects.KeyInterval: "-1", objects.KeyOnNewPath: "true", objects.KeyBytes: "1073741824",
 		objects.KeyPathFormat: "", objects.KeyPeriod: "-1", objects.KeyZone: "", objects.KeyExtractor: "Wallclock",
-		objects.KeyNulls: "fail", objects.KeyDecimals: "BASE64", objects.KeyReplaceNulls: "true",
+		objects.KeyNulls: "fail", objects.KeyDecimals: "BASE64",
 	}
 	help := map[string]string{
 		keyRegion:    "The bucket's region.",
 		keyPathStyle: "Puts the bucket in the URL's path, not its host.",
 		objects.KeyInterval: "With a time partitioner, closes a partition's objects when the records' time has " +
-			"moved on this far; -1 turns it off.",
+			"moved on this far; -1 turns it off. With no schedule, the clock closes them after this or ten minutes, whichever is longer.",
+		objects.KeyNulls: "What becomes of a tombstone: it is skipped, is a bad record, or is written under tombstone.encoded.partition.",
 	}
 	for i := range keys {
 		key := &keys[i]

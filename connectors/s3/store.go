@@ -2,6 +2,7 @@ package s3
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
@@ -39,6 +40,7 @@ type store struct {
 
 	seenBucket    atomic.Bool
 	unconditional atomic.Bool // the store does not implement If-None-Match
+	bareVersions  atomic.Bool // the store wants If-Match without quotes, as Ceph does
 }
 
 func (s *store) Open(ctx context.Context) (err error) {
@@ -183,7 +185,7 @@ func (s *store) put(ctx context.Context, in *s3.PutObjectInput, body *io.Section
 		return aws.ToString(out.ETag), nil
 	case code == http.StatusPreconditionFailed || code == http.StatusNotFound && in.IfMatch != nil:
 		return "", objects.ErrConflict
-	case code == http.StatusNotImplemented:
+	case code == http.StatusNotImplemented || errorCode(err) == "NotImplemented":
 		return "", fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
 	default:
 		return "", err
@@ -230,7 +232,26 @@ func (s *store) ReadCursor(ctx context.Context, name string) (_ []byte, version 
 	return content, *out.ETag, err
 }
 
+// SwapCursor learns that a store wants no quotes when it refuses a version that is current.
 func (s *store) SwapCursor(ctx context.Context, name, version string, content []byte) (string, error) {
+	bare := strings.Trim(version, `"`)
+	if s.bareVersions.Load() {
+		return s.putIfMatch(ctx, name, bare, content)
+	}
+	next, err := s.putIfMatch(ctx, name, version, content)
+	if !errors.Is(err, objects.ErrConflict) || bare == version {
+		return next, err
+	}
+	if _, current, readErr := s.ReadCursor(ctx, name); readErr != nil || current != version {
+		return "", cmp.Or(readErr, err)
+	}
+	if next, err = s.putIfMatch(ctx, name, bare, content); err == nil {
+		s.bareVersions.Store(true)
+	}
+	return next, err
+}
+
+func (s *store) putIfMatch(ctx context.Context, name, version string, content []byte) (string, error) {
 	in := &s3.PutObjectInput{Key: &name, IfMatch: unlessEmpty(version)}
 	if version == "" {
 		in.IfNoneMatch = new("*")
@@ -238,14 +259,14 @@ func (s *store) SwapCursor(ctx context.Context, name, version string, content []
 	return s.put(ctx, in, io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))))
 }
 
-func (s *store) ListCursors(ctx context.Context, folder string) (names []string, err error) {
+func (s *store) List(ctx context.Context, folder string, enough int) (names []string, err error) {
 	if err := s.Open(ctx); err != nil {
 		return nil, err
 	}
 	c := s.begin(ctx, "list", folder)
 	defer c.end(&err)
 	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &folder})
-	for pages.HasMorePages() {
+	for pages.HasMorePages() && len(names) < enough {
 		page, err := pages.NextPage(c.ctx)
 		if errorCode(err) == "AccessDenied" && !s.exactlyOnce {
 			return nil, nil // at-least-once needs no right to list, and exactly-once can't have run without it

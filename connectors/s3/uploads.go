@@ -66,24 +66,29 @@ func (s *store) Publish(ctx context.Context, u objects.Upload) (err error) {
 		MultipartUpload:      &types.CompletedMultipartUpload{Parts: []types.CompletedPart{{PartNumber: new(int32(1)), ETag: &u.Receipt}}},
 		SSECustomerAlgorithm: s.customerKey.algorithm, SSECustomerKey: s.customerKey.key, SSECustomerKeyMD5: s.customerKey.digest,
 	}
-	_, err = s.client.CompleteMultipartUpload(c.ctx, in)
+	notAfterConflict := func(o *s3.Options) { o.Retryer = newRetryer() }
+	_, err = s.client.CompleteMultipartUpload(c.ctx, in, notAfterConflict)
 	if status(err) == http.StatusNotImplemented { // the name was seen to be free
 		in.IfNoneMatch = nil
 		_, err = s.client.CompleteMultipartUpload(c.ctx, in)
 	}
-	if code := status(err); code != http.StatusNotFound && code != http.StatusPreconditionFailed || errorCode(err) == "NoSuchBucket" {
+	spent := errorCode(err) == conflictCode
+	gone := status(err) == http.StatusNotFound && errorCode(err) != "NoSuchBucket"
+	if !spent && !gone && status(err) != http.StatusPreconditionFailed {
 		return err
 	}
 
 	// An earlier attempt, or another task, may have completed it.
-	occupant, err := s.look(c.ctx, u.Name, u.Digest)
-	if err != nil {
+	switch occupant, err := s.look(c.ctx, u.Name, u.Digest); {
+	case err != nil:
 		return err
-	}
-	if occupant != objects.SameFile {
+	case occupant == objects.SameFile:
+		return s.Discard(c.ctx, u)
+	case occupant == objects.Nothing && spent:
+		return objects.ErrSpent
+	default:
 		return objects.ErrLost
 	}
-	return s.Discard(c.ctx, u)
 }
 
 func (s *store) Discard(ctx context.Context, u objects.Upload) (err error) {

@@ -162,8 +162,10 @@ func twoConnectors(w *world) {
 	otherSink, _ := w.newSink()
 	w.wantOffsets("another connector's Cursors", w.cursors(otherSink, other), nil)
 	neighbour, err := w.open(otherSink, other, p)
-	w.must("opening for another connector", err)
-	w.wantOffsets("another connector's Assign", neighbour.resumed, nil)
+	if connect.ScopeOf(err) != connect.ConfigScope { // a sink may refuse to deliver p a second time
+		w.must("opening for another connector", err)
+		w.wantOffsets("another connector's Assign", neighbour.resumed, nil)
+	}
 
 	w.produce(5, p)
 	t.finish()

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/s3"
@@ -29,7 +32,7 @@ func destination(t *testing.T) sinktest.Destination {
 	store := sharedStore(t)
 	bucket, gateway := store.NewBucket(t), store.NewGateway(t)
 	return sinktest.Destination{
-		Class: class(t, "s3"), Props: harness.Merge(bucket.Props(), through(gateway), harness.Props{"flush.size": "40"}),
+		Class: class(t, "s3"), Props: harness.Merge(bucket.Props(), through(gateway), harness.Props{"flush.size": "40", "behavior.on.null.values": "ignore"}),
 		Read:  func() []sinktest.Row { return readLines[sinktest.Row](t, bucket, "topics/") },
 		Order: sinktest.Appended,
 		Break: func() { gateway.Intercept(deny) },
@@ -69,6 +72,11 @@ func TestStoreWithoutConditionalWrites(t *testing.T) {
 	for flaw, handle := range map[string]func(*objectstore.Call){
 		"ignores If-None-Match": func(c *objectstore.Call) { c.ForwardWithout("If-None-Match") },
 		"ignores If-Match":      func(c *objectstore.Call) { c.ForwardWithout("If-Match") },
+		"refuses an If-Match that is true": func(c *objectstore.Call) {
+			if c.Header.Get("If-Match") != "" {
+				c.Fail(http.StatusPreconditionFailed, "PreconditionFailed")
+			}
+		},
 		"does not implement them": func(c *objectstore.Call) {
 			if c.Header.Get("If-None-Match")+c.Header.Get("If-Match") != "" {
 				c.Fail(http.StatusNotImplemented, "NotImplemented")
@@ -93,5 +101,52 @@ func TestStoreWithoutConditionalWrites(t *testing.T) {
 				t.Errorf("the refused connector wrote %v and committed %v", keys, offsets)
 			}
 		})
+	}
+}
+
+func TestQuirksOfStores(t *testing.T) {
+	t.Parallel()
+	var uploads atomic.Int64
+	for name, handle := range map[string]func(*objectstore.Call){
+		"Google rewrites Accept-Encoding": func(c *objectstore.Call) { c.Header.Set("Accept-Encoding", "identity,gzip(gfe)") },
+		"Ceph wants no quotes": func(c *objectstore.Call) {
+			if strings.Contains(c.Header.Get("If-Match"), `"`) {
+				c.Fail(http.StatusPreconditionFailed, "PreconditionFailed")
+			}
+		},
+		"Amazon finds the first uploads spent": func(c *objectstore.Call) {
+			if c.Op == "CreateMultipartUpload" {
+				uploads.Add(1)
+			}
+			if c.Op == "CompleteMultipartUpload" && uploads.Load() <= 2 {
+				c.Fail(http.StatusConflict, "ConditionalRequestConflict")
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			topic, gateway := s.NewTopic("quirk", 1), s.store.NewGateway(t)
+			gateway.Intercept(handle)
+			s.ProduceNumbered(topic, 0, 10)
+			connector := s.connector(topic, through(gateway), exactlyOnce, byCount(10))
+			worker := s.StartWorker(quick, connector)
+			s.WaitCommitted(groupOf(connector), topic)
+			worker.Stop()
+			harness.Check(t, errors.Join(s.audit("topics/", 10).ExactlyOnce(), s.leftUploads(gateway)))
+		})
+	}
+}
+
+func TestReportedTombstoneIsADeadLetter(t *testing.T) {
+	s := newScene(t)
+	topic, dead := s.NewTopic("tombstones", 1), s.NewTopic("dead", 1)
+	s.Produce(&kgo.Record{Topic: topic, Key: []byte("gone")})
+	s.StartWorker(quick, s.connector(topic, harness.Props{
+		"connector.class": confluentClass, "format.class": "json", "flush.size": "1",
+		"behavior.on.null.values": "ignore", "report.null.values.to.dlq": "true",
+		"errors.tolerance": "all", "errors.deadletterqueue.topic.name": dead,
+	}))
+	if letter := s.Consume(dead, 1)[0]; string(letter.Key) != "gone" {
+		t.Errorf("the dead letter has the key %q", letter.Key)
 	}
 }

@@ -119,7 +119,7 @@ func TestQuietPartitionIsUploadedByTheClock(t *testing.T) {
 		"connector.class": confluentClass, "topics.dir": "waiting", "partitioner.class": "default",
 	})
 	worker := s.StartWorker(quick, own, scheduled, waiting)
-	worker.WaitLog("a quiet partition's last records wait")
+	worker.WaitLog("no object sooner than after ten minutes")
 	worker.WaitLog(waiting["name"], "partitions assigned")
 	for _, connector := range []harness.Props{own, scheduled} {
 		s.WaitCommitted(groupOf(connector), topic)

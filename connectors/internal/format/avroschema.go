@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 )
@@ -14,6 +15,8 @@ const (
 	avroDefaultName = "io.confluent.connect.avro.ConnectDefault"
 	avroEntryName   = "io.confluent.connect.avro.MapEntry"
 )
+
+var avroUnits = map[time.Duration]string{time.Millisecond: "millis", time.Microsecond: "micros", time.Nanosecond: "nanos"}
 
 type jsonObject = map[string]any
 
@@ -37,7 +40,7 @@ func (a *avroSchemas) of(n *node) any {
 
 func (a *avroSchemas) required(n *node) any {
 	// A name without a namespace can't be referred to from inside one.
-	if name := a.defined[n.Schema]; strings.Contains(name, ".") {
+	if name := a.defined[n.Schema]; strings.Contains(name, ".") && !n.rescaled {
 		return name
 	}
 	var schema jsonObject
@@ -47,7 +50,10 @@ func (a *avroSchemas) required(n *node) any {
 		for i, field := range n.Fields {
 			names[i] = field.Name
 		}
-		schema, a.defined[n.Schema] = a.record(cmp.Or(n.Name, avroDefaultName), names, n.children)
+		var fullName string
+		if schema, fullName = a.record(cmp.Or(n.Name, avroDefaultName), names, n.children); !n.rescaled {
+			a.defined[n.Schema] = fullName
+		}
 	case connect.Array:
 		schema = jsonObject{"type": "array", "items": a.of(n.children[0])}
 	case connect.Map:
@@ -103,15 +109,19 @@ func (a *avroSchemas) record(name string, fieldNames []string, children []*node)
 }
 
 func avroPrimitive(n *node) jsonObject {
-	switch t := n.Type; {
+	switch t := n.physicalType(); {
 	case n.decimal != nil:
 		return jsonObject{"type": "bytes", "logicalType": "decimal", "precision": n.decimal.precision, "scale": n.decimal.scale}
-	case t == connect.Int32 && n.Name == connect.DateName:
+	case n.time.Kind == connect.Date:
 		return jsonObject{"type": "int", "logicalType": "date"}
-	case t == connect.Int32 && n.Name == connect.TimeName:
+	case n.time.Kind == connect.TimeOfDay && t == connect.Int32:
 		return jsonObject{"type": "int", "logicalType": "time-millis"}
-	case t == connect.Int64 && n.Name == connect.TimestampName:
-		return jsonObject{"type": "long", "logicalType": "timestamp-millis"}
+	case n.time.Kind == connect.TimeOfDay && n.time.Unit == time.Microsecond: // Avro has none finer
+		return jsonObject{"type": "long", "logicalType": "time-micros"}
+	case n.time.Kind == connect.Timestamp && n.time.WallClock:
+		return jsonObject{"type": "long", "logicalType": "local-timestamp-" + avroUnits[n.time.Unit]}
+	case n.time.Kind == connect.Timestamp:
+		return jsonObject{"type": "long", "logicalType": "timestamp-" + avroUnits[n.time.Unit]}
 	case t == connect.Int8 || t == connect.Int16:
 		return jsonObject{"type": "int", "connect.type": strings.ToLower(t.String())}
 	case t == connect.Int32:
@@ -128,7 +138,10 @@ func avroPrimitive(n *node) jsonObject {
 }
 
 func addConnectMetadata(schema jsonObject, n *node) {
-	if n.Name != "" && n.Name != unknownName {
+	if t := n.time; n.rescaled && t.Kind != connect.NoTime {
+		t.WallClock = t.WallClock || t.Kind == connect.TimeOfDay // only Debezium names finer times of day
+		schema["connect.name"] = t.SchemaName()
+	} else if n.Name != "" && n.Name != unknownName {
 		schema["connect.name"] = n.Name
 	}
 	if n.Version > 0 {
@@ -148,6 +161,8 @@ func avroDefault(n *node) (any, bool) {
 	switch v := n.Default; {
 	case n.nullable:
 		return nil, true
+	case n.rescaled:
+		return nil, false
 	case v.Type() == connect.Bool:
 		return v.Bool(), true
 	case v.Type().IsInteger():

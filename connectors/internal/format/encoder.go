@@ -2,25 +2,36 @@ package format
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/plans"
 	"github.com/sinkworker/sinkworker/internal/java/tostring"
 )
 
+// What an Encoder keeps from one record to the next.
+const (
+	maxKeptColumns = 100_000
+	maxKeptBytes   = 4 << 20
+)
+
 // Encoder makes rows. It is not safe for concurrent use.
 type Encoder struct {
-	format  *Format
-	arena   connect.Arena
-	layouts plans.Cache[*node]
-	text    []byte
+	format *Format
+	arena  connect.Arena
+	room   int // the values that the record being fitted may still take
+	text   []byte
+
+	layouts     plans.Cache[*node]
+	laidOut     int // the columns of the layouts
+	comparisons map[[2]*connect.Schema]bool
 
 	// The schemas that envelopes have in common.
 	offset, timestamp, headerMap, headerList *connect.Schema
-
-	lostField bool // in the projection under way
-	trimmed   int
 }
 
 // Stream is the schemas that a sequence of records has had so far, which decide
@@ -28,6 +39,7 @@ type Encoder struct {
 type Stream struct {
 	key, value tracked
 	row        *connect.Schema // made of the two above
+	layout     *node
 }
 
 // NewEncoder returns an Encoder of the format.
@@ -35,10 +47,11 @@ func (f *Format) NewEncoder() *Encoder {
 	text := optional(connect.String)
 	required := connect.Intern(connect.Schema{Type: connect.String})
 	return &Encoder{
-		format:    f,
-		offset:    connect.Intern(connect.Schema{Type: connect.Int64}),
-		timestamp: optional(connect.Int64),
-		headerMap: connect.Intern(connect.Schema{Type: connect.Map, Key: required, Item: text}),
+		format:      f,
+		comparisons: make(map[[2]*connect.Schema]bool),
+		offset:      connect.Intern(connect.Schema{Type: connect.Int64}),
+		timestamp:   optional(connect.Int64),
+		headerMap:   connect.Intern(connect.Schema{Type: connect.Map, Key: required, Item: text}),
 		headerList: connect.Intern(connect.Schema{Type: connect.Array, Item: connect.Intern(connect.Schema{
 			Type: connect.Struct, Fields: []connect.Field{{Name: "key", Schema: required}, {Name: "value", Schema: text}},
 		})}),
@@ -52,15 +65,17 @@ func optional(t connect.Type) *connect.Schema {
 // Append appends the record's row, and moves the stream on. An error is the
 // record's, and leaves the stream as it was.
 func (e *Encoder) Append(dst []byte, s *Stream, r *connect.Record) ([]byte, Shape, error) {
-	if e.arena.Size() > 0 {
-		e.arena.Reset()
-	}
 	appendRow := e.appendText
 	if e.format.isTyped() {
 		appendRow = e.appendTyped
 	}
 	before := *s
 	row, shape, err := appendRow(dst, s, r)
+	if size := e.arena.Size(); size > maxKeptBytes {
+		e.arena, e.text = connect.Arena{}, nil
+	} else if size > 0 {
+		e.arena.Reset()
+	}
 	if err != nil {
 		*s = before
 		return dst, Shape{}, err
@@ -92,20 +107,57 @@ func (e *Encoder) appendTyped(dst []byte, s *Stream, r *connect.Record) ([]byte,
 		s.row = nil
 	}
 
-	layout, err := e.layouts.Get(row.Schema, e.format.newLayout)
+	start := len(dst)
+	dst, err := e.appendRow(append(dst, 0, 0, 0, 0), s, row)
 	if err != nil {
 		return nil, Shape{}, err
 	}
-	start := len(dst)
-	if dst, err = layout.append(append(dst, 0, 0, 0, 0), row.Value); err != nil {
-		return nil, Shape{}, err
-	}
-	size := len(dst) - start - 4
+	layout, size := s.layout, len(dst)-start-4
 	if e.format.Kind == Parquet && size*layout.endColumn > maxCells && layout.cells(row.Value) > maxCells {
-		return nil, Shape{}, fmt.Errorf("it makes more than %d Parquet values, nulls included", maxCells)
+		return nil, Shape{}, fmt.Errorf("it makes more than %d Parquet values, nulls included: write it as JSON", maxCells)
 	}
 	binary.LittleEndian.PutUint32(dst[start:], uint32(size))
 	return dst, Shape{schema: row.Schema, layout: layout}, nil
+}
+
+// appendRow encodes the row in the stream's layout, which changes if it must.
+func (e *Encoder) appendRow(dst []byte, s *Stream, row connect.Data) (_ []byte, err error) {
+	if s.layout == nil || s.layout.Schema != row.Schema {
+		if s.layout, err = e.layoutOf(row.Schema); err != nil {
+			return nil, err
+		}
+	}
+	var tried []unitError
+	for {
+		encoded, err := s.layout.append(dst, row.Value)
+		if err == nil {
+			return encoded, nil
+		}
+		change, ok := errors.AsType[unitError](err)
+		if !ok || slices.Contains(tried, change) {
+			return nil, err
+		}
+		tried = append(tried, change)
+		units := make(map[int]time.Duration)
+		maps.Copy(units, s.layout.units)
+		units[change.column] = change.unit
+		if s.layout, err = e.format.newLayout(row.Schema, units); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (e *Encoder) layoutOf(schema *connect.Schema) (*node, error) {
+	if e.laidOut > maxKeptColumns {
+		e.layouts, e.laidOut = plans.Cache[*node]{}, 0
+	}
+	return e.layouts.Get(schema, func(schema *connect.Schema) (*node, error) {
+		layout, err := e.format.newLayout(schema, nil)
+		if err == nil {
+			e.laidOut += layout.endColumn
+		}
+		return layout, err
+	})
 }
 
 func envelopeSchema(fields []Field, schemas [5]*connect.Schema) *connect.Schema {

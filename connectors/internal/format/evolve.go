@@ -17,14 +17,22 @@ const (
 	Strict
 	// Backward starts one for a higher version, and projects lower ones up.
 	Backward
-	// Forward starts one for a lower version, and projects higher ones down.
+	// Forward starts one for a lower version, and projects higher ones down if they lose nothing.
 	Forward
 )
 
 // tracked is the schema that a stream's keys or values are written with.
 type tracked struct {
-	schema   *connect.Schema
-	inferred bool
+	schema *connect.Schema
+
+	// Of schemaless data.
+	guess    *guess
+	restarts int
+
+	// Of data with a schema.
+	unrolled   *connect.Schema // what schema was, before any [fold]
+	deepenings int
+	forced     bool // it did not fit the one before, so versions no longer decide
 }
 
 // withSchema returns d under the stream's schema, which changes if it must.
@@ -44,35 +52,38 @@ func (e *Encoder) withSchema(current *tracked, d connect.Data) (connect.Data, er
 // follow handles data whose schema is not the current one. It projects the data
 // onto the current schema if it may and can, and else takes on the new one.
 func (e *Encoder) follow(current *tracked, d connect.Data) connect.Data {
-	if from, to := d.Schema, current.schema; from != nil && to != nil && from.Version > 0 && to.Version > 0 {
-		mode := e.format.Compatibility
-		if mode == Backward && from.Version <= to.Version || mode == Forward && from.Version >= to.Version {
-			e.lostField = false
-			if v, ok := e.project(from, d.Value, to); ok {
-				if e.lostField {
-					e.trimmed++
-				}
-				return connect.Data{Schema: to, Value: v}
-			}
+	if same, handled := e.followDepth(current, d); handled {
+		return same
+	}
+	from, to := d.Schema, current.schema
+	mayProject := from != nil && to != nil && from.Version > 0 && to.Version > 0
+	switch e.format.Compatibility {
+	case Backward:
+		mayProject = mayProject && from.Version <= to.Version
+	case Forward:
+		mayProject = mayProject && (from.Version >= to.Version || current.forced)
+	default:
+		mayProject = false
+	}
+	if mayProject {
+		if v, ok := e.project(from, d.Value, to); ok {
+			return connect.Data{Schema: to, Value: v}
 		}
 	}
-	*current = tracked{schema: d.Schema}
+	*current = tracked{schema: from, unrolled: from, forced: mayProject}
 	return d
 }
 
-// TakeTrimmed returns how many keys and values have lost a field to projection
-// since it was last called.
-func (e *Encoder) TakeTrimmed() int {
-	n := e.trimmed
-	e.trimmed = 0
-	return n
-}
-
-// project follows the rules of Connect's SchemaProjector.
+// project follows the rules of Connect's SchemaProjector, but fails where that
+// would lose a field, a digit or a null.
 func (e *Encoder) project(from *connect.Schema, v connect.Value, to *connect.Schema) (connect.Value, bool) {
 	switch {
 	case from == to:
 		return v, true
+	case to.Name == jsonName && v.IsNull():
+		return v, true
+	case to.Name == jsonName:
+		return e.asJSONText(connect.Data{Schema: from, Value: v})
 	case from.Name != to.Name || !maps.Equal(from.Parameters, to.Parameters):
 		return v, false
 	case v.IsNull():
@@ -82,7 +93,7 @@ func (e *Encoder) project(from *connect.Schema, v connect.Value, to *connect.Sch
 		if to.Optional {
 			return v, true
 		}
-		return to.Default, !to.Default.IsNull()
+		return to.Default, e.format.ReplaceNulls && !to.Default.IsNull()
 	case from.Type != to.Type:
 		return promote(v, to.Type)
 	case v.Type() != from.Type:
@@ -121,8 +132,7 @@ func (e *Encoder) projectStruct(from *connect.Schema, values []connect.Value, to
 			fields[i], ok = field.Schema.Default, field.Schema.Optional || !field.Schema.Default.IsNull()
 		}
 	}
-	e.lostField = e.lostField || kept < len(from.Fields)
-	return connect.StructValue(fields), ok
+	return connect.StructValue(fields), ok && kept == len(from.Fields)
 }
 
 // promote widens a number.
@@ -131,16 +141,14 @@ func promote(v connect.Value, to connect.Type) (connect.Value, bool) {
 	if from < connect.Int8 || from > to || to > connect.Float64 {
 		return v, false
 	}
-	number := v.Float()
-	if from.IsInteger() {
-		number = float64(v.Int())
-	}
-	switch to {
-	case connect.Float32:
-		return connect.Float32Value(float32(number)), true
-	case connect.Float64:
-		return connect.Float64Value(number), true
+	switch n := v.Int(); {
+	case from == connect.Float32:
+		return connect.Float64Value(v.Float()), true
+	case to == connect.Float32:
+		return connect.Float32Value(float32(n)), -1<<24 <= n && n <= 1<<24
+	case to == connect.Float64:
+		return connect.Float64Value(float64(n)), isExactFloat(n)
 	default:
-		return connect.IntValue(to, v.Int()), true
+		return connect.IntValue(to, n), true
 	}
 }

@@ -58,6 +58,9 @@ type Format struct {
 	// Framing surrounds the rows of the other kinds.
 	Framing Framing
 
+	// Alone says that each row gets an object of its own, so it may hold the Framing's text.
+	Alone bool
+
 	Compatibility Compatibility
 
 	// ReplaceNulls writes a field's default in place of a null.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -205,7 +206,7 @@ func TestSchemalessValuesSurvive(t *testing.T) {
 		for _, kind := range []Kind{Avro, Parquet} {
 			f := Format{Kind: kind, Codec: Compression(seed % 3)}
 			written := write(t, f, loose(objects...)...)
-			if diff := cmp.Diff(plain(want), plain(read(t, kind, written...))); diff != "" {
+			if diff := cmp.Diff(plain(want), unfolded(plain(want), plain(read(t, kind, written...)))); diff != "" {
 				t.Fatalf("seed %d, kind %d: %s", seed, kind, diff)
 			}
 			if !cmp.Equal(written, write(t, f, loose(objects...)...), cmp.Comparer(bytes.Equal)) {
@@ -225,7 +226,8 @@ func TestInferenceStartsAnObjectOnlyWhenItMust(t *testing.T) {
 		"a fraction":                 {[]object{{"a", 1}, {"a", 1.5}, {"a", 2}}, 2},
 		"an integer beyond a float":  {[]object{{"a", 1.5}, {"a", 1<<53 + 1}}, 2},
 		"a type for a null":          {[]object{{"a", nil}, {"a", true}, {"a", nil}}, 2},
-		"a type that keeps changing": {[]object{{"a", 1}, {"a", "x"}, {"a", 2}, {"a", "y"}}, 4},
+		"a type that keeps changing": {[]object{{"a", 1}, {"a", "x"}, {"a", 2}, {"a", "y"}}, 2},
+		"a large integer":            {[]object{{"a", 1}, {"a", 1<<53 + 1}}, 1},
 	} {
 		if got := len(write(t, Format{Kind: Parquet}, loose(c.values...)...)); got != c.objects {
 			t.Errorf("%s: %d objects, want %d", name, got, c.objects)
@@ -263,6 +265,10 @@ func TestCompatibility(t *testing.T) {
 	v1 := row(record(1, narrow), connect.Int32Value(1))
 	v2 := row(record(2, wide, field("x", connect.Schema{Type: connect.Bool, Optional: true})), connect.Int64Value(2), connect.BoolValue(true))
 	v3 := row(record(3, wide, field("x", connect.Schema{Type: connect.Bool})), connect.Int64Value(3), connect.BoolValue(true))
+	v4 := row(record(4, append(v2.Schema.Fields[:2:2], field("y", connect.Schema{Type: connect.Bool, Optional: true}))...),
+		connect.Int64Value(4), connect.Value{}, connect.BoolValue(true))
+	narrowed := row(record(5, field("n", connect.Schema{Type: connect.Float32})), connect.Float32Value(0.5))
+	defaulted := row(record(5, wide, field("x", connect.Schema{Type: connect.Bool, Default: connect.BoolValue(true)})), v3.Value.Items()...)
 	for _, c := range []struct {
 		mode   Compatibility
 		values []connect.Data
@@ -274,6 +280,10 @@ func TestCompatibility(t *testing.T) {
 		{Forward, []connect.Data{v2, v3}, `{"n":2,"x":true}{"n":3,"x":true}`},
 		// What can't be projected starts an object, and loses nothing.
 		{Backward, []connect.Data{v3, v1}, `{"n":3,"x":true} {"n":1}`},
+		{Forward, []connect.Data{v2, v4, v2, v4}, `{"n":2,"x":true} {"n":4,"x":null,"y":true}{"n":2,"x":true,"y":null}{"n":4,"x":null,"y":true}`},
+		{Backward, []connect.Data{narrowed, v2}, `{"n":0.5} {"n":2,"x":true}`},
+		{Backward, []connect.Data{narrowed, v1, row(v1.Schema, connect.Int32Value(1<<24+1))}, `{"n":0.5}{"n":1.0} {"n":16777217}`},
+		{Backward, []connect.Data{defaulted, row(v2.Schema, connect.Int64Value(2), connect.Value{})}, `{"n":3,"x":true} {"n":2,"x":null}`},
 		{Forward, []connect.Data{v1, v2}, `{"n":1} {"n":2,"x":true}`},
 	} {
 		if got := bytes.Join(write(t, Format{Compatibility: c.mode}, c.values...), []byte(" ")); string(got) != c.want {
@@ -298,6 +308,7 @@ func TestBadRecordsLeaveTheStreamAlone(t *testing.T) {
 		"nested more than":                   loose(object{"a", deep})[0],
 		"more than 10000 fields":             loose(wide)[0],
 		`"price": the decimal has more`:      row(price, connect.DecimalValue(big.NewInt(-100))),
+		"it makes more than 4194304 values":  loose(object{"a", append(slices.Repeat([]any{object{}}, 5000), wide[:2000])})[0],
 		`"price": it is null`:                row(price, connect.Value{}),
 		"it makes more than 1048576 Parquet": loose(object{"a", append(make([]any, 2000), wide[:2000])})[0],
 	} {

@@ -98,9 +98,9 @@ func (s *shredder) shred(n *node, at levels) {
 		at.definition++
 	}
 	var v parquet.Value
-	switch n.Type {
+	switch n.physicalType() {
 	case connect.Struct:
-		if len(n.children) == 0 {
+		if n.isLeaf {
 			s.absent(n, at)
 		}
 		for _, child := range n.children {

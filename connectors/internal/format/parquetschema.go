@@ -2,16 +2,23 @@ package format
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
 	parquetcompress "github.com/parquet-go/parquet-go/compress"
+	"github.com/parquet-go/parquet-go/deprecated"
+	parquetformat "github.com/parquet-go/parquet-go/format"
 
 	"github.com/sinkworker/sinkworker/connect"
 )
 
-// emptyColumn is the one, always null, column of a struct with no fields, which
+// emptyColumn is the one, always null, column of a struct with no other, which
 // Parquet does not allow.
 const emptyColumn = "_empty"
+
+var parquetUnits = map[time.Duration]parquet.TimeUnit{
+	time.Millisecond: parquet.Millisecond, time.Microsecond: parquet.Microsecond, time.Nanosecond: parquet.Nanosecond,
+}
 
 // sample is the first values of each column.
 type sample [][]parquet.Value
@@ -59,12 +66,14 @@ func (s sample) leaf(n *node) parquet.Node {
 	switch t := n.Type; {
 	case n.decimal != nil:
 		return parquet.Decimal(n.decimal.scale, n.decimal.precision, parquet.FixedLenByteArrayType(n.decimal.width))
-	case t == connect.Int32 && n.Name == connect.DateName:
+	case n.Name == unknownName && n.nullable:
+		return parquet.Leaf(nullType{parquet.Int32Type})
+	case n.time.Kind == connect.Date:
 		return parquet.Date()
-	case t == connect.Int32 && n.Name == connect.TimeName:
-		return parquet.TimeAdjusted(parquet.Millisecond, false)
-	case t == connect.Int64 && n.Name == connect.TimestampName:
-		return parquet.Timestamp(parquet.Millisecond)
+	case n.time.Kind == connect.TimeOfDay:
+		return parquet.TimeAdjusted(parquetUnits[n.time.Unit], false)
+	case n.time.Kind == connect.Timestamp:
+		return parquet.TimestampAdjusted(parquetUnits[n.time.Unit], !n.time.WallClock)
 	case t == connect.Int8:
 		return parquet.Int(8)
 	case t == connect.Int16:
@@ -88,6 +97,13 @@ func (s sample) leaf(n *node) parquet.Node {
 	}
 }
 
+// nullType is a column of only nulls, which readers unite with one of any plain type.
+// With the library's own, DuckDB can't read the file.
+type nullType struct{ parquet.Type }
+
+func (nullType) LogicalType() *parquetformat.LogicalType  { return parquet.NullType.LogicalType() }
+func (nullType) ConvertedType() *deprecated.ConvertedType { return nil }
+
 // orderedGroup keeps a struct's fields in order, which parquet.Group sorts.
 type orderedGroup struct {
 	parquet.Group
@@ -97,11 +113,14 @@ type orderedGroup struct {
 func (g orderedGroup) Fields() []parquet.Field { return g.fields }
 
 func (s sample) group(n *node) parquet.Node {
-	if len(n.children) == 0 {
+	if n.isLeaf {
 		return parquet.Group{emptyColumn: parquet.Optional(parquet.Leaf(parquet.BooleanType))}
 	}
 	group := orderedGroup{Group: make(parquet.Group)}
 	for i, child := range n.children {
+		if child.firstColumn == child.endColumn {
+			continue
+		}
 		name, field := n.Fields[i].Name, s.node(child)
 		group.Group[name] = field
 		group.fields = append(group.fields, parquet.Group{name: field}.Fields()...)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
 )
@@ -31,21 +32,27 @@ type node struct {
 	nullable bool
 	ifNull   connect.Value
 	decimal  *decimal
-	children []*node // a struct's fields, an array's item, or a map's key and value
+	time     connect.Temporal // as it is written
+	rescaled bool             // it, or a node under it, has another unit than its schema's
+	children []*node          // a struct's fields, an array's item, or a map's key and value
 
 	// The leaves under the node are the columns from firstColumn up to endColumn.
 	firstColumn, endColumn int
+	isLeaf                 bool // a struct with no columns under it is one too
 
-	fingerprint []byte // only of the root
+	// Only the root has these.
+	fingerprint []byte
+	units       map[int]time.Duration // by column; see [unitError]
 }
 
 type layoutBuilder struct {
 	format         *Format
+	units          map[int]time.Duration
 	nodes, columns int
 }
 
-func (f *Format) newLayout(s *connect.Schema) (*node, error) {
-	root, err := (&layoutBuilder{format: f}).build(s, 0)
+func (f *Format) newLayout(s *connect.Schema, units map[int]time.Duration) (*node, error) {
+	root, err := (&layoutBuilder{format: f, units: units}).build(s, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +61,7 @@ func (f *Format) newLayout(s *connect.Schema) (*node, error) {
 	}
 	digest := sha256.New()
 	root.describe(digest)
-	root.fingerprint = digest.Sum(nil)
+	root.fingerprint, root.units = digest.Sum(nil), units
 	return root, nil
 }
 
@@ -65,7 +72,10 @@ func (b *layoutBuilder) build(s *connect.Schema, depth int) (*node, error) {
 	if depth > maxDepth {
 		return nil, errTooDeep
 	}
-	n := &node{Schema: s, nullable: s.Optional, firstColumn: b.columns}
+	n := &node{Schema: s, nullable: s.Optional, time: timeOf(s), firstColumn: b.columns}
+	if unit, changed := b.units[b.columns]; changed && n.time.Kind != connect.NoTime {
+		n.setUnit(unit)
+	}
 	if b.format.ReplaceNulls || !s.Optional {
 		n.ifNull = s.Default
 	}
@@ -85,9 +95,6 @@ func (b *layoutBuilder) build(s *connect.Schema, depth int) (*node, error) {
 			return nil, err
 		}
 	}
-	if len(children) == 0 { // an empty struct has a column too
-		b.columns++
-	}
 	for _, schema := range children {
 		if schema == nil {
 			return nil, fmt.Errorf("the schema of a %s lacks that of its items", s.Type)
@@ -96,7 +103,14 @@ func (b *layoutBuilder) build(s *connect.Schema, depth int) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		n.children = append(n.children, child)
+		if s.Type == connect.Struct && s.Name == "" && schema.Name == unknownName {
+			// Readers unite a column that is missing with one of any type.
+			b.columns, child.endColumn = child.firstColumn, child.firstColumn
+		}
+		n.children, n.rescaled = append(n.children, child), n.rescaled || child.rescaled
+	}
+	if n.isLeaf = b.columns == n.firstColumn; n.isLeaf {
+		b.columns++
 	}
 	n.endColumn = b.columns
 	return n, nil
@@ -104,6 +118,9 @@ func (b *layoutBuilder) build(s *connect.Schema, depth int) (*node, error) {
 
 func (n *node) describe(w io.Writer) {
 	_, _ = fmt.Fprintf(w, "%d %t %q %q (", n.Type, n.nullable, n.Name, n.Parameters) // w is a hash
+	if n.rescaled {
+		_, _ = fmt.Fprint(w, n.time.Unit)
+	}
 	for i, child := range n.children {
 		if n.Type == connect.Struct {
 			_, _ = fmt.Fprintf(w, "%q", n.Fields[i].Name)
@@ -139,6 +156,9 @@ func (n *node) append(dst []byte, v connect.Value) (_ []byte, err error) {
 	case connect.Float32:
 		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(v.Float()))), nil
 	case connect.Float64:
+		if v.IsRounded() {
+			return nil, errors.New("a double would change the number: make the field a Decimal or a string")
+		}
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Float())), nil
 	case connect.String, connect.Bytes:
 		if n.decimal != nil {
@@ -161,6 +181,9 @@ func (n *node) append(dst []byte, v connect.Value) (_ []byte, err error) {
 		}
 		return append(dst, 0), nil
 	default:
+		if n.time.Kind != connect.NoTime {
+			return n.appendTime(dst, v)
+		}
 		return binary.AppendVarint(dst, v.Int()), nil
 	}
 }

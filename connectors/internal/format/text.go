@@ -1,9 +1,11 @@
 package format
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -32,9 +34,7 @@ func (e *Encoder) appendText(dst []byte, s *Stream, r *connect.Record) (_ []byte
 			shape.schema = s.value.schema
 		}
 		if f.Kind == Raw {
-			var content []byte
-			content, err = bytesOf(f.Fields[0], part)
-			dst = append(dst, content...)
+			dst, err = e.appendRaw(dst, f.Fields[0], part)
 		} else {
 			dst, err = e.appendJSON(dst, part)
 		}
@@ -42,9 +42,27 @@ func (e *Encoder) appendText(dst []byte, s *Stream, r *connect.Record) (_ []byte
 	return append(dst, f.Framing.AfterEach...), shape, err
 }
 
+// appendRaw appends a part as it is, unless a reader would find a row's end in it.
+func (e *Encoder) appendRaw(dst []byte, field Field, d connect.Data) ([]byte, error) {
+	content, err := bytesOf(field, d)
+	if err != nil {
+		return nil, err
+	}
+	separator := cmp.Or(e.format.Framing.AfterEach, e.format.Framing.Between)
+	row := append(append(dst, content...), separator...)
+	if separator != "" && !e.format.Alone && strings.Index(connect.BytesValue(row[len(dst):]).Text(), separator) < len(content) {
+		return nil, fmt.Errorf("the %s holds the separator %q, and would read as two records: "+
+			"choose a format that escapes it, such as JSON, or write one record to an object", field, separator)
+	}
+	return row[:len(dst)+len(content)], nil
+}
+
 func bytesOf(field Field, d connect.Data) ([]byte, error) {
-	switch t := d.Value.Type(); t {
-	case connect.Bytes, connect.String, connect.Null:
+	_, isDecimal := d.Schema.Scale()
+	switch t := d.Value.Type(); {
+	case isDecimal && t != connect.Null:
+		return nil, fmt.Errorf("the %s is a Decimal, and this format takes bytes or a string: write it as JSON", field)
+	case t == connect.Bytes, t == connect.String, t == connect.Null:
 		return d.Value.Bytes(), nil
 	default:
 		return nil, fmt.Errorf("the %s is of type %s, and this format takes bytes or a string: "+
@@ -118,13 +136,13 @@ func (e *Encoder) appendCSV(dst []byte, r *connect.Record) ([]byte, error) {
 				part = r.Key
 			}
 			content, err := bytesOf(field, part)
-			if err != nil {
-				return nil, err
-			}
 			if field == Value && e.format.PlainValue {
-				dst = append(dst, content...)
+				dst, err = e.appendRaw(dst, field, part)
 			} else {
 				dst = base64.StdEncoding.AppendEncode(dst, content)
+			}
+			if err != nil {
+				return nil, err
 			}
 		case Offset:
 			dst = strconv.AppendInt(dst, r.Offset, 10)

@@ -27,17 +27,24 @@ func RecordClock(r *connect.Record, _ int64) (int64, error) {
 	return checkTime(r.Timestamp)
 }
 
-// FieldClock reads a field of the value: a Timestamp or Date, a number of
-// milliseconds, or ISO 8601 text, which is in zone if it has no offset.
-func FieldClock(name string, zone *time.Location) Clock {
+// FieldClock reads a field of the value: a date or timestamp in its schema's unit,
+// a plain number of milliseconds, or ISO 8601 text. A date, and text with no offset,
+// is in zone.
+func FieldClock(name string, zone *time.Location, orDefault bool) Clock {
 	return func(r *connect.Record, _ int64) (int64, error) {
-		field, ok := lookup(r.Value, name)
+		field, ok := lookup(r.Value, name, orDefault)
+		kind := field.Schema.Temporal().Kind
+		at, isTime := field.Time()
 		switch v := field.Value; {
 		case !ok:
-			return 0, fmt.Errorf("the value has no field %q to take its time from", name)
-		case v.Type() == connect.Int32 && field.Schema != nil && field.Schema.Name == connect.DateName:
-			return checkTime(v.Int() * 86_400_000)
-		case v.Type().IsInteger() || v.Type() == connect.Instant:
+			return 0, noField(r.Value, name, "to take its time from")
+		case kind == connect.TimeOfDay || kind == connect.Duration:
+			return 0, fmt.Errorf("the field %q is a %s, which has no date", name, field.Schema.Name)
+		case isTime && kind == connect.Date:
+			return checkTime(startOfDay(at, zone).UnixMilli())
+		case isTime:
+			return checkTime(at.UnixMilli())
+		case v.Type().IsInteger():
 			return checkTime(v.Int())
 		case v.Type().IsFloat() && v.Float() >= earliest && v.Float() <= latest:
 			return int64(v.Float()), nil
@@ -52,30 +59,40 @@ func FieldClock(name string, zone *time.Location) Clock {
 	}
 }
 
-// The years 1 to 294,247. They keep arithmetic on times from overflowing, and
-// still let through microseconds that were mistaken for milliseconds.
+// The years 1 to 9999. A later time is microseconds or nanoseconds in truth.
 const (
 	earliest = -62_135_596_800_000
-	latest   = 1<<63/1000 - 1
+	latest   = 253_402_300_799_999
 )
 
 func checkTime(millis int64) (int64, error) {
 	if millis < earliest || millis > latest {
-		return 0, fmt.Errorf("the time %d is out of range for milliseconds since 1970", millis)
+		return 0, fmt.Errorf("the time %s is not in the years 1 to 9999 as milliseconds since 1970: "+
+			"if a field has another unit, convert it with TimestampConverter and unix.precision", connect.Quote("%d", millis))
 	}
 	return millis, nil
+}
+
+// startOfDay returns the first moment in zone of a date that is given in UTC.
+func startOfDay(date time.Time, zone *time.Location) time.Time {
+	start := time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, zone)
+	if start.Day() != date.Day() { // the clocks skipped midnight
+		return start.Add(time.Hour)
+	}
+	return start
 }
 
 func parseISO(text string, zone *time.Location) (time.Time, bool) {
 	for _, layout := range [...]string{
 		time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07",
-		"2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly,
+		"2006-01-02T15:04Z07:00", "2006-01-02T15:04",
 	} {
 		if t, err := time.ParseInLocation(layout, text, zone); err == nil {
 			return t, true
 		}
 	}
-	return time.Time{}, false
+	date, err := time.Parse(time.DateOnly, strings.TrimSuffix(text, "Z")) // Debezium's IsoDate has one
+	return startOfDay(date, zone), err == nil
 }
 
 // Zone returns the time zone of a name such as Europe/Berlin, or of an offset

@@ -60,6 +60,7 @@ func (ByPartition) appendPath(dst []byte, r *connect.Record, _ int64) ([]byte, e
 type ByFields struct {
 	Names     []string
 	Delimiter string
+	OrDefault bool // a null becomes its schema's default
 }
 
 func (p ByFields) appendPath(dst []byte, r *connect.Record, _ int64) ([]byte, error) {
@@ -67,16 +68,17 @@ func (p ByFields) appendPath(dst []byte, r *connect.Record, _ int64) ([]byte, er
 		if i > 0 {
 			dst = append(dst, p.Delimiter...)
 		}
-		field, ok := lookup(r.Value, name)
+		field, ok := lookup(r.Value, name, p.OrDefault)
 		if !ok {
-			return nil, fmt.Errorf("the value has no field %q to partition by", name)
+			return nil, noField(r.Value, name, "to partition by")
 		}
 		dst = append(append(dst, name...), '=')
 		switch v := field.Value; {
-		case v.Type() == connect.Int32 && field.Schema != nil && field.Schema.Name == connect.DateName:
-			dst = time.Unix(v.Int()*86400, 0).UTC().AppendFormat(dst, time.DateOnly)
 		case v.IsNull():
-			dst = append(dst, "null"...) // even where the schema has a default
+			dst = append(dst, "null"...)
+		case v.Type().IsInteger() && field.Schema.Temporal().Kind == connect.Date:
+			day, _ := field.Time()
+			dst = day.AppendFormat(dst, time.DateOnly)
 		case v.Type().IsInteger(), v.Type() == connect.Bool:
 			dst, _ = field.AppendPlain(dst) // only a nested value can fail
 		case v.Type() == connect.String:
@@ -114,25 +116,32 @@ func isUnsafe(r rune) bool { return r == '/' || r == '\\' || unicode.IsControl(r
 
 // lookup returns a struct's or a map's field. If none has the whole name, dots
 // lead into nested ones.
-func lookup(d connect.Data, name string) (connect.Data, bool) {
-	if field, ok := child(d, name); ok {
+func lookup(d connect.Data, name string, orDefault bool) (connect.Data, bool) {
+	if field, ok := child(d, name, orDefault); ok {
 		return field, true
 	}
 	if outer, rest, dotted := strings.Cut(name, "."); dotted {
-		if field, ok := child(d, outer); ok {
-			return lookup(field, rest)
+		if field, ok := child(d, outer, orDefault); ok {
+			return lookup(field, rest, orDefault)
 		}
 	}
 	return connect.Data{}, false
 }
 
-// child is [connect.Data.Field], with a struct field's default in place of null.
-func child(d connect.Data, name string) (connect.Data, bool) {
+func child(d connect.Data, name string, orDefault bool) (connect.Data, bool) {
 	field, ok := d.Field(name)
-	if ok && d.Schema != nil && d.Value.Type() == connect.Struct {
+	if orDefault {
 		field.Value = field.Schema.OrDefault(field.Value)
 	}
 	return field, ok
+}
+
+func noField(value connect.Data, name, purpose string) error {
+	if kind, unparsed := map[connect.Type]string{connect.String: "a string", connect.Bytes: "bytes"}[value.Value.Type()]; unparsed {
+		return fmt.Errorf("the value is %s, so it has no field %q %s: set value.converter to one that parses it, such as JsonConverter",
+			kind, name, purpose)
+	}
+	return fmt.Errorf("the value has no field %q %s", name, purpose)
 }
 
 // ByTime formats the start of the period that a record's time falls in. Periods

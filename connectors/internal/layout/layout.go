@@ -3,6 +3,7 @@
 package layout
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -30,22 +31,22 @@ const (
 )
 
 // Check returns an error if a store could refuse the name, or could take it to
-// mean a place outside its folder.
+// mean a place outside its folder. The error does not hold the name.
 func Check(name string) error {
 	if len(name) > maxNameLength {
-		return fmt.Errorf("the name %.80q... is longer than %d bytes", name, maxNameLength)
+		return fmt.Errorf("it is longer than %d bytes", maxNameLength)
 	}
 	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return fmt.Errorf("the name %.200q holds a control character or invalid UTF-8", name)
+		return errors.New("it holds a control character or invalid UTF-8")
 	}
 	for rest, more := name, true; more; {
 		var part string
 		part, rest, more = strings.Cut(rest, "/")
 		if dots := strings.TrimSpace(part); dots == "." || dots == ".." {
-			return fmt.Errorf("the name %.200q has a part %q", name, part)
+			return fmt.Errorf("it has a part %q", dots)
 		}
 		if more && len(part) > maxFolderLength {
-			return fmt.Errorf("the part %.80q... of a name is longer than %d bytes", part, maxFolderLength)
+			return fmt.Errorf("a part of it is longer than %d bytes", maxFolderLength)
 		}
 	}
 	return nil

@@ -109,7 +109,7 @@ func TestPeriodsFollowTheWallClock(t *testing.T) {
 
 func TestFieldClock(t *testing.T) {
 	noon := instant(t, "2024-06-01T12:00:00Z")
-	clock := FieldClock("a.at", zone(t, "+02:00"))
+	clock := FieldClock("a.at", zone(t, "+02:00"), false)
 	read := func(v connect.Value) (int64, error) { return clock(withField("a", withField("at", v).Value.Value), 0) }
 	for _, v := range []connect.Value{
 		connect.Int64Value(noon), connect.Float64Value(float64(noon)), connect.InstantValue(noon),
@@ -119,7 +119,7 @@ func TestFieldClock(t *testing.T) {
 			t.Errorf("%v gave %d, %v; want %d", v, got, err, noon)
 		}
 	}
-	for _, v := range []connect.Value{{}, connect.BoolValue(true), connect.StringValue("noon"), connect.Int64Value(noon * 1e6)} {
+	for _, v := range []connect.Value{{}, connect.BoolValue(true), connect.StringValue("noon"), connect.Int64Value(noon * 1e3)} {
 		if got, err := read(v); err == nil {
 			t.Errorf("%v gave %d", v, got)
 		}
@@ -129,11 +129,51 @@ func TestFieldClock(t *testing.T) {
 	}
 }
 
+func withTyped(s connect.Schema, v connect.Value) *connect.Record {
+	schema := connect.Intern(connect.Schema{Type: connect.Struct, Fields: []connect.Field{{Name: "f", Schema: connect.Intern(s)}}})
+	return &connect.Record{Value: connect.Data{Schema: schema, Value: connect.StructValue([]connect.Value{v})}}
+}
+
+func TestUnitsComeFromTheSchema(t *testing.T) {
+	noon, midnight := instant(t, "2024-06-01T12:00:00Z"), instant(t, "2024-06-01T00:00:00-05:00")
+	clock := FieldClock("f", zone(t, "-05:00"), false)
+	for name, c := range map[string]struct {
+		value connect.Value
+		want  int64 // 0 for an error
+	}{
+		"sinkworker.time.EpochMicros":     {connect.Int64Value(noon * 1e3), noon},
+		"io.debezium.time.MicroTimestamp": {connect.Int64Value(5_000_000), 5000},
+		"io.debezium.time.NanoTimestamp":  {connect.Int64Value(noon * 1e6), noon},
+		"io.debezium.time.Date":           {connect.Int32Value(19875), midnight},
+		connect.DateName:                  {connect.Int32Value(19875), midnight},
+		"io.debezium.time.IsoDate":        {connect.StringValue("2024-06-01Z"), midnight},
+		"io.debezium.time.MicroTime":      {connect.Int64Value(5), 0},
+	} {
+		got, err := clock(withTyped(connect.Schema{Type: c.value.Type(), Name: name}, c.value), 0)
+		if got != c.want || (err != nil) != (c.want == 0) {
+			t.Errorf("%s gave %d, %v; want %d", name, got, err, c.want)
+		}
+	}
+	_, err := clock(&connect.Record{Value: connect.Data{Value: connect.StringValue(`{"f":1}`)}}, 0)
+	if err == nil || !strings.Contains(err.Error(), "is a string") || !strings.Contains(err.Error(), "value.converter") {
+		t.Errorf("JSON that was read as a string gave %v", err)
+	}
+}
+
+func TestNullKeepsItsFolder(t *testing.T) {
+	day := connect.Schema{Type: connect.Int32, Name: "io.debezium.time.Date", Optional: true, Default: connect.Int32Value(1)}
+	for orDefault, want := range map[bool]string{false: "f=null", true: "f=1970-01-02"} {
+		if got, err := (ByFields{[]string{"f"}, "/", orDefault}).appendPath(nil, withTyped(day, connect.Value{}), 0); string(got) != want {
+			t.Errorf("got %s, %v; want %s", got, err, want)
+		}
+	}
+}
+
 func FuzzFieldStaysInItsFolder(f *testing.F) {
 	for _, text := range []string{"", "..", "../../x", "a/b\\c", "%2F", "100%", "\x00\n\xff", "é "} {
 		f.Add(text)
 	}
-	folders := &Folders{Root: "r", Partitioner: ByFields{[]string{"f"}, "/"}, FolderDelimiter: "/", NameDelimiter: "+", OffsetWidth: 2}
+	folders := &Folders{Root: "r", Partitioner: ByFields{[]string{"f"}, "/", false}, FolderDelimiter: "/", NameDelimiter: "+", OffsetWidth: 2}
 	f.Fuzz(func(t *testing.T, text string) {
 		r := withField("f", connect.StringValue(text))
 		folder, err := folders.AppendPath(nil, r, 0)

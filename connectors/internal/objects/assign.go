@@ -19,11 +19,11 @@ func (w *writer) Assign(ctx context.Context, ids []connect.Partition) (connect.O
 	held := w.stillFailing(ctx, ids)
 	ids = slices.DeleteFunc(slices.Clone(ids), func(id connect.Partition) bool { return w.partitions[id] != nil || held[id] != nil })
 	var mu sync.Mutex
-	resume := make(connect.Offsets)
+	resume, others := make(connect.Offsets), w.sink.predecessors(ctx)
 	err := each(ctx, make(semaphore, Concurrency), ids, func(id connect.Partition) (err error) {
 		p, next := &partition{id: id, streams: make(map[streamKey]*stream), newestTime: math.MinInt64}, connect.NoOffset
 		if w.config.ExactlyOnce {
-			p.cursor, next, err = w.sink.claim(ctx, w.task, id)
+			p.cursor, next, err = w.sink.claim(ctx, w.task, id, others)
 		}
 		if err != nil && !w.sink.confines(ctx, err) {
 			return err

@@ -124,7 +124,7 @@ func (s *Sink) finish(ctx context.Context, o *object) error {
 		stop()
 		rows.Release()
 		if err != nil {
-			return fmt.Errorf("encode %s: %w", o.stem+output.Extension, err)
+			return fmt.Errorf("encode the object that starts at offset %d: %w", o.firstOffset, err)
 		}
 	}
 	return nil

@@ -10,7 +10,11 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/internal/spool"
 )
 
-const defaultAge = time.Minute
+// How long an object stays open if the config does not say, and if it turns that off.
+const (
+	defaultAge = time.Minute
+	longestAge = 10 * time.Minute
+)
 
 // ReadCommon reads [CommonKeys]. The layout and outputs are left to the caller.
 func ReadCommon(cfg *connect.Config) Config {
@@ -53,7 +57,8 @@ func ReadFolders(cfg *connect.Config, root string, asConfluent bool) Config {
 		}
 	}
 	folders.Partitioner, c.Clock = readPartitioner(cfg)
-	c.Layout = folders
+	_, c.NamesHoldValues = folders.Partitioner.(layout.ByFields)
+	c.Layout, c.Place = folders, strings.TrimPrefix(root+folders.FolderDelimiter+TopicMark+folders.FolderDelimiter, folders.FolderDelimiter)
 	readRotation(cfg, &c, asConfluent)
 	return c
 }
@@ -69,16 +74,15 @@ func readRotation(cfg *connect.Config, c *Config, asConfluent bool) {
 	}
 	switch {
 	case asConfluent && c.Clock == nil && interval > 0:
-		cfg.Warnf(KeyInterval, "it has no effect without a time partitioner, as in Confluent's connector")
+		cfg.Warnf(KeyInterval, "without a time partitioner it closes no object sooner than after ten minutes: set %s", KeySchedule)
 	case asConfluent:
 	case cfg.IsSet(KeyInterval):
 		r.Age = interval
 	case r.Schedule == 0:
 		r.Age = defaultAge
 	}
-	if r.Age == 0 && r.Schedule == 0 && r.Records != 1 {
-		cfg.Warnf(KeySchedule, "nothing closes objects by the clock, so a quiet partition's last records wait "+
-			"until more arrive or the task stops: set this key")
+	if r.Age == 0 && r.Schedule == 0 {
+		r.Age = max(longestAge, interval)
 	}
 }
 
@@ -92,7 +96,7 @@ func readPartitioner(cfg *connect.Config) (layout.Partitioner, layout.Clock) {
 		if len(cfg.List(keyFields)) == 0 {
 			cfg.Errorf(keyFields, "the field partitioner needs it")
 		}
-		return layout.ByFields{Names: cfg.List(keyFields), Delimiter: delimiter}, nil
+		return layout.ByFields{Names: cfg.List(keyFields), Delimiter: delimiter, OrDefault: cfg.Bool(KeyReplaceNulls)}, nil
 	case "hourly", "HourlyPartitioner":
 		pattern, period = strings.ReplaceAll(hourlyPattern, "/'", quoted), time.Hour
 	case "daily", "DailyPartitioner":
@@ -131,7 +135,7 @@ func readPattern(cfg *connect.Config, text string) layout.Pattern {
 func readClock(cfg *connect.Config, zone *time.Location) layout.Clock {
 	switch extractor := cfg.String(KeyExtractor); {
 	case strings.Contains(extractor, "RecordField"):
-		return layout.FieldClock(cfg.String(keyTimeField), zone)
+		return layout.FieldClock(cfg.String(keyTimeField), zone, cfg.Bool(KeyReplaceNulls))
 	case strings.Contains(extractor, "Record"):
 		return layout.RecordClock
 	default:

@@ -21,6 +21,9 @@ const cursorVersion = 1
 // to show, before the upload counts as lost.
 const lostRecheck = time.Second
 
+// maxSendings is how often a file is uploaded while the store finds its upload spent.
+const maxSendings = 5
+
 // cursorState is a cursor as it is stored.
 type cursorState struct {
 	Version   int    `json:"version"`
@@ -30,6 +33,7 @@ type cursorState struct {
 	ClusterID string `json:"cluster_id"`
 	Next      int64  `json:"next"`
 	Lineage   int32  `json:"lineage,omitempty"`
+	Place     string `json:"place,omitempty"` // see [Config.Place]
 
 	// Epoch counts owners. Nonce makes every write differ from all others, since
 	// S3 compares contents.
@@ -66,10 +70,36 @@ type cursor struct {
 // commit makes the files visible and moves the cursor, as one step. Work that would
 // leave litter if it were cut off goes on until tidy ends, a little after ctx.
 func (c *cursor) commit(ctx, tidy context.Context, files []*File, from int64, to connect.Cursor) error {
-	state := c.state
 	if len(files) == 0 {
-		return c.swap(ctx, state.at(to))
+		return c.swap(ctx, c.state.at(to))
 	}
+	for sending := 1; len(files) > 0; sending++ {
+		if err := c.cover(ctx, tidy, files, from, to); err != nil {
+			return err
+		}
+		var spent sync.Map
+		err := c.publish(ctx, func(u Upload, lost error) error {
+			if !errors.Is(lost, ErrSpent) || sending == maxSendings {
+				return c.confirmLoss(ctx, u)
+			}
+			spent.Store(u.Name, true)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		files = slices.DeleteFunc(files, func(f *File) bool {
+			_, again := spent.Load(f.Name)
+			return !again
+		})
+	}
+	return c.clear(ctx)
+}
+
+// cover uploads the files, and moves the cursor with them as its pending uploads.
+// Any that were pending before are published or spent.
+func (c *cursor) cover(ctx, tidy context.Context, files []*File, from int64, to connect.Cursor) error {
+	state := c.state
 
 	// Say what is about to be uploaded, so that a successor can clean up.
 	for _, f := range files {
@@ -88,7 +118,7 @@ func (c *cursor) commit(ctx, tidy context.Context, files []*File, from int64, to
 	}
 
 	// This is the commit. If its outcome is unknown, the uploads must stay.
-	state.Starting, state.Abandoned = nil, strays
+	state.Starting, state.Abandoned = nil, slices.Concat(state.Abandoned, state.Pending, strays)
 	state.Pending, state.PendingFrom = uploads, from
 	if err := c.swap(tidy, state.at(to)); err != nil {
 		if fenced, ok := errors.AsType[*fencedError](err); ok {
@@ -96,7 +126,7 @@ func (c *cursor) commit(ctx, tidy context.Context, files []*File, from int64, to
 		}
 		return err
 	}
-	return c.settle(ctx, false)
+	return nil
 }
 
 // stage begins uploads until ctx ends, and carries them on until tidy does.
@@ -104,7 +134,6 @@ func (c *cursor) stage(ctx, tidy context.Context, files []*File) (uploads, stray
 	var mu sync.Mutex
 	err = each(ctx, c.sink.transfers, files, func(f *File) error {
 		upload, others, err := c.sink.store.Stage(tidy, f)
-		f.Body.Release()
 		mu.Lock()
 		defer mu.Unlock()
 		if strays = append(strays, others...); upload.ID != "" {
@@ -138,21 +167,7 @@ func (c *cursor) takeOver(ctx context.Context, state cursorState, acceptLoss boo
 	if err := c.swap(ctx, state); err != nil {
 		return err
 	}
-	return c.settle(ctx, acceptLoss)
-}
-
-// settle publishes and discards what the cursor lists, and then clears the lists:
-// a published object may be deleted by its readers, and would then look lost.
-func (c *cursor) settle(ctx context.Context, acceptLoss bool) error {
-	state := c.state
-	if len(state.Pending) == 0 && len(state.Abandoned) == 0 {
-		return nil
-	}
-	err := each(ctx, c.sink.transfers, state.Pending, func(u Upload) error {
-		err := c.sink.store.Publish(ctx, u)
-		if !errors.Is(err, ErrLost) {
-			return err
-		}
+	err = c.publish(ctx, func(u Upload, _ error) error {
 		if acceptLoss {
 			return c.sink.store.Discard(ctx, u)
 		}
@@ -160,6 +175,27 @@ func (c *cursor) settle(ctx context.Context, acceptLoss bool) error {
 	})
 	if err != nil {
 		return err
+	}
+	return c.clear(ctx)
+}
+
+// publish makes the pending uploads visible, and leaves those that are lost to ifLost.
+func (c *cursor) publish(ctx context.Context, ifLost func(Upload, error) error) error {
+	return each(ctx, c.sink.transfers, c.state.Pending, func(u Upload) error {
+		err := c.sink.store.Publish(ctx, u)
+		if errors.Is(err, ErrLost) {
+			return ifLost(u, err)
+		}
+		return err
+	})
+}
+
+// clear discards what is abandoned, and empties the cursor's lists: a published
+// object may be deleted by its readers, and would then look lost.
+func (c *cursor) clear(ctx context.Context) error {
+	state := c.state
+	if len(state.Pending) == 0 && len(state.Abandoned) == 0 {
+		return nil
 	}
 	if err := c.discard(ctx, state.Abandoned); err != nil {
 		return err
@@ -192,7 +228,7 @@ func (c *cursor) confirmLoss(ctx context.Context, u Upload) error {
 
 // swap stores state, if the cursor is still as it was last seen.
 func (c *cursor) swap(ctx context.Context, state cursorState) error {
-	state.Version, state.Nonce = cursorVersion, rand.Text()
+	state.Version, state.Nonce, state.Place = cursorVersion, rand.Text(), c.sink.config.Place
 	content, err := json.Marshal(state)
 	if err != nil {
 		return err

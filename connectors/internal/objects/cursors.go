@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"strings"
 	"sync"
@@ -11,14 +12,19 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 )
 
-const cursorExtension = ".cursor"
+const (
+	connectorMark   = "connector="
+	cursorExtension = ".cursor"
+)
 
 // maxSeizures bounds the attempts at a takeover. The worker then backs off.
 const maxSeizures = 16
 
+func (s *Sink) cursorStem() string { return s.config.CursorPrefix + "/" }
+
 // cursorFolder returns the folder of a connector's cursors, with a final slash.
 func (s *Sink) cursorFolder(task connect.Task) string {
-	return s.config.CursorPrefix + "/connector=" + url.QueryEscape(task.Connector) + "/"
+	return s.cursorStem() + connectorMark + url.QueryEscape(task.Connector) + "/"
 }
 
 func (s *Sink) cursorName(task connect.Task, p connect.Partition) string {
@@ -36,11 +42,11 @@ func (s *Sink) readCursor(ctx context.Context, name string) (*cursor, error) {
 
 // claim takes a partition's cursor over for a task, and leaves it where it is. It
 // returns the offset to resume from, or NoOffset.
-func (s *Sink) claim(ctx context.Context, task connect.Task, p connect.Partition) (*cursor, int64, error) {
+func (s *Sink) claim(ctx context.Context, task connect.Task, p connect.Partition, others predecessors) (*cursor, int64, error) {
 	resume := connect.NoOffset
 	c, err := s.seize(ctx, s.cursorName(task, p), false, func(stored connect.Cursor) (_ connect.Cursor, err error) {
 		if stored.Next == connect.NoOffset {
-			return connect.Cursor{Partition: p, ClusterID: task.ClusterID, Next: connect.NoOffset}, nil
+			return connect.Cursor{Partition: p, ClusterID: task.ClusterID, Next: connect.NoOffset}, others.check(ctx, task, p)
 		}
 		if resume, err = task.Resume(p, stored); err != nil {
 			return stored, taskError{err}
@@ -72,7 +78,7 @@ func (s *Sink) seize(ctx context.Context, name string, acceptLoss bool, move fun
 
 // Cursors implements [connect.CursorStore].
 func (s *Sink) Cursors(ctx context.Context, task connect.Task) ([]connect.Cursor, error) {
-	names, err := s.store.ListCursors(ctx, s.cursorFolder(task))
+	names, err := s.store.List(ctx, s.cursorFolder(task), math.MaxInt)
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +134,19 @@ func (s *Sink) probe(ctx context.Context, task connect.Task) error {
 	if _, err := swap(""); err != nil { // it may be there from an earlier start
 		return err
 	}
+	// The true condition comes first, since a store learns from it how to send one.
+	for attempt, accepted := 1, false; !accepted; attempt++ { // another worker's probe can get in between
+		if attempt > maxSeizures {
+			return refuse("refuses an If-Match that is true")
+		}
+		_, version, err := s.store.ReadCursor(ctx, name)
+		if err != nil {
+			return err
+		}
+		if accepted, err = swap(version); err != nil {
+			return err
+		}
+	}
 	for condition, version := range map[string]string{"If-None-Match": "", "If-Match": wrongVersion} {
 		if accepted, err := swap(version); err != nil {
 			return err
@@ -135,13 +154,5 @@ func (s *Sink) probe(ctx context.Context, task connect.Task) error {
 			return refuse("ignores " + condition)
 		}
 	}
-	_, version, err := s.store.ReadCursor(ctx, name)
-	if err != nil {
-		return err
-	}
-	accepted, err := swap(version)
-	if err == nil && !accepted { // another worker's probe can cause this
-		return fmt.Errorf("the store refused to write %s under a condition that was true", name)
-	}
-	return err
+	return nil
 }

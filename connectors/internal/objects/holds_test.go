@@ -195,18 +195,3 @@ func TestAPanicInACommitFailsTheTask(t *testing.T) {
 		t.Errorf("got %v, want a bug", err)
 	}
 }
-
-func TestFieldsLostToProjectionAreCounted(t *testing.T) {
-	h := newHolder(t, newMemory(), map[string]string{"schema.compatibility": "FORWARD"})
-	batch, number := batchOf(testPartition, 0, 0, 0), connect.Intern(connect.Schema{Type: connect.Int64})
-	fields := []connect.Field{{Name: "a", Schema: number}, {Name: "b", Schema: number}}
-	values := []connect.Value{connect.Int64Value(1), connect.Int64Value(2)}
-	for i, schema := range []connect.Schema{
-		{Type: connect.Struct, Version: 1, Fields: fields[:1]}, {Type: connect.Struct, Version: 2, Fields: fields},
-	} {
-		batch.Records[i].Value = connect.Data{Schema: connect.Intern(schema), Value: connect.StructValue(values[:i+1])}
-	}
-	if h.store(batch); len(h.warnings) != 1 || h.warnings[0].Kind != "projected" || h.warnings[0].Count != 1 {
-		t.Errorf("the warnings are %v", h.warnings)
-	}
-}

@@ -56,6 +56,7 @@ func CommonKeys() connect.Keys {
 		{Name: KeyAvroCodec, Type: connect.StringKey, Default: "null",
 			Choices: []string{"null", "deflate", "snappy", "zstandard", "zstd"},
 			Help:    "The compression inside Avro objects."},
+		{Name: KeyReplaceNulls, Type: connect.BoolKey, Default: "false", Help: "Writes a field's default in place of a null."},
 	}
 }
 
@@ -75,7 +76,7 @@ func FolderKeys() connect.Keys {
 			Help: "Closes a Kafka partition's objects once they hold this many records together."},
 		{Name: KeyInterval, Type: connect.LongKey, Range: connect.AtLeast(-1),
 			Help: "Closes a partition's objects this long after their first record arrived, and with a time partitioner " +
-				"also when the records' time has moved on this far. Unset, and with no schedule, it is a minute by the clock alone; -1 turns it off."},
+				"also when the records' time has moved on this far. Unset, and with no schedule, it is a minute by the clock alone, and -1 is ten."},
 		{Name: KeySchedule, Type: connect.LongKey, Default: "-1", Range: connect.AtLeast(-1),
 			Help: "Closes all objects at each multiple of this long after midnight in timezone; -1 turns it off."},
 		{Name: KeyOnNewPath, Type: connect.BoolKey, Default: "false",
@@ -93,17 +94,18 @@ func FolderKeys() connect.Keys {
 		{Name: KeyExtractor, Type: connect.StringKey, Default: "Record", Choices: extractors,
 			Help: "A record's time: when it is written, its Kafka timestamp, or timestamp.field."},
 		{Name: keyTimeField, Type: connect.StringKey, Default: "timestamp",
-			Help: "The value's field that RecordField reads: a Timestamp, milliseconds or ISO 8601 text. Dots lead into structs."},
+			Help: "The value's field that RecordField reads: a date or timestamp in its schema's unit, milliseconds or ISO 8601 text. Dots lead into structs."},
 		{Name: keyFolderDelim, Type: connect.StringKey, Default: "/", Help: "What separates the folders in a name."},
 		{Name: keyNameDelim, Type: connect.StringKey, Default: "+", Help: "What separates topic, partition and offset in a name."},
 		{Name: keyOffsetWidth, Type: connect.IntKey, Default: "10", Range: connect.Between(0, 100),
 			Help: "The digits that the offset in a name is padded to."},
 
-		{Name: KeyNulls, Type: connect.StringKey, Default: "ignore", Choices: []string{"ignore", "fail", "write"},
-			Help: "What becomes of a tombstone: it is skipped, is a bad record, or is written under tombstone.encoded.partition."},
+		{Name: KeyNulls, Type: connect.StringKey, Choices: []string{"ignore", "fail", "write"},
+			Help: "What becomes of a tombstone: it is skipped, is a bad record, or is written under tombstone.encoded.partition. " +
+				"Unset means write for JSON or with the keys stored, and else fail."},
 		{Name: keyTombstones, Type: connect.StringKey, Default: "tombstone", Help: "The folder, within a topic's, of written tombstones."},
 		{Name: keyCompatibility, Type: connect.StringKey, Default: "NONE", Choices: []string{"NONE", "BACKWARD", "FORWARD", "FULL"},
-			Help: "NONE starts new objects at any change of schema. BACKWARD and FULL project records to the newest version seen, FORWARD to the oldest."},
+			Help: "NONE starts new objects at any change of schema. BACKWARD and FULL project records to the newest version seen, FORWARD to the oldest, where that loses nothing."},
 		{Name: keyParquetCodec, Type: connect.StringKey, Default: "snappy",
 			Choices: []string{"none", "uncompressed", "snappy", "gzip", "zstd", "lz4", "brotli"},
 			Help:    "The compression inside Parquet objects."},
@@ -111,6 +113,5 @@ func FolderKeys() connect.Keys {
 			Help: "Keeps Connect's schema names, versions and parameters in Avro schemas."},
 		{Name: KeyDecimals, Type: connect.StringKey, Default: "NUMERIC", Choices: []string{"NUMERIC", "BASE64"},
 			Help: "How JSON holds decimals."},
-		{Name: KeyReplaceNulls, Type: connect.BoolKey, Default: "false", Help: "Writes a field's default in place of a null."},
 	}...)
 }

@@ -172,9 +172,10 @@ func (m *memory) SwapCursor(_ context.Context, name, version string, content []b
 	})
 }
 
-func (m *memory) ListCursors(_ context.Context, folder string) (names []string, err error) {
-	err = m.call("ListCursors", func() error {
-		names = slices.DeleteFunc(slices.Collect(maps.Keys(m.cursors)), func(name string) bool { return !strings.HasPrefix(name, folder) })
+func (m *memory) List(_ context.Context, folder string, _ int) (names []string, err error) {
+	err = m.call("List", func() error {
+		names = slices.AppendSeq(slices.Collect(maps.Keys(m.cursors)), maps.Keys(m.files))
+		names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, folder) })
 		return nil
 	})
 	return names, err

@@ -121,7 +121,7 @@ func (w *writer) locate(p *partition, r *connect.Record, now time.Time) (*stream
 	if null && c.Nulls == SkipNulls {
 		return nil, nil, nil
 	}
-	if null && c.Nulls == RejectNulls {
+	if null && (c.Nulls == RejectNulls || c.Nulls == UndecidedNulls) {
 		return nil, nil, errNullValue
 	}
 	s, err := p.stream(streamKey{r.Topic, null && c.Nulls == SeparateNulls})
@@ -230,7 +230,7 @@ func (w *writer) checkName(path string, r *connect.Record) error {
 	c := w.config
 	stem := c.Layout.Stem(path, r.Origin, r.Offset)
 	if c.ExactlyOnce && strings.HasPrefix(stem, c.CursorPrefix+"/") {
-		return fmt.Errorf("the name %.200q is among the cursors", stem)
+		return fmt.Errorf("the name %s is among the cursors", connect.Quote("%.200q", stem))
 	}
 	for _, output := range c.Outputs {
 		name := distinctName(stem, strings.Repeat("0", digestLength), output.Extension)
@@ -238,7 +238,7 @@ func (w *writer) checkName(path string, r *connect.Record) error {
 			name += "/" // a file's name has a folder's limit
 		}
 		if err := layout.Check(name); err != nil {
-			return err
+			return fmt.Errorf("its object can't be named %s: %w", connect.Quote("%.200q", stem), err)
 		}
 	}
 	return nil
@@ -316,10 +316,10 @@ func (p *partition) stream(key streamKey) (*stream, error) {
 	s := p.streams[key]
 	if s == nil {
 		if err := layout.Check(key.topic + "/"); err != nil {
-			return nil, fmt.Errorf("its topic can't name a folder: %w", err)
+			return nil, fmt.Errorf("its topic %s can't name a folder: %w", connect.Quote("%.200q", key.topic), err)
 		}
 		if strings.Contains("/"+key.topic+"/", "//") {
-			return nil, fmt.Errorf("its topic %.200q would name a folder with no name", key.topic)
+			return nil, fmt.Errorf("its topic %s would name a folder with no name", connect.Quote("%.200q", key.topic))
 		}
 		p.forgetIdleStreams()
 		key.topic = strings.Clone(key.topic)

@@ -17,6 +17,7 @@ package objects
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -40,7 +41,8 @@ type Nulls uint8
 
 // The choices for null values.
 const (
-	RejectNulls Nulls = iota
+	UndecidedNulls Nulls = iota // SeparateNulls if an output has a place for them, and else RejectNulls
+	RejectNulls
 	SkipNulls
 	WriteNulls
 	SeparateNulls // in objects of their own, with no regard to the Clock
@@ -53,6 +55,11 @@ type Output struct {
 	Extension string
 }
 
+// showsTombstones reports whether a reader could tell a tombstone by the output.
+func (o Output) showsTombstones() bool {
+	return o.Format.Kind == format.JSON || slices.Contains(o.Format.Fields, format.Key)
+}
+
 // Config says what a Sink writes.
 type Config struct {
 	Outputs []Output
@@ -60,6 +67,13 @@ type Config struct {
 
 	Layout layout.Layout
 	Clock  layout.Clock // nil if neither names nor rotation use time
+
+	// Place is where the objects go, with [TopicMark] for the topic. Cursors keep it,
+	// since connectors with other places may share the store.
+	Place string
+
+	// NamesHoldValues says that names are made from the records' fields.
+	NamesHoldValues bool
 
 	// SharedOffset names all of a topic's objects in a segment after the first
 	// offset in any of them, as Aiven's connector does.
@@ -91,6 +105,15 @@ type Sink struct {
 
 // New returns a Sink that writes to the store.
 func New(config Config, store Store) *Sink {
+	if config.NamesHoldValues {
+		store = discreet{store}
+	}
+	if config.Nulls == UndecidedNulls && slices.ContainsFunc(config.Outputs, Output.showsTombstones) {
+		config.Nulls = SeparateNulls
+	}
+	for _, output := range config.Outputs {
+		output.Format.Alone = config.Rotation.Records == 1 || config.Rotation.RecordsPerObject == 1
+	}
 	return &Sink{
 		config: config, store: store,
 		commits:   make(semaphore, Concurrency),

@@ -3,6 +3,7 @@ package objects
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/sinkworker/sinkworker/connectors/internal/spool"
 )
@@ -14,6 +15,9 @@ var (
 
 	// ErrLost says that an upload can never be published.
 	ErrLost = errors.New("the upload is gone, or its name was taken")
+
+	// ErrSpent is the ErrLost of an upload that the store asks to have sent anew.
+	ErrSpent = fmt.Errorf("it met another request: %w", ErrLost)
 )
 
 // File is the finished content of one of an object's outputs.
@@ -98,7 +102,7 @@ type CursorKeeper interface {
 	// conditions.
 	SwapCursor(ctx context.Context, name, version string, content []byte) (string, error)
 
-	// ListCursors returns the names in a folder, at any depth. It needs no Open,
-	// and creates nothing.
-	ListCursors(ctx context.Context, folder string) ([]string, error)
+	// List returns the names in a folder, at any depth, and may stop once it has
+	// enough. It needs no Open, and creates nothing.
+	List(ctx context.Context, folder string, enough int) ([]string, error)
 }

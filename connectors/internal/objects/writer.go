@@ -102,7 +102,7 @@ func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
 		return err
 	}
 	w.holdFailed()
-	w.warnOfOmissions(batch)
+	w.warnOfTombstones(batch)
 	return nil
 }
 
@@ -133,9 +133,7 @@ func (w *writer) addAll(ctx context.Context, batch *connect.Batch) error {
 		rejections := []connect.Rejection{{Index: i, Err: err}}
 		if rejected == nil { // so that the batch waits for the dead-letter topic once
 			rejected = make([]bool, len(batch.Records))
-			w.warnOfTrimmed()
 			rejections = append(rejections, w.foresee(batch, i+1, now)...)
-			w.takeTrimmed()
 		}
 		for _, rejection := range rejections {
 			rejected[rejection.Index] = true
@@ -147,8 +145,8 @@ func (w *writer) addAll(ctx context.Context, batch *connect.Batch) error {
 	return nil
 }
 
-// warnOfOmissions tells of what the config has left out of the batch.
-func (w *writer) warnOfOmissions(batch *connect.Batch) {
+// warnOfTombstones counts those that the config has left out of the batch.
+func (w *writer) warnOfTombstones(batch *connect.Batch) {
 	nulls := 0
 	for id := range batch.Next {
 		if p := w.partitions[id]; p != nil {
@@ -159,22 +157,6 @@ func (w *writer) warnOfOmissions(batch *connect.Batch) {
 		w.task.Warn(connect.Warning{Kind: "tombstone", Count: nulls, Dropped: true,
 			Message: "records with a null value are not written, as " + KeyNulls + " is ignore"})
 	}
-	w.warnOfTrimmed()
-}
-
-// warnOfTrimmed tells of the records that have lost fields since it was last called.
-func (w *writer) warnOfTrimmed() {
-	if n := w.takeTrimmed(); n > 0 {
-		w.task.Warn(connect.Warning{Kind: "projected", Count: n,
-			Message: "fields that the object's schema lacks are not written, as schema.compatibility asks"})
-	}
-}
-
-func (w *writer) takeTrimmed() (n int) {
-	for _, encoder := range w.encoders {
-		n += encoder.TakeTrimmed()
-	}
-	return n
 }
 
 func (w *writer) Flush(ctx context.Context, c connect.Checkpoint) (connect.Offsets, error) {

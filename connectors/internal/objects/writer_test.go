@@ -1,7 +1,12 @@
 package objects
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"maps"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/internal/format"
 )
 
 func TestRotation(t *testing.T) {
@@ -40,6 +46,7 @@ func TestClockClosesAQuietPartition(t *testing.T) {
 	// A bubble's clock starts at midnight UTC.
 	for wait, props := range map[time.Duration]map[string]string{
 		time.Minute:      nil,
+		10 * time.Minute: {KeyInterval: "-1", KeyRecords: "3"},
 		5 * time.Second:  {KeyInterval: "5000"},
 		30 * time.Minute: {KeySchedule: "3600000", KeyZone: "Asia/Kolkata"},
 		time.Hour:        {KeySchedule: "36000000", KeyZone: "-01:00"}, // midnight cuts the last period short
@@ -128,13 +135,83 @@ func TestTakenNameIsNeverOverwritten(t *testing.T) {
 }
 
 func TestTombstones(t *testing.T) {
-	for behavior, want := range map[string]string{"ignore": "1", "write": "1 null", "fail": ""} {
+	for behavior, want := range map[string]string{"ignore": "1", "write": "1 null", "": "1 null", "fail": ""} {
 		store, batch := newMemory(), batchOf(testPartition, 0, 0, 0)
 		batch.Records[0].Value = connect.Data{}
 		sink := newSink(t, store, map[string]string{KeyNulls: behavior, KeyRecords: "1"})
 		err := deliver(t.Context(), openWriter(t, sink, testPartition), batch)
 		if got := strings.Join(store.contents(), " "); got != want || (err != nil) != (behavior == "fail") {
 			t.Errorf("%s: the objects are %q, want %q: %v", behavior, got, want, err)
+		}
+	}
+}
+
+func TestTombstoneWithNoPlaceIsBad(t *testing.T) {
+	for _, kind := range []format.Kind{format.Raw, format.Avro, format.Parquet} {
+		cfg, batch := FolderKeys().Parse(nil), batchOf(testPartition, 0, 0)
+		batch.Records[0].Value = connect.Data{}
+		c := ReadFolders(cfg, "data", false)
+		c.Outputs = []Output{ReadOutput(cfg, kind, format.Value)}
+		if err := deliver(t.Context(), openWriter(t, New(c, newMemory()), testPartition), batch); !errors.Is(err, errNullValue) {
+			t.Errorf("kind %d: got %v", kind, err)
+		}
+	}
+}
+
+func TestErrorsQuoteFieldsInNames(t *testing.T) {
+	store := newMemory()
+	store.refuse = func(_ context.Context, name string) error {
+		return fmt.Errorf("%s is %s: %w", name, url.QueryEscape(name), errFault)
+	}
+	sink := newSink(t, store, map[string]string{keyPartitioner: "field", keyFields: "who"})
+	for _, who := range []string{"ada@x", strings.Repeat("ada", 100)} {
+		batch := batchOf(testPartition, 0, 0)
+		batch.Records[0].Value.Value = connect.MapValue([]connect.Value{connect.StringValue("who"), connect.StringValue(who)})
+		err := deliver(t.Context(), openWriter(t, sink, testPartition), batch)
+		if shown := quoted.ReplaceAllString(fmt.Sprint(err), ""); err == nil || strings.Contains(shown, "ada") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+var quoted = regexp.MustCompile(connect.QuoteStart + ".*?" + connect.QuoteEnd)
+
+func TestAnotherNameMayNotDeliverToTheSamePlace(t *testing.T) {
+	for _, saysPlace := range []bool{true, false} {
+		store := newMemory()
+		assign := func(connector, root string) (_ *Sink, _ connect.Writer, held error) {
+			cfg, task := FolderKeys().Parse(map[string]string{connect.DeliveryGuaranteeKey: "exactly-once"}), testTask
+			c := ReadFolders(cfg, root, false)
+			c.Outputs = []Output{ReadOutput(cfg, format.JSON, format.Value)}
+			task.Connector, task.Hold = connector, func(_ connect.Partition, _ int64, cause error) { held = cause }
+			sink := New(c, store)
+			w := sink.newWriter(task)
+			t.Cleanup(func() { w.Close() })
+			if _, err := w.Assign(t.Context(), []connect.Partition{testPartition}); err != nil {
+				t.Fatal(err)
+			}
+			return sink, w, held
+		}
+		_, old, _ := assign("old one", "data")
+		if err := deliver(t.Context(), old, batchOf(testPartition, 0, 0, 0)); err != nil {
+			t.Fatal(err)
+		}
+		if name := "_sinkworker/connector=old+one/t/0.cursor"; !saysPlace {
+			store.cursors[name] = strings.Replace(store.cursors[name], `"place"`, `"unread"`, 1)
+		}
+
+		if _, _, held := assign("beside", "elsewhere"); held != nil {
+			t.Errorf("another place is refused: %v", held)
+		}
+		sink, _, held := assign(testTask.Connector, "data")
+		if connect.ScopeOf(held) != connect.ConfigScope || !strings.Contains(held.Error(), `"old one" has delivered t-0 here up to offset 2`) {
+			t.Errorf("the same place gave %v", held)
+		}
+		if err := sink.SetCursors(t.Context(), testTask, []connect.Cursor{{Partition: testPartition, ClusterID: "k", Next: 2}}); err != nil {
+			t.Fatal(err)
+		}
+		if _, _, held := assign(testTask.Connector, "data"); held != nil {
+			t.Errorf("an adopted cursor is refused: %v", held)
 		}
 	}
 }
