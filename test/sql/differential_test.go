@@ -113,17 +113,25 @@ func (c *comparison) sinkConfig() props {
 }
 
 func (c *comparison) compare(t *testing.T, messages []message) {
-	for _, mode := range []string{"insert", "upsert"} { // PostgreSQL gets them in different ways
-		rejected, err := c.ours.start(withSchemas, toSourceTables, props{"connector.class": debezium, "insert.mode": mode}).try(messages...)
-		harness.Check(t, err)
+	write := func(layer props) {
+		task := c.ours.start(withSchemas, toSourceTables, props{"connector.class": debezium}, layer)
+		rejected, err := task.try(messages...)
+		if err != nil || len(task.held) > 0 {
+			t.Fatalf("got %v and the holds %v", err, task.held)
+		}
 		for i, err := range rejected {
 			_, payload, _ := strings.Cut(messages[i].value, `"payload"`)
-			t.Errorf("%s: %s refuses %.100s: %v", c.source.product, mode, payload, err)
+			t.Errorf("%s: %v refuses %.100s: %v", c.source.product, layer, payload, err)
 		}
+	}
+	for _, mode := range []string{"insert", "upsert"} { // PostgreSQL gets them in different ways
+		write(props{"insert.mode": mode})
 		for i, typ := range c.types {
 			c.compareTable(t, fmt.Sprint("t", i), typ)
 		}
 	}
+	// The tables that the sink makes have other types, which must take each value too.
+	write(props{"schema.evolution": "basic", "collection.name.format": "made_${source.table}"})
 }
 
 func (c *comparison) compareTable(t *testing.T, table string, typ sourceType) {
