@@ -2,6 +2,7 @@ package cell
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -261,13 +262,12 @@ func (b *Binding) nearestArray(v connect.Value) (connect.Value, Loss) {
 		if element.IsNull() {
 			continue
 		}
-		binding, lost := b.item, NoLoss
+		binding := b.item
 		if element.Type() == connect.Array {
 			binding = b
 		}
-		if elements[i], lost = binding.Nearest(element); lost != NoLoss {
-			loss = lost
-		}
+		nearest, lost := binding.Nearest(element)
+		elements[i], loss = nearest, cmp.Or(loss, lost)
 	}
 	return connect.ArrayValue(elements), loss
 }
