@@ -13,6 +13,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/kafka"
+	"github.com/sinkworker/sinkworker/subscription"
 )
 
 // Offsets holds a number for each partition, by topic and index.
@@ -37,7 +38,11 @@ func (c *Connector) Offsets(ctx context.Context) (Offsets, error) {
 		return offsets, nil
 	}
 	cursors, err := c.cursors(ctx)
+	existing, _ := c.listing.catalog.Topics() // without a listing, every cursor counts
 	for _, cursor := range cursors {
+		if _, exists := subscription.Find(existing, cursor.Topic); exists && isGone(existing, cursor.Topic, cursor.TopicID) {
+			continue // it is an earlier topic's
+		}
 		if commit := commits[partitionName{cursor.Topic, cursor.Index}]; commit.by != byAtLeastOnce || cursor.Next > commit.offset {
 			setIn(offsets, cursor.Topic, cursor.Index, cursor.Next)
 		}

@@ -20,6 +20,9 @@ const (
 
 	// It gives up on an outage after this long, or after errors.retry.timeout if that is longer.
 	outagePatience = 30 * time.Second
+
+	// It gives up on partitions that another member of the group has, and does not move, after this long.
+	stallPatience = 10 * time.Minute
 )
 
 // Window bounds a run. A zero From leaves the start to auto.offset.reset, and a
@@ -126,6 +129,7 @@ func (c *Connector) planFinish(ctx context.Context, window Window) (*finish, err
 
 func (c *Connector) awaitFinish(ctx context.Context, progress func(left, total int64)) error {
 	var total, before int64
+	var lookedAt time.Time
 	for movedAt := time.Now(); ; {
 		partitions, left := c.finish.remaining()
 		if left != before {
@@ -146,11 +150,40 @@ func (c *Connector) awaitFinish(ctx context.Context, progress func(left, total i
 		case len(held) >= partitions && still > holdPatience:
 			return fmt.Errorf("%d of its partitions are held; the first is %s-%d at offset %d: %s",
 				len(held), held[0].Topic, held[0].Partition, held[0].Offset, held[0].Cause)
+		case still > max(stallPatience, c.plan.errors.alarmAfter):
+			return fmt.Errorf("%d partitions have not moved for %v: see whether another worker in group %s has them", partitions, still.Round(time.Second), c.plan.group.ID)
+		case still > time.Second && time.Since(lookedAt) > time.Second:
+			if err := c.lookElsewhere(ctx); err != nil {
+				return err
+			}
+			lookedAt = time.Now()
 		}
 		if err := backoff.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return errors.New("it was interrupted before the end")
 		}
 	}
+}
+
+// lookElsewhere learns what no task here would: that another member of the group
+// has delivered a partition, or that its topic is gone.
+func (c *Connector) lookElsewhere(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, holdPatience)
+	defer cancel()
+	commits, _ := c.groupCommits(ctx) // the tasks tell of an outage
+	existing, unlisted := c.listing.catalog.Topics()
+	f := c.finish
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for p, left := range f.left {
+		if unlisted == nil && isGone(existing, p.Topic, p.TopicID) {
+			return fmt.Errorf("topic %s was deleted or re-created before its end was reached", p.Topic)
+		}
+		commit := commits[partitionName{p.Topic, p.Index}]
+		if f.left[p] = min(left, f.ends[p]-commit.offset); f.left[p] <= 0 {
+			delete(f.left, p)
+		}
+	}
+	return nil
 }
 
 // sealUnhurried lets the tasks' last flush take the time that it needs, unless ctx ends.

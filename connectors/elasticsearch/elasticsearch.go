@@ -54,7 +54,9 @@ type sink struct {
 
 // Tuning asks for enough records to fill every lane.
 func (s *sink) Tuning() connect.Tuning {
-	return lanes.Tuning(min(s.batchSize*s.inFlight, s.buffered))
+	tuning := lanes.Tuning(min(s.batchSize*s.inFlight, s.buffered))
+	tuning.Idempotent = s.keylessIDs != fromServer || s.ids == fromKey && len(s.keylessTopics) == 0
+	return tuning
 }
 
 func (s *sink) Open(_ context.Context, task connect.Task) (connect.Writer, error) {

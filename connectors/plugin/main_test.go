@@ -74,7 +74,7 @@ func (*puppet) Open(_ context.Context, task connect.Task) (connect.Writer, error
 }
 
 func (*puppet) Tuning() connect.Tuning {
-	return connect.Tuning{BatchRecords: 7, FlushInterval: connect.EveryWrite, RollsBack: true}
+	return connect.Tuning{BatchRecords: 7, FlushInterval: connect.EveryWrite, RollsBack: true, Idempotent: true}
 }
 
 func (p *puppet) Close() error {

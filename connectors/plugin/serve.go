@@ -107,6 +107,7 @@ func (s *server) Configure(_ context.Context, config *wire.Config) (*wire.Config
 		reply.BatchRecords = int32(min(tuning.BatchRecords, math.MaxInt32))
 		reply.FlushIntervalMs = (tuning.FlushInterval + time.Millisecond - 1).Milliseconds()
 		reply.FlushEveryWrite = tuning.FlushInterval == connect.EveryWrite
+		reply.Idempotent = tuning.Idempotent
 		reply.Capabilities = agree(config.Understood, tuning)
 		s.sink.Store(&configuredSink{sink, reply.Capabilities})
 		return reply, nil

@@ -141,6 +141,7 @@ func tuningOf(reply *wire.Configured) connect.Tuning {
 	tuning := connect.Tuning{
 		BatchRecords: max(0, int(reply.GetBatchRecords())), FlushInterval: wire.Duration(reply.GetFlushIntervalMs()),
 		Cuts: announced.has(wire.Capability_CUTS), RollsBack: announced.has(wire.Capability_ROLLS_BACK),
+		Idempotent: reply.GetIdempotent(),
 	}
 	if reply.GetFlushEveryWrite() {
 		tuning.FlushInterval = connect.EveryWrite

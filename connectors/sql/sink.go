@@ -24,6 +24,7 @@ func (s *sink) Tuning() connect.Tuning {
 	return connect.Tuning{
 		BatchRecords: s.batchSize, RetryRecords: retryRecords, FlushInterval: connect.EveryWrite,
 		RollsBack: true, Truncates: s.decidesTruncates,
+		Idempotent: s.op != db.Insert && !s.truncates, // a truncate would also take other partitions' rows
 	}
 }
 

@@ -107,6 +107,10 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.runCommand(),
 		a.demoCommand(),
+		a.statusCommand(),
+		a.peekCommand(),
+		a.skipCommand(),
+		a.rewindCommand(),
 		a.validateCommand(),
 		a.matchCommand(),
 		a.previewCommand(),

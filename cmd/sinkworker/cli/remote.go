@@ -14,6 +14,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -153,6 +154,8 @@ func adviceFor(err error) string {
 	switch {
 	case untrusted:
 		return "use a name on its certificate, and give its authority with --cacert"
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
+		return "if it has stopped, a change is made whole or not at all, and 'sinkworker status' shows which"
 	case notTLS:
 		return "try http://"
 	case strings.Contains(err.Error(), "remote error: tls"):

@@ -19,8 +19,9 @@ import (
 )
 
 func (a *app) runCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "run [WORKER [CONNECTOR...]]",
+	until, from := timeFlag{word: "end"}, timeFlag{}
+	cmd := &cobra.Command{
+		Use:   "run [--until end|TIME [--from TIME]] [WORKER [CONNECTOR...]]",
 		Short: "Run the worker and its connectors",
 		Long: `Run the worker until SIGTERM or SIGINT, which flush, commit and leave the groups.
 
@@ -28,11 +29,25 @@ WORKER and CONNECTOR are .properties, YAML or JSON files, as for
 connect-standalone.sh, and a CONNECTOR may be a folder of them. CONNECT_*
 variables override WORKER; with no arguments they are the whole config.
 Without bootstrap.servers, the worker starts its embedded broker.
-SIGHUP reads the connectors' files again.`,
+SIGHUP reads the connectors' files again.
+
+With --until it delivers up to there, commits and exits: with 0, or with 1 if
+anything failed or is held. It then serves no API and joins no cluster.
+` + timeHelp,
 		Example: `  sinkworker run worker.properties orders.yaml
   sinkworker run worker.properties connectors/
+  sinkworker run --until end worker.properties archive.yaml
   CONNECT_BOOTSTRAP_SERVERS=kafka:9092 sinkworker run`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			ends := cmd.Flags().Changed("until")
+			switch {
+			case !ends && !from.at.IsZero():
+				return usageError{errors.New("--from needs --until; for a worker that runs on, see auto.offset.reset")}
+			case ends && len(args) < 2:
+				return usageError{errors.New("--until needs a worker's file and at least one connector's")}
+			case !until.at.IsZero() && from.at.After(until.at):
+				return usageError{errors.New("--from is later than --until")}
+			}
 			ctx, stop := untilSignalled(cmd.Context())
 			defer stop()
 			// A file sink on a closed standard output must see an error, not end the process.
@@ -48,9 +63,15 @@ SIGHUP reads the connectors' files again.`,
 			if err != nil {
 				return err
 			}
+			if ends {
+				return s.runUntil(ctx, connectorPaths, worker.Window{From: from.at, Until: until.at}, a.newProgress("Delivering"))
+			}
 			return s.run(ctx, connectorPaths, reloads)
 		},
 	}
+	cmd.Flags().Var(&until, "until", "deliver up to a TIME, or to the topics' present end, and exit")
+	cmd.Flags().Var(&from, "from", "with --until, where the partitions that have no offset yet start")
+	return cmd
 }
 
 func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan os.Signal) (err error) {

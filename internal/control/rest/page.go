@@ -24,7 +24,7 @@ func servePage(w http.ResponseWriter, r *http.Request) {
 // overview gives the page all that it shows, and no config but the class and the subscription.
 func (a *api) overview(r *http.Request) (int, any, error) {
 	type row struct {
-		connectorStatus
+		Status
 		Class   string `json:"class"`
 		Selects string `json:"selects"`
 	}

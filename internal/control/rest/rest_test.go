@@ -158,6 +158,13 @@ func TestWebPagesCannotDriveTheAPI(t *testing.T) {
 	f.expect(403, "GET /connectors/c/config", "", props{"Origin": "https://other.example"})
 }
 
+func TestAPageThatMayNotChangeConnectorsSeesNoRecord(t *testing.T) {
+	f := serve(t, props{originsKey: "https://ui.example"})
+	f.expect(201, "PUT /connectors/c/config", sink, nil)
+	f.expect(403, "POST /connectors/c/peek", "", props{"Origin": "https://ui.example"})
+	f.expect(200, "POST /connectors/c/peek", "", props{"Origin": f.url})
+}
+
 func TestOpenListenerTakesAnyNameExceptFromABrowser(t *testing.T) {
 	cfg, problems := Configure(props{listenersKey: "HTTP://0.0.0.0:8083", anonymousKey: "true"})
 	check(t, problems.Err())

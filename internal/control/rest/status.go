@@ -19,15 +19,15 @@ const (
 	maxListedTopics = 1000
 )
 
-// connectorStatus is Connect's, with the fields after Type added.
-type connectorStatus struct {
+// Status is Connect's, with the fields after Type added.
+type Status struct {
 	Name      string       `json:"name"`
 	Connector state        `json:"connector"`
-	Tasks     []taskStatus `json:"tasks"`
+	Tasks     []TaskStatus `json:"tasks"`
 	Type      string       `json:"type"`
 
 	Healthy   bool              `json:"healthy"`
-	Held      []hold            `json:"held"`
+	Held      []Hold            `json:"held"`
 	HeldCount int               `json:"held_count"`
 	Warnings  []cluster.Warning `json:"warnings"`
 	Skips     []cluster.Spot    `json:"pending_skips,omitempty"`
@@ -39,7 +39,8 @@ type connectorStatus struct {
 	MatchedTopicCount int      `json:"matched_topic_count"`
 }
 
-type hold struct {
+// Hold is a partition that waits for a repair.
+type Hold struct {
 	Topic     string    `json:"topic"`
 	Partition int32     `json:"partition"`
 	Offset    int64     `json:"offset"`
@@ -56,7 +57,8 @@ type state struct {
 	NextRetry time.Time `json:"next_retry,omitzero"`
 }
 
-type taskStatus struct {
+// TaskStatus is one task in a [Status].
+type TaskStatus struct {
 	ID int `json:"id"`
 	state
 	Partitions  int           `json:"partitions"`
@@ -66,10 +68,10 @@ type taskStatus struct {
 	FailedAt    *cluster.Spot `json:"failed_at,omitempty"`
 }
 
-func (a *api) statusOf(c cluster.Connector, lags map[string]int64) connectorStatus {
-	status := connectorStatus{
-		Name: c.Name, Connector: state{c.State, c.WorkerID, a.Version, c.Failure, c.NextRetry}, Tasks: []taskStatus{}, Type: sinkType,
-		Healthy: c.Healthy, Held: []hold{}, HeldCount: c.HeldCount, Warnings: append([]cluster.Warning{}, c.Warnings...),
+func (a *api) statusOf(c cluster.Connector, lags map[string]int64) Status {
+	status := Status{
+		Name: c.Name, Connector: state{c.State, c.WorkerID, a.Version, c.Failure, c.NextRetry}, Tasks: []TaskStatus{}, Type: sinkType,
+		Healthy: c.Healthy, Held: []Hold{}, HeldCount: c.HeldCount, Warnings: append([]cluster.Warning{}, c.Warnings...),
 		Skips: c.Skips, Rewinding: c.Rewinding,
 		RecordsPerSecond: math.Round(c.Rate*10) / 10, MatchedTopicCount: len(c.Matched),
 		MatchedTopics: append([]string{}, c.Matched[:min(len(c.Matched), maxListedTopics)]...),
@@ -78,7 +80,7 @@ func (a *api) statusOf(c cluster.Connector, lags map[string]int64) connectorStat
 		status.Lag = &lag
 	}
 	for _, h := range c.Held {
-		status.Held = append(status.Held, hold(h))
+		status.Held = append(status.Held, Hold(h))
 	}
 	for _, task := range c.Tasks {
 		status.Tasks = append(status.Tasks, a.taskStatusOf(task))
@@ -86,8 +88,8 @@ func (a *api) statusOf(c cluster.Connector, lags map[string]int64) connectorStat
 	return status
 }
 
-func (a *api) taskStatusOf(t cluster.Task) taskStatus {
-	status := taskStatus{
+func (a *api) taskStatusOf(t cluster.Task) TaskStatus {
+	status := TaskStatus{
 		ID: t.ID, state: state{State: t.State, WorkerID: t.WorkerID, Version: a.Version, NextRetry: t.NextRetry},
 		Partitions: t.Partitions, Interrupted: t.Interrupted, LastError: t.LastError, LastErrorAt: t.LastErrorAt, FailedAt: t.FailedAt,
 	}
