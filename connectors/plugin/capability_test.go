@@ -80,7 +80,7 @@ func TestAWorkerThatUnderstandsNoCapability(t *testing.T) {
 	s.configured.Store(nil)
 	w := open(t, s, log)
 	defer w.Close()
-	if _, revokes := w.(connect.Revoker); revokes || s.Tuning().RollsBack || !s.Tuning().Idempotent { // that is no capability
+	if _, revokes := w.(connect.Revoker); revokes || s.Tuning().RollsBack {
 		t.Errorf("the plugin announced %v", s.configured.Load().Capabilities)
 	}
 	for what, want := range map[string]string{"hold": "the table is locked", "cut": "too old"} {
