@@ -54,6 +54,9 @@ func (o JSONOptions) appendValue(dst []byte, s *Schema, v Value) ([]byte, error)
 	}
 	switch v.typ {
 	case String:
+		if s == written {
+			return append(dst, v.Text()...), nil
+		}
 		return AppendJSONString(dst, v.Text()), nil
 	case Int8, Int16, Int32, Int64, Instant:
 		if v.ptr != nil {
@@ -193,7 +196,7 @@ var jsonTypeNames = [Instant + 1]string{
 }
 
 func (o JSONOptions) appendSchema(dst []byte, s *Schema) (_ []byte, err error) {
-	if s == nil {
+	if s == nil || s == written {
 		return append(dst, "null"...), nil
 	}
 	dst = append(append(append(dst, `{"type":"`...), jsonTypeNames[s.Type]...), '"')

@@ -39,6 +39,7 @@ func newDelivery(r *runner, l *ledger) (*delivery, error) {
 		return nil, err
 	}
 	chain.WarnWith(r.warn)
+	chain.TakeShortcuts(r.plan.sink)
 	return &delivery{
 		runner: r, ledger: l, pipeline: chain, stops: map[*partition]stop{},
 		tuning: r.plan.tuning(), skips: new([]Place), skipped: partitionSet{},

@@ -18,7 +18,7 @@ func (s *settings) appendDocument(dst []byte, r *connect.Record, useSchema bool)
 	start := len(dst)
 	options := connect.JSONOptions{NumericDecimals: useSchema || s.numericDecimals}
 	switch kind := r.Value.Value.Type(); {
-	case kind == connect.String || kind == connect.Bytes:
+	case kind == connect.String && !r.Value.IsWrittenJSON() || kind == connect.Bytes:
 		out := bytes.NewBuffer(dst)
 		if json.Compact(out, bytes.TrimPrefix(r.Value.Value.Bytes(), []byte("\uFEFF"))) != nil {
 			return nil, errors.New("its value is text that is not JSON, and a document must be a JSON object")

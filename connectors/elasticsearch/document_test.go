@@ -66,6 +66,7 @@ func TestActions(t *testing.T) {
 		{"elasticsearch", props{methodKey: "UPSERT"}, k, doc, `"retry_on_conflict":3}} {"doc_as_upsert":true,"doc":{"a":1}} `},
 		{"elasticsearch", props{methodKey: "upsert"}, k, connect.Data{}, `{"delete":{"_index":"out","_id":"k"}}`},
 		{"elasticsearch", stream, k, text("{}"), `{"create":{"_index":"logs-d-out",` + place + `}} {"@timestamp":99}`},
+		{"elasticsearch", stream, k, connect.WrittenJSON([]byte(`{"a":1}`)), `} {"a":1,"@timestamp":99}`},
 		{"elasticsearch", stream, k, stamped, `{"@timestamp":1,"b":2}`},
 		{confluentClass, stream, k, stamped, `{"@timestamp":99,"b":2}`},
 		{confluentClass, with(timestampKey, "x,b"), k, stamped, `{"@timestamp":2,"b":2}`},

@@ -41,14 +41,14 @@ func Register(r *connect.Registry) {
 				if usesFolder(cfg) {
 					return newFolderSink(cfg), nil
 				}
-				return newSink(cfg, encoderFor(cfg.String(formatKey)), cfg.String(formatKey) == "record")
+				return newSink(cfg, cfg.String(formatKey))
 			},
 		},
 		connect.Class[connect.Sink]{
 			Name: "org.apache.kafka.connect.file.FileStreamSinkConnector",
 			Help: "Appends each value as Java prints it, such as Struct{a=1}, to a file or standard output.",
 			Keys: connect.Keys{path},
-			New:  func(cfg *connect.Config) (connect.Sink, error) { return newSink(cfg, appendJavaText, false) },
+			New:  func(cfg *connect.Config) (connect.Sink, error) { return newSink(cfg, javaFormat) },
 		},
 	)
 }

@@ -16,8 +16,13 @@ var errNewline = errors.New("the value holds a newline, and would read as two re
 // An encoder appends a record's line, without the newline. An error is the record's.
 type encoder func(dst []byte, r *connect.Record) ([]byte, error)
 
+// javaFormat is FileStreamSinkConnector's, which no config can name.
+const javaFormat = "java"
+
 func encoderFor(format string) encoder {
 	switch format {
+	case javaFormat:
+		return appendJavaText
 	case "raw":
 		return appendRaw
 	case "record":

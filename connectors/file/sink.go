@@ -12,8 +12,8 @@ import (
 // sink appends to the files of one template.
 type sink struct {
 	*destination
-	encode       encoder
-	wholeRecords bool // a line has the key and the headers too
+	encode encoder
+	format string
 }
 
 var (
@@ -21,7 +21,7 @@ var (
 	_ connect.Tuner       = (*sink)(nil)
 )
 
-func newSink(cfg *connect.Config, encode encoder, wholeRecords bool) (connect.Sink, error) {
+func newSink(cfg *connect.Config, format string) (connect.Sink, error) {
 	t, err := parseTemplate(cfg.String(fileKey))
 	if err != nil {
 		return nil, connect.ConfigError(fileKey, "%v", err)
@@ -30,7 +30,7 @@ func newSink(cfg *connect.Config, encode encoder, wholeRecords bool) (connect.Si
 	if err := checkTarget(cmp.Or(example, t.root)); err != nil {
 		return nil, connect.ConfigError(fileKey, "%v", err)
 	}
-	s := &sink{newDestination(t, cfg.ExactlyOnce()), encode, wholeRecords}
+	s := &sink{newDestination(t, cfg.ExactlyOnce()), encoderFor(format), format}
 	if s.exactlyOnce && isDescriptor(s.onlyPath) {
 		return nil, notRegular(s.onlyPath)
 	}

@@ -31,7 +31,7 @@ type format struct {
 
 func isText(d connect.Data) bool {
 	_, isDecimal := d.Schema.Scale()
-	return d.Value.Type() == connect.String || d.Value.Type() == connect.Bytes && !isDecimal
+	return d.Value.Type() == connect.String && !d.IsWrittenJSON() || d.Value.Type() == connect.Bytes && !isDecimal
 }
 
 // appendRecord returns dst as it was if it fails.

@@ -6,7 +6,10 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 )
 
-var _ connect.Selective = (*sink)(nil)
+var (
+	_ connect.Selective = (*sink)(nil)
+	_ connect.JSONTaker = (*sink)(nil)
+)
 
 func (s *sink) UsesKey(*connect.Record) bool {
 	return s.url.usesKey() || s.batchKey.usesKey() ||
@@ -14,3 +17,7 @@ func (s *sink) UsesKey(*connect.Record) bool {
 }
 
 func (s *sink) UsesHeader(string) bool { return false }
+
+func (s *sink) TakesWrittenJSON() bool {
+	return s.style != javaText && !s.url.usesValue() && !s.batchKey.usesValue()
+}

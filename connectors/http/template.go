@@ -71,6 +71,10 @@ func (t template) usesKey() bool {
 	})
 }
 
+func (t template) usesValue() bool {
+	return slices.ContainsFunc(t, func(p placeholder.Part) bool { return p.Name != "" && p.Name != topicVariable && p.Name != keyVariable })
+}
+
 // url fills in each variable, escaped so that it stays within one path segment or query value.
 func (t template) url(r *connect.Record, spell spelling) (string, error) {
 	if !t.varies() {

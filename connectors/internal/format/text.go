@@ -28,7 +28,7 @@ func (e *Encoder) appendText(dst []byte, s *Stream, r *connect.Record) (_ []byte
 			part = r.Key
 		}
 		if f.Compatibility != Unchecked {
-			if part.Schema != s.value.schema && !part.Value.IsNull() {
+			if part.Schema != s.value.schema && !part.Value.IsNull() && !part.IsWrittenJSON() {
 				part = e.follow(&s.value, part)
 			}
 			shape.schema = s.value.schema

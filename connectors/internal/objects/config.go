@@ -58,6 +58,7 @@ func ReadFolders(cfg *connect.Config, root string, asConfluent bool) Config {
 	}
 	folders.Partitioner, c.Clock = readPartitioner(cfg)
 	_, c.NamesHoldValues = folders.Partitioner.(layout.ByFields)
+	c.ClockReadsValues = timeIsInField(cfg)
 	c.Layout, c.Place = folders, strings.TrimPrefix(root+folders.FolderDelimiter+TopicMark+folders.FolderDelimiter, folders.FolderDelimiter)
 	readRotation(cfg, &c, asConfluent)
 	return c
@@ -132,9 +133,13 @@ func readPattern(cfg *connect.Config, text string) layout.Pattern {
 	return pattern
 }
 
+func timeIsInField(cfg *connect.Config) bool {
+	return strings.Contains(cfg.String(KeyExtractor), "RecordField")
+}
+
 func readClock(cfg *connect.Config, zone *time.Location) layout.Clock {
 	switch extractor := cfg.String(KeyExtractor); {
-	case strings.Contains(extractor, "RecordField"):
+	case timeIsInField(cfg):
 		return layout.FieldClock(cfg.String(keyTimeField), zone, cfg.Bool(KeyReplaceNulls))
 	case strings.Contains(extractor, "Record"):
 		return layout.RecordClock

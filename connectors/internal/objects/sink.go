@@ -75,6 +75,9 @@ type Config struct {
 	// NamesHoldValues says that names are made from the records' fields.
 	NamesHoldValues bool
 
+	// ClockReadsValues says that the Clock may read a field.
+	ClockReadsValues bool
+
 	// SharedOffset names all of a topic's objects in a segment after the first
 	// offset in any of them, as Aiven's connector does.
 	SharedOffset bool

@@ -37,6 +37,7 @@ type Pipeline struct {
 	key, value, header component[connect.Converter]
 	steps              []step
 	refusesTruncates   bool
+	shortcut           *shortcut // nil if there is none
 
 	keys    connect.Keys
 	secrets []string
@@ -85,13 +86,32 @@ func (p *Pipeline) Feed(sink connect.Sink) { p.sink, _ = sink.(connect.Selective
 func (p *Pipeline) Process(ctx context.Context, arena *connect.Arena, r *connect.Record,
 	key, value []byte, headers []connect.RawHeader,
 ) (keep bool, err error) {
-	hasNotText, err := p.convert(ctx, arena, r, key, value, headers)
+	isShort := p.shortcut.fits(arena, value, headers)
+	hasNotText, err := p.convert(ctx, arena, r, key, value, headers, isShort)
 	p.encoded = connect.Encoded{} // an idle task must not pin its last fetch
 	if err != nil {
 		return false, err
 	}
-	for i := range p.steps {
-		s := &p.steps[i]
+	if isShort {
+		keep, err = p.runShortcut(ctx, arena, r, value)
+	} else {
+		keep, err = run(p.steps, arena, r)
+	}
+	if !keep {
+		return false, err
+	}
+	if p.refusesTruncates && len(p.steps) > 0 && debezium.IsUnwrappedTruncate(r) {
+		return false, &Error{StageTransform, "io.debezium.transforms.ExtractNewRecordState", errTruncate}
+	}
+	if hasNotText {
+		err = p.checkUsedText(r)
+	}
+	return err == nil, err
+}
+
+func run(steps []step, arena *connect.Arena, r *connect.Record) (keep bool, err error) {
+	for i := range steps {
+		s := &steps[i]
 		if s.predicate.instance != nil {
 			holds, err := s.predicate.instance.Test(r)
 			if err != nil {
@@ -108,17 +128,11 @@ func (p *Pipeline) Process(ctx context.Context, arena *connect.Arena, r *connect
 			return false, nil
 		}
 	}
-	if p.refusesTruncates && len(p.steps) > 0 && debezium.IsUnwrappedTruncate(r) {
-		return false, &Error{StageTransform, "io.debezium.transforms.ExtractNewRecordState", errTruncate}
-	}
-	if hasNotText {
-		err = p.checkUsedText(r)
-	}
-	return err == nil, err
+	return true, nil
 }
 
 func (p *Pipeline) convert(ctx context.Context, arena *connect.Arena, r *connect.Record,
-	key, value []byte, headers []connect.RawHeader,
+	key, value []byte, headers []connect.RawHeader, skipsValue bool,
 ) (hasNotText bool, err error) {
 	in := &p.encoded
 	in.Topic, in.Bytes, in.Headers = r.Topic, key, headers
@@ -128,9 +142,11 @@ func (p *Pipeline) convert(ctx context.Context, arena *connect.Arena, r *connect
 		}
 		r.Key, hasNotText = connect.NotText(key), true
 	}
-	in.Bytes = value
-	if r.Value, err = p.value.instance.Convert(ctx, arena, in); err != nil {
-		return false, &Error{StageValue, p.value.class, err}
+	if !skipsValue {
+		in.Bytes = value
+		if r.Value, err = p.value.instance.Convert(ctx, arena, in); err != nil {
+			return false, &Error{StageValue, p.value.class, err}
+		}
 	}
 	r.Headers = r.Headers[:0]
 	for _, h := range headers {

@@ -75,6 +75,9 @@ func (c *converter) Convert(_ context.Context, arena *connect.Arena, in *connect
 	return connect.Data{Schema: c.fixed.schema, Value: v}, err
 }
 
+// ReadsPlainJSON reports whether Convert is just a [Decoder] with no type.
+func (c *converter) ReadsPlainJSON() bool { return c.fixed != nil && c.fixed.root == nil }
+
 var errNoEnvelope = errors.New(`with schemas.enable=true, a record must be an object of just "schema" and "payload": ` +
 	"for plain JSON, set the converter's schemas.enable to false")
 

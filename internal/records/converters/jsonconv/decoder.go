@@ -67,6 +67,15 @@ func (d *Decoder) Decode(arena *connect.Arena, t *decode.Type, data []byte) (con
 	return v, nil
 }
 
+// DecodeAt returns the value with no schema that starts at data[i], inside depth
+// objects and arrays, and where it ends.
+func (d *Decoder) DecodeAt(arena *connect.Arena, data []byte, i, depth int) (v connect.Value, end int, ok bool) {
+	d.Start(arena, len(data))
+	d.data = data
+	v, end = d.value(i, depth)
+	return v, end, end != failed
+}
+
 // ParseDocument returns a schema's JSON as schemaless values that borrow nothing.
 func ParseDocument(text string) (connect.Value, error) {
 	d := Decoder{roundsHuge: true}
