@@ -68,24 +68,26 @@ type encoding string
 const (
 	plainJSON      encoding = "json"
 	jsonWithSchema encoding = "schema"
+	changeEvents   encoding = "cdc"
+	mixedJSON      encoding = "mixed"
 	avro           encoding = "avro"
 )
 
-func (e encoding) encoder() func(order) []byte {
+func (e encoding) encoder() func(order) (key, value []byte) {
 	switch e {
 	case jsonWithSchema:
-		var list []string
-		for _, f := range fields {
-			list = append(list, fmt.Sprintf(`{"type":%q,"optional":false,"field":%q}`, f.connect, f.name))
+		head := `{"schema":` + orderSchema("Order", false) + `},"payload":`
+		return func(o order) (_, _ []byte) {
+			return nil, append(o.appendJSON(append(make([]byte, 0, len(head)+256), head...)), '}')
 		}
-		head := `{"schema":{"type":"struct","fields":[` + strings.Join(list, ",") + `],"optional":false,"name":"Order"},"payload":`
-		return func(o order) []byte {
-			return append(o.appendJSON(append(make([]byte, 0, len(head)+256), head...)), '}')
-		}
+	case changeEvents:
+		return changeEncoder()
+	case mixedJSON:
+		return mixedEncoder()
 	case avro:
-		return order.avro
+		return func(o order) (_, _ []byte) { return nil, o.avro() }
 	default:
-		return func(o order) []byte { return o.appendJSON(make([]byte, 0, 256)) }
+		return func(o order) (_, _ []byte) { return nil, o.appendJSON(make([]byte, 0, 256)) }
 	}
 }
 
@@ -150,8 +152,9 @@ func (b *bench) backlog(e encoding, records int64) string {
 	for start, turn := int64(0), 0; start < records; start, turn = start+size, turn+1 {
 		var batch []*kgo.Record
 		for n := start; n < min(start+size, records); n++ {
+			key, value := encode(newOrder(random, n))
 			batch = append(batch, &kgo.Record{
-				Topic: topics[turn%topicCount], Partition: int32(turn / topicCount % partitionCount), Value: encode(newOrder(random, n)),
+				Topic: topics[turn%topicCount], Partition: int32(turn / topicCount % partitionCount), Key: key, Value: value,
 			})
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)

@@ -99,7 +99,10 @@ func toTable(idConstraint string, ours harness.Props) func(*bench, harness.T) de
 
 		return destination{
 			ours: harness.Merge(harness.Props{"connector.class": "sql", "connection.url": server.URL(name), "table.name.format": "orders", "insert.mode": "insert"}, ours),
-			java: harness.Props{"connector.class": harness.BaselineSink, "url": server.URL(name) + "&reWriteBatchedInserts=true", "table": "orders"},
+			java: harness.Props{
+				"connector.class": harness.BaselineSink, "url": server.URL(name) + "&reWriteBatchedInserts=true", "table": "orders",
+				"upsert": strconv.FormatBool(ours["insert.mode"] == "upsert"),
+			},
 			size: func() (size int64) {
 				harness.Check(t, db.QueryRow("SELECT pg_relation_size('orders')").Scan(&size))
 				return size

@@ -28,6 +28,17 @@ func workloads() []workload {
 	json := func(schemas string) harness.Props {
 		return harness.Props{"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable": schemas}
 	}
+	threeTransforms := harness.Merge(json("false"), harness.Props{
+		"transforms":                    "replace,mask,insert",
+		"transforms.replace.type":       transforms + "ReplaceField$Value",
+		"transforms.replace.exclude":    "express",
+		"transforms.replace.renames":    "customer:buyer",
+		"transforms.mask.type":          transforms + "MaskField$Value",
+		"transforms.mask.fields":        "email",
+		"transforms.insert.type":        transforms + "InsertField$Value",
+		"transforms.insert.topic.field": "source",
+	})
+	transformed := toFile("jsonl", "json", `"buyer":" "email":"" "source":"`, `"express":`)
 	return append([]workload{
 		{
 			name: "copy", about: "strings to lines in a file",
@@ -38,17 +49,12 @@ func workloads() []workload {
 		{
 			name: "transform", about: "schemaless JSON through ReplaceField, MaskField and InsertField to a file",
 			engines: both, records: 8_000_000, encoding: plainJSON,
-			pipeline: harness.Merge(json("false"), harness.Props{
-				"transforms":                    "replace,mask,insert",
-				"transforms.replace.type":       transforms + "ReplaceField$Value",
-				"transforms.replace.exclude":    "express",
-				"transforms.replace.renames":    "customer:buyer",
-				"transforms.mask.type":          transforms + "MaskField$Value",
-				"transforms.mask.fields":        "email",
-				"transforms.insert.type":        transforms + "InsertField$Value",
-				"transforms.insert.topic.field": "source",
-			}),
-			destination: toFile("jsonl", "json", `"buyer":" "email":"" "source":"`, `"express":`),
+			pipeline: threeTransforms, destination: transformed,
+		},
+		{
+			name: "mixed", about: "the same, from JSON of twenty shapes with optional fields and text beyond ASCII",
+			engines: both, records: 3_000_000, encoding: mixedJSON,
+			pipeline: threeTransforms, destination: transformed,
 		},
 		{
 			name: "avro", about: "Avro to JSON lines in a file",
@@ -60,6 +66,15 @@ func workloads() []workload {
 			name: "postgres", about: "JSON with schemas, inserted into a table with no index",
 			engines: both, records: 2_000_000, encoding: jsonWithSchema, pipeline: json("true"),
 			destination: toTable("", nil),
+		},
+		{
+			name: "cdc", about: "Debezium's events with schemas, unwrapped and upserted by the record's key; every key is new",
+			engines: both, records: 500_000, encoding: changeEvents,
+			pipeline: harness.Merge(json("true"), harness.Props{
+				"key.converter": "org.apache.kafka.connect.json.JsonConverter", "key.converter.schemas.enable": "true",
+				"transforms": "unwrap", "transforms.unwrap.type": "io.debezium.transforms.ExtractNewRecordState",
+			}),
+			destination: toTable("PRIMARY KEY", harness.Props{"insert.mode": "upsert", "pk.mode": "record_key"}),
 		},
 		{
 			name: "postgres-upsert", about: "the same, upserted by primary key; every key is new",
