@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -172,8 +173,10 @@ func (c *Config) WithPrefix(prefix string) map[string]string {
 }
 
 // ExactlyOnce reports whether a sink's connector asks for exactly-once delivery.
+// A class that declares [DeliveryGuaranteeKey] can make that its default.
 func (c *Config) ExactlyOnce() bool {
-	return strings.EqualFold(strings.TrimSpace(c.props[DeliveryGuaranteeKey]), "exactly-once")
+	guarantee := cmp.Or(strings.TrimSpace(c.props[DeliveryGuaranteeKey]), c.settings[DeliveryGuaranteeKey].value)
+	return strings.EqualFold(guarantee, "exactly-once")
 }
 
 // Errorf records that the config can't run because of the key.

@@ -127,6 +127,10 @@ func (p *plan) planSink(cfg *connect.Config, registry *connect.Registry) {
 	}
 	p.class, p.keys = class.Name, p.keys.With(class.Keys...)
 
+	if key, _ := p.keys.Find(connect.DeliveryGuaranteeKey); !cfg.IsSet(key.Name) {
+		p.exactlyOnce = key.Default == "exactly-once" // a class may bring its own default
+	}
+
 	sink, problems := class.Build(p.props)
 	cfg.Report(problems...)
 	cfg.Report(p.keys.Unknown(p.props)...)

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -157,8 +158,9 @@ func (e executable) class(described *wire.Class) (connect.Class[connect.Sink], e
 		}
 		class.Keys = append(class.Keys, key)
 	}
+	declared, _ := class.Keys.Find(timeoutKey) // a class may bring its own default
 	class.Keys = class.Keys.With(connect.Key{
-		Name: timeoutKey, Type: connect.LongKey, Default: "60000", Range: connect.AtLeast(1),
+		Name: timeoutKey, Type: connect.LongKey, Default: cmp.Or(declared.Default, "60000"), Range: connect.AtLeast(1),
 		Help: "How long the plugin may take over one call before it is restarted.",
 	})
 	class.New = func(cfg *connect.Config) (connect.Sink, error) { return newSink(e, described.Name, cfg), nil }

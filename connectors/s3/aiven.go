@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/internal/awsclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/format"
 	"github.com/sinkworker/sinkworker/connectors/internal/layout"
 	"github.com/sinkworker/sinkworker/connectors/internal/objects"
@@ -101,9 +102,9 @@ func newAivenSink(cfg *connect.Config) connect.Sink {
 		region: cfg.String(aivenRegion), regionKey: aivenRegion,
 		endpoint: readEndpoint(cfg, aivenEndpoint), pathStyle: cfg.IsSet(aivenEndpoint),
 		timeout: cfg.Millis(keyTimeout),
-		role: role{
-			arn: cfg.String(aivenRole), session: cfg.String(aivenSession), externalID: cfg.String(aivenExternalID),
-			endpoint: readEndpoint(cfg, aivenSTSEndpoint), duration: time.Duration(cfg.Int(aivenDuration)) * time.Second,
+		role: awsclient.Role{
+			ARN: cfg.String(aivenRole), Session: cfg.String(aivenSession), ExternalID: cfg.String(aivenExternalID),
+			Endpoint: readEndpoint(cfg, aivenSTSEndpoint), Duration: time.Duration(cfg.Int(aivenDuration)) * time.Second,
 		},
 		encryption: cfg.String(aivenEncryption), exactlyOnce: cfg.ExactlyOnce(),
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/internal/awsclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/format"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/layout"
@@ -117,9 +118,9 @@ func readSettings(cfg *connect.Config) settings {
 		accelerate: cfg.Bool(keyAccelerate),
 		proxy:      readProxy(cfg),
 		timeout:    cfg.Millis(keyTimeout),
-		role: role{
-			arn: cfg.String(keyRole), session: cfg.String(keySession),
-			externalID: cfg.String(keyExternalID), endpoint: readEndpoint(cfg, keySTSEndpoint),
+		role: awsclient.Role{
+			ARN: cfg.String(keyRole), Session: cfg.String(keySession),
+			ExternalID: cfg.String(keyExternalID), Endpoint: readEndpoint(cfg, keySTSEndpoint),
 		},
 		acl: cfg.String(keyACL), sendMD5: cfg.Bool(keySendDigest), tags: readTags(cfg),
 		exactlyOnce: cfg.ExactlyOnce(),
@@ -129,7 +130,7 @@ func readSettings(cfg *connect.Config) settings {
 		cfg.Errorf(keyAccelerate, "it can't be used with %s", keyEndpoint)
 	}
 	s.readCredentials(cfg, keyProvider)
-	if strings.HasSuffix(cfg.String(keyProvider), assumeRoleProvider) && s.role.arn == "" {
+	if strings.HasSuffix(cfg.String(keyProvider), assumeRoleProvider) && s.role.ARN == "" {
 		cfg.Errorf(keyRole, "the assume-role provider needs it")
 	}
 	s.readEncryption(cfg)

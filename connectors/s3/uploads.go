@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"github.com/sinkworker/sinkworker/connectors/internal/awsclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/objects"
 )
 
@@ -66,13 +67,13 @@ func (s *store) Publish(ctx context.Context, u objects.Upload) (err error) {
 		MultipartUpload:      &types.CompletedMultipartUpload{Parts: []types.CompletedPart{{PartNumber: new(int32(1)), ETag: &u.Receipt}}},
 		SSECustomerAlgorithm: s.customerKey.algorithm, SSECustomerKey: s.customerKey.key, SSECustomerKeyMD5: s.customerKey.digest,
 	}
-	notAfterConflict := func(o *s3.Options) { o.Retryer = newRetryer() }
+	notAfterConflict := func(o *s3.Options) { o.Retryer = awsclient.NewRetryer() }
 	_, err = s.client.CompleteMultipartUpload(c.ctx, in, notAfterConflict)
 	if status(err) == http.StatusNotImplemented { // the name was seen to be free
 		in.IfNoneMatch = nil
 		_, err = s.client.CompleteMultipartUpload(c.ctx, in)
 	}
-	spent := errorCode(err) == conflictCode
+	spent := errorCode(err) == awsclient.ConflictCode
 	gone := status(err) == http.StatusNotFound && errorCode(err) != "NoSuchBucket"
 	if !spent && !gone && status(err) != http.StatusPreconditionFailed {
 		return err

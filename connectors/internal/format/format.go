@@ -114,7 +114,7 @@ func (f *Format) Finish(w io.Writer, shape Shape, rows Rows) error {
 		case Avro:
 			return f.writeAvro(w, shape.layout, &rowReader{in: in}, rows.Checksum())
 		case Parquet:
-			return f.writeParquet(w, shape.layout, &rowReader{in: in, size: source.Size()})
+			return f.writeParquet(w, shape.layout, &rowReader{in: in, size: source.Size()}, nil)
 		}
 		if _, err := io.WriteString(w, f.Framing.Start); err != nil {
 			return err

@@ -21,7 +21,7 @@ const (
 	maxCells = 1 << 20
 )
 
-func (f *Format) writeParquet(w io.Writer, layout *node, rows *rowReader) error {
+func (f *Format) writeParquet(w io.Writer, layout *node, rows *rowReader, observe func(column int, values []parquet.Value)) error {
 	columns := layout.endColumn
 	s := shredder{columns: make([][]parquet.Value, columns)}
 	var writer *parquet.GenericWriter[any]
@@ -49,6 +49,9 @@ func (f *Format) writeParquet(w io.Writer, layout *node, rows *rowReader) error 
 		for i, column := range writer.ColumnWriters() {
 			if _, err := column.WriteRowValues(s.columns[i]); err != nil {
 				return err
+			}
+			if observe != nil {
+				observe(i, s.columns[i])
 			}
 			s.columns[i] = s.columns[i][:0]
 		}

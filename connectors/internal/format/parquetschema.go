@@ -56,6 +56,9 @@ func (s sample) node(n *node) parquet.Node {
 	default:
 		result = s.leaf(n)
 	}
+	if n.dress != nil {
+		result = n.dress(result)
+	}
 	if n.nullable {
 		return parquet.Optional(result)
 	}

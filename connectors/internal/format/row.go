@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/sinkworker/sinkworker/connect"
 )
 
@@ -32,9 +34,10 @@ type node struct {
 	nullable bool
 	ifNull   connect.Value
 	decimal  *decimal
-	time     connect.Temporal // as it is written
-	rescaled bool             // it, or a node under it, has another unit than its schema's
-	children []*node          // a struct's fields, an array's item, or a map's key and value
+	time     connect.Temporal                // as it is written
+	rescaled bool                            // it, or a node under it, has another unit than its schema's
+	children []*node                         // a struct's fields, an array's item, or a map's key and value
+	dress    func(parquet.Node) parquet.Node // see [Column]; nil outside a [Table]
 
 	// The leaves under the node are the columns from firstColumn up to endColumn.
 	firstColumn, endColumn int

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
+	"github.com/sinkworker/sinkworker/connectors/internal/cell"
 )
 
 // StallLimit is how long a transaction may wait for its worker before the

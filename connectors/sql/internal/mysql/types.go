@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
+	"github.com/sinkworker/sinkworker/connectors/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/stdsql"
 )

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
+	"github.com/sinkworker/sinkworker/connectors/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 )
 

@@ -17,7 +17,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/connectors/sql/internal/cell"
+	"github.com/sinkworker/sinkworker/connectors/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/dburl"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/stdsql"
