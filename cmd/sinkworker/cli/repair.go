@@ -193,7 +193,7 @@ as in files, objects or plain inserts, it needs --force.
 func (a *app) printRewind(plan rest.Rewound) {
 	a.printf("The rewind delivers %d records again.\n", plan.Records)
 	if plan.Uncommitted > 0 {
-		a.printf("Another %d are not committed yet; those of them that have landed come again too.\n", plan.Uncommitted)
+		a.printf("That may rise to %d, with those that have landed and are not committed yet.\n", plan.Records+plan.Uncommitted)
 	}
 	if plan.Doubles && plan.Records+plan.Uncommitted > 0 {
 		a.printf("They would land twice in this destination, which needs --force.\n")

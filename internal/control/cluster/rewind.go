@@ -36,7 +36,11 @@ func (n *Node) PlanRewind(ctx context.Context, name string, r Rewind) (worker.Re
 	if err != nil {
 		return worker.Rewind{}, err
 	}
-	return r.plan(ctx, b)
+	plan, err := r.plan(ctx, b)
+	if c, _ := n.Connector(name); !slices.ContainsFunc(c.Tasks, func(t Task) bool { return t.State == string(worker.Running) }) {
+		plan.Uncommitted = 0 // any other task has committed all that landed
+	}
+	return plan, err
 }
 
 // Rewind returns once the offsets have moved and the tasks are back.
