@@ -47,6 +47,7 @@ func (t *task) followSkips() {
 	for _, place := range *t.delivery.skips {
 		if p := t.ledger.find(place.Partition); p != nil {
 			t.ledger.hasten(p, time.Now())
+			t.delivery.outage.retryAt = time.Time{} // the record may be its cause
 		}
 	}
 }

@@ -5,7 +5,9 @@ package rest_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -113,6 +115,27 @@ func TestFindPeekAtAndSkipABadRecord(t *testing.T) {
 	command(t, w, 0, "status "+name+" --topic "+topic, "is being read")
 }
 
+func TestSkipARecordThatLooksLikeAnOutage(t *testing.T) {
+	t.Parallel()
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "poison") {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}))
+	t.Cleanup(endpoint.Close)
+	kafka := harness.SharedKafka(t)
+	topic := kafka.NewTopic("orders", 1)
+	kafka.ProduceValues(topic, `{"is":"poison"}`, `{"is":"fine"}`)
+	sink := props{"name": harness.Unique("hook"), "connector.class": "http", "topics": topic, "http.api.url": endpoint.URL}
+	w := kafka.StartWorker(props{"offset.flush.interval.ms": "100"}, sink)
+	w.WaitAnswer(pathOf(sink)+"/status", `"interrupted":true`)
+
+	skip := fmt.Sprintf("skip %s --topic %s --partition 0 --offset 0", sink["name"], topic)
+	command(t, w, 0, "peek "+sink["name"], "poison", "HTTP 500", skip)
+	command(t, w, 0, skip, "Skipped")
+	kafka.WaitCommitted("connect-"+sink["name"], topic)
+}
+
 func TestSkipAndRewindOutliveTheOwnerInACluster(t *testing.T) {
 	t.Parallel()
 	kafka := harness.SharedKafka(t)
@@ -129,8 +152,11 @@ func TestSkipAndRewindOutliveTheOwnerInACluster(t *testing.T) {
 	waitStatus(t, other, sink, "the hold", func(s status) bool { return s.HeldCount == 1 })
 	skip := fmt.Sprintf("skip %s --topic %s --partition 0 --offset 1", sink["name"], topic)
 	command(t, other, 0, "peek "+sink["name"], skip)
+	owner.Kill()
 	command(t, other, 0, skip, "Skipped")
 	waitLines(t, sink, "1 2")
+	owner.Start()
+	waitStatus(t, other, sink, "the task to move back", func(s status) bool { return s.Tasks[0].WorkerID == idOf(owner) && s.Tasks[0].Partitions == 1 })
 	kafka.WaitCommitted("connect-"+sink["name"], topic)
 
 	rewind := "rewind " + sink["name"] + " --to earliest"

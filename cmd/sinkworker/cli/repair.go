@@ -196,6 +196,6 @@ func (a *app) printRewind(plan rest.Rewound) {
 		a.printf("That may rise to %d, with those that have landed and are not committed yet.\n", plan.Records+plan.Uncommitted)
 	}
 	if plan.Doubles && plan.Records+plan.Uncommitted > 0 {
-		a.printf("They would land twice in this destination, which needs --force.\n")
+		a.printf("This destination would hold them twice, so it takes --force.\n")
 	}
 }

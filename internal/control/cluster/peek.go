@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sinkworker/sinkworker/worker"
 )
@@ -64,8 +66,13 @@ func (n *Node) Peek(ctx context.Context, name string, at *Spot) (records []Peeke
 		return []Peeked{peeked}, nil
 	}
 
-	size := 0
-	for i, stuck := range c.stuck() {
+	spots, size := c.stuck(), 0
+	if i := slices.IndexFunc(c.Tasks, func(t Task) bool { return t.Interrupted }); i >= 0 && len(spots) == 0 {
+		if spots, err = b.nextToCommit(ctx, "its task waits out an outage, which this record or one soon after it may cause: "+c.Tasks[i].LastError); err != nil {
+			return nil, err
+		}
+	}
+	for i, stuck := range spots {
 		if i == maxPeeked || size > maxPeekedBytes {
 			break
 		}
@@ -80,6 +87,18 @@ func (n *Node) Peek(ctx context.Context, name string, at *Spot) (records []Peeke
 		size += len(record.Raw.Key) + len(record.Raw.Value)
 	}
 	return records, nil
+}
+
+// nextToCommit returns the first record of each partition that is behind, the oldest first.
+func (b *build) nextToCommit(ctx context.Context, cause string) (spots []stuckSpot, err error) {
+	lags, err := b.PartitionLags(ctx)
+	slices.SortStableFunc(lags, func(x, y worker.PartitionLag) int { return cmp.Compare(y.Age, x.Age) })
+	for _, l := range lags {
+		if l.Records > 0 {
+			spots = append(spots, stuckSpot{Spot{l.Topic, l.Index, l.Next}, cause})
+		}
+	}
+	return spots, err
 }
 
 func (b *build) peekExactly(ctx context.Context, at Spot) (worker.Peeked, error) {

@@ -86,7 +86,7 @@ func (n *Node) Skip(ctx context.Context, name string, at Spot) (waitsFor string,
 	if await(ctx, time.Second, isPassed) { // a task had taken it up just then
 		return "", nil
 	}
-	return "", connect.Outage(fmt.Errorf("no task has got past %s in %v, so the skip is withdrawn: see the connector's status for what holds it up", at, commandPatience))
+	return "", connect.Outage(fmt.Errorf("no task has got past %s in %v, so the skip is withdrawn: see the connector's status for what holds it up; to skip several records at once, pause it first", at, commandPatience))
 }
 
 // admitSkip refuses a skip that can't be meant, or whose record may have been delivered.
