@@ -1,6 +1,9 @@
 package connect
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // Verifier is a [Sink] whose destination can be compared with its topics.
 //
@@ -40,7 +43,7 @@ type Item struct {
 
 	// These are for Expect.
 	Record int    // the index of the record that it comes from
-	Target string // a table, a file or an index
+	Target string // a table, a file or an index; a Refuse may have none
 	Action Action // a target has either Adds, or Puts and Deletes
 	Err    error  // why the Action is Refuse
 
@@ -84,6 +87,10 @@ type Repairer interface {
 	// and changes nothing if that fails.
 	Repair(ctx context.Context, removals []Removal, records []Record, confirm func() error) error
 }
+
+// ErrRefused marks the error of a Repair that changed nothing, because the
+// destination will not take one of the changes. The worker then tries them apart.
+var ErrRefused = errors.New("the destination refuses it")
 
 // Removal names the items of one key, as Scan gave it.
 type Removal struct{ Target, Key string }

@@ -44,12 +44,8 @@ type Connector struct {
 // Start returns a connector with no tasks yet. If its config can't run, its
 // status says why, and no task ever starts.
 func (w *Worker) Start(props map[string]string) *Connector {
-	p := w.plan(props)
-	c := &Connector{
-		worker: w, plan: p, err: p.problems.Err(), runners: make(map[int]*runner),
-		log: p.redactor.Logger(w.opts.Log).With("connector", p.name),
-	}
-	c.skips.Store(new([]Place))
+	c := w.newConnector(props)
+	p := c.plan
 	if c.err == nil {
 		groups, _ := w.fleet.snapshot()
 		c.err = checkGroup(p.name, w.groupOf(p.name, props), groups)
@@ -66,6 +62,16 @@ func (w *Worker) Start(props map[string]string) *Connector {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.connectors[c] = struct{}{}
+	return c
+}
+
+func (w *Worker) newConnector(props map[string]string) *Connector {
+	p := w.plan(props)
+	c := &Connector{
+		worker: w, plan: p, err: p.problems.Err(), runners: make(map[int]*runner),
+		log: p.redactor.Logger(w.opts.Log).With("connector", p.name),
+	}
+	c.skips.Store(new([]Place))
 	return c
 }
 

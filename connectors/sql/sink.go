@@ -16,6 +16,8 @@ type sink struct {
 var (
 	_ connect.Tuner       = (*sink)(nil)
 	_ connect.CursorStore = (*sink)(nil)
+	_ connect.Verifier    = (*sink)(nil)
+	_ connect.Repairer    = (*inspector)(nil)
 )
 
 func newSink(s *settings) *sink { return &sink{settings: s} }

@@ -52,6 +52,8 @@ type database struct {
 	url     string
 	client  *sql.DB
 
+	verifies bool // what each task has landed, when the test ends
+
 	server *databases.Server // nil for SQLite
 	name   string
 }

@@ -68,6 +68,7 @@ type task struct {
 	identity connect.Task
 	writer   connect.Writer
 	offset   int64
+	landed   []connect.Record
 
 	current *connect.Batch
 	held    map[string]hold // by topic, in the last batch
@@ -100,6 +101,9 @@ func (d *database) start(layers ...props) *task {
 		d.t.Fatal(err)
 	}
 	d.t.Cleanup(func() { k.writer.Close() })
+	if d.verifies {
+		d.t.Cleanup(k.wantVerified)
+	}
 	return k
 }
 
@@ -173,6 +177,11 @@ func (k *task) try(messages ...message) (map[int]error, error) {
 	err := k.writer.Write(k.t.Context(), batch)
 	if err == nil {
 		_, err = k.writer.Flush(k.t.Context(), connect.Checkpoint{Written: batch.Next})
+	}
+	for i, r := range batch.Records {
+		if k.verifies && err == nil && rejected[i] == nil && !batch.IsCut(&r) {
+			k.landed = append(k.landed, r)
+		}
 	}
 	return rejected, err
 }

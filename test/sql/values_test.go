@@ -93,6 +93,7 @@ var valueCases = []valueCase{
 
 func TestValuesLandWholeOrFollowLossyValues(t *testing.T) {
 	on(t, products, func(t *testing.T, d *database) {
+		d.verifies = true
 		var columns []string
 		for i, c := range valueCases {
 			if typ := d.pick(c.types[0], c.types[1], c.types[2]); typ != "" {

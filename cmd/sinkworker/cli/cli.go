@@ -31,8 +31,8 @@ func WithPrincipalBuilder(name string, builder auth.PrincipalBuilder) Option {
 	return func(a *app) { a.builders[name] = builder }
 }
 
-// Main runs the command line and exits: with 0 on success, 1 on failure, and 2
-// if the call was wrong.
+// Main runs the command line and exits: with 0 on success, 1 on failure, 2
+// if the call was wrong, and 3 if verify can't tell.
 func Main(options ...Option) {
 	a := newApp(os.Stdin, os.Stdout, os.Stderr, os.Environ())
 	for _, option := range options {
@@ -97,6 +97,8 @@ func (a *app) execute(ctx context.Context, args []string) (exitCode int) {
 	case wrongCall || !started:
 		a.warnf("sinkworker: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return 2
+	case errors.Is(err, errUndecided):
+		return 3
 	case !errors.Is(err, errReported):
 		a.warnf("sinkworker: %v\n", err)
 	}
@@ -114,6 +116,7 @@ func (a *app) commands() []*cobra.Command {
 		a.validateCommand(),
 		a.matchCommand(),
 		a.previewCommand(),
+		a.verifyCommand(),
 		a.pluginsCommand(),
 		a.importCommand(),
 		a.versionCommand(),

@@ -15,24 +15,33 @@ import (
 )
 
 // clusterClient returns a client with the login that a connector's consumers
-// use; connectorProps may be nil. An embedded broker belongs to the process that
-// runs it, so it is reached through a plaintext listener.
+// use; connectorProps may be nil.
 func (s *setup) clusterClient(connectorProps map[string]string, more ...kgo.Opt) (*kgo.Client, *kafka.Settings, error) {
-	source := kafka.Source{Worker: s.props, Connector: connectorProps}
-	if s.broker != nil {
-		address, ok := plaintextAddress(s.props)
-		if !ok {
-			return nil, nil, fmt.Errorf("%s: the embedded broker has no PLAINTEXT listener on a fixed port: "+
-				"use a worker file with %s and a login", s.file.Locate("broker.listeners"), kafka.BootstrapKey)
-		}
-		source.Embedded = func() (net.Conn, error) { return net.DialTimeout("tcp", address, 10*time.Second) }
+	embedded, err := s.embeddedDialer()
+	if err != nil {
+		return nil, nil, err
 	}
+	source := kafka.Source{Worker: s.props, Connector: connectorProps, Embedded: embedded}
 	settings, problems := source.Settings(kafka.Consumer)
 	if err := problems.Err(); err != nil {
 		return nil, nil, err
 	}
 	client, err := settings.NewClient("sinkworker", slog.New(slog.DiscardHandler), append(more, kgo.RequestRetries(2))...)
 	return client, settings, err
+}
+
+// embeddedDialer returns nil if there is no embedded broker. That belongs to the
+// process that runs it, so it is reached through a plaintext listener.
+func (s *setup) embeddedDialer() (func() (net.Conn, error), error) {
+	if s.broker == nil {
+		return nil, nil
+	}
+	address, ok := plaintextAddress(s.props)
+	if !ok {
+		return nil, fmt.Errorf("%s: the embedded broker has no PLAINTEXT listener on a fixed port: "+
+			"use a worker file with %s and a login", s.file.Locate("broker.listeners"), kafka.BootstrapKey)
+	}
+	return func() (net.Conn, error) { return net.DialTimeout("tcp", address, 10*time.Second) }, nil
 }
 
 // plaintextAddress returns where this host reaches the embedded broker of a

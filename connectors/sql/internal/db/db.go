@@ -40,6 +40,8 @@ type Database interface {
 // [Misnamed], [Unfit], [ErrStale] and a config's error. After any other, only Close
 // may be called. A call whose context ends is ended on the server too.
 type Conn interface {
+	Reader
+
 	// Describe returns a table, or nil if there is none.
 	Describe(ctx context.Context, name Name) (*Table, error)
 
@@ -129,6 +131,9 @@ type Table struct {
 	// CutsTimes says that the server cuts a time to its column's precision, which
 	// is then left to it, as the column may change unnoticed.
 	CutsTimes bool
+
+	// Typeless says that Widen changes nothing in the database.
+	Typeless bool
 
 	Native any // the dialect's own notes
 }

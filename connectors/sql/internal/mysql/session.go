@@ -70,7 +70,7 @@ func (d *database) connectTo(ctx context.Context, address, name string) (*conn, 
 func (c *conn) open(ctx context.Context) error {
 	shared, err := stdsql.Open(ctx, sql.OpenDB(c.connector), stdsql.Dialect{
 		Quote: quote, OnConflict: onDuplicate, Argument: argument, Classify: c.failed,
-		MaxArguments: 16 << 10, Timeout: c.database.timeout,
+		Reading: reading, MaxArguments: 16 << 10, Timeout: c.database.timeout,
 	})
 	if err != nil {
 		return err

@@ -23,6 +23,7 @@ type tableNotes struct {
 type columnNotes struct {
 	oid      uint32 // of the type under any domains
 	typeName string // without a length, since a cast to one would cut silently
+	declared string // with it
 }
 
 const (
@@ -57,7 +58,7 @@ WITH RECURSIVE col AS (
 	FROM col JOIN pg_type t ON t.oid = col.oid AND t.typtype = 'd')
 SELECT attname, t.oid, mod, format_type(t.oid, -1), CASE t.typcategory WHEN 'A' THEN t.typelem END,
 	required, filled, generated, domain, col_description(to_regclass(%[1]s), attnum),
-	coalesce((SELECT typname FROM pg_type WHERE oid = t.typelem AND t.typcategory = 'A'), t.typname)
+	coalesce((SELECT typname FROM pg_type WHERE oid = t.typelem AND t.typcategory = 'A'), t.typname), format_type(t.oid, mod)
 FROM col JOIN pg_type t ON t.oid = col.oid AND t.typtype <> 'd' ORDER BY attnum`
 
 func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
@@ -97,7 +98,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		column := &db.Column{
 			Name: row[0], Position: i, Type: typeOf(oid, row[10], number(row[2])), Made: row[9] == db.MadeMark,
 			NotNull: row[5] == "t", HasDefault: row[6] == "t" || !isTable, Generated: row[7] == "t",
-			Native: columnNotes{oid, row[3]},
+			Native: columnNotes{oid, row[3], row[11]},
 		}
 		if item := number(row[4]); item != 0 {
 			itemType := typeOf(uint32(item), row[10], number(row[2]))

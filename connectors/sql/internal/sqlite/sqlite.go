@@ -77,8 +77,8 @@ func (d *database) Connect(ctx context.Context, create bool) (db.Conn, error) {
 	}
 	shared, err := stdsql.Open(ctx, pool, stdsql.Dialect{
 		Quote: db.DoubleQuote, Argument: argument, Classify: classify,
-		OnConflict:   func(s *db.Statement) string { return s.OnConflict(db.DoubleQuote) },
-		MaxArguments: 128, Prepare: true, Timeout: d.timeout,
+		OnConflict: func(s *db.Statement) string { return s.OnConflict(db.DoubleQuote) },
+		Reading:    reading, MaxArguments: 128, Prepare: true, Timeout: d.timeout,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)

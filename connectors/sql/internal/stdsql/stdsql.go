@@ -27,6 +27,8 @@ type Dialect struct {
 	// Classify marks a driver's error as a refusal, as stale or as the config's.
 	Classify func(error) error
 
+	Reading
+
 	MaxArguments int  // in one statement, unless one row has more
 	MaxRowBytes  int  // 0 for no limit
 	Prepare      bool // statements are worth keeping

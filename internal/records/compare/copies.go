@@ -1,0 +1,116 @@
+package compare
+
+// copies matches one pile's items that are added, of which any number may be alike.
+type copies struct {
+	*Comparison
+	report func(Difference)
+
+	byDigest map[part]int
+	all      []stack
+	labels   []byte // the stacks' keys and places
+	lacking  []Difference
+	checked  int64
+}
+
+// stack is the found items that are alike.
+type stack struct {
+	target     int
+	key, where []byte
+	found      int64
+	unclaimed  int64
+	excused    int64 // by records that need not have been delivered
+}
+
+func (s *stack) surplus() int64 { return s.unclaimed - s.excused }
+
+func newCopies(c *Comparison, report func(Difference)) *copies {
+	return &copies{Comparison: c, report: report, byDigest: make(map[part]int)}
+}
+
+func (m *copies) keep(label []byte) []byte {
+	m.labels = append(m.labels, label...)
+	return m.labels[len(m.labels)-len(label):]
+}
+
+func (m *copies) find(e *entry) {
+	i, known := m.byDigest[e.parts[0]]
+	if !known {
+		i, m.byDigest[e.parts[0]] = len(m.all), len(m.all)
+		m.all = append(m.all, stack{target: e.target, key: m.keep(e.key), where: m.keep(e.where)})
+	}
+	m.all[i].found++
+	m.all[i].unclaimed++
+}
+
+// maxLacking bounds the missing items of a pile that wait to be paired by key.
+const maxLacking = 100_000
+
+func (m *copies) expect(e *entry) {
+	t := m.targets[e.target]
+	i, isFound := m.byDigest[e.parts[0]]
+	if e.standing == Delivered {
+		m.checked++
+	}
+	switch {
+	case e.standing != Delivered || t.mayLack(e.origin.Partition):
+		if isFound {
+			m.all[i].excused++
+		}
+	case isFound && m.all[i].unclaimed > 0:
+		m.all[i].unclaimed--
+	default:
+		d := Difference{Kind: Missing, Count: 1, Target: t.name, Key: string(e.key), Origin: new(e.origin), Redo: []Origin{e.origin}}
+		if d.Key == "" || len(m.lacking) == maxLacking {
+			m.report(d)
+		} else {
+			m.lacking = append(m.lacking, d)
+		}
+	}
+}
+
+// finish reports the pile's differences, and gets ready for the next. A missing
+// item and an extra one of the same key are one that is different.
+func (m *copies) finish() (checked int64) {
+	surplus, isKept := m.surplusByKey()
+	for _, d := range m.lacking {
+		key := rowKey{m.byName[d.Target].index, d.Key}
+		if stacks := surplus[key]; len(stacks) > 0 {
+			if d.Kind, d.Remove = Different, !isKept[key]; isKept[key] {
+				d.Redo = nil
+			}
+			if stacks[0].unclaimed--; stacks[0].surplus() == 0 {
+				surplus[key] = stacks[1:]
+			}
+		}
+		m.report(d)
+	}
+	for i := range m.all {
+		if s := &m.all[i]; s.surplus() > 0 {
+			t, key := m.targets[s.target], rowKey{s.target, string(s.key)}
+			d := Difference{Kind: t.unexplained(), Count: s.surplus(), Target: t.name, Key: key.key, Where: string(s.where)}
+			d.Remove = d.Kind == Extra && d.Key != "" && !isKept[key]
+			m.report(d)
+		}
+	}
+	checked, m.checked = m.checked, 0
+	clear(m.byDigest)
+	m.all, m.labels, m.lacking = m.all[:0], m.labels[:0], m.lacking[:0]
+	return checked
+}
+
+// surplusByKey also says which of those keys have an item that is right, and so can't be removed.
+func (m *copies) surplusByKey() (surplus map[rowKey][]*stack, isKept map[rowKey]bool) {
+	surplus, isKept = make(map[rowKey][]*stack), make(map[rowKey]bool)
+	for i := range m.all {
+		if s := &m.all[i]; s.surplus() > 0 && len(s.key) > 0 {
+			key := rowKey{s.target, string(s.key)}
+			surplus[key] = append(surplus[key], s)
+		}
+	}
+	for i := 0; i < len(m.all) && len(surplus) > 0; i++ {
+		if s := &m.all[i]; s.surplus() < s.found && surplus[rowKey{s.target, string(s.key)}] != nil {
+			isKept[rowKey{s.target, string(s.key)}] = true
+		}
+	}
+	return surplus, isKept
+}
