@@ -120,6 +120,7 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan
 	if ctx.Err() == nil && countValid(files) == 0 && (!complete || len(files) > 0) && node.HasOnlyFiles() {
 		return errors.New("none of the connectors can run")
 	}
+	releaseProgramPages()
 	for ctx.Err() == nil {
 		select {
 		case <-reloads:
