@@ -37,12 +37,15 @@ func TestRatios(t *testing.T) {
 	plain, variant := workload{name: "plain"}, workload{name: "variant", variantOf: "plain"}
 	var out strings.Builder
 	printTable(&out, []result{
-		{plain, javaConnect, figures{100, 100, 400, 4}},
-		{plain, sinkworker, medians([]figures{{900, 500, 50, 0.1}, {300, 400, 60, 0.2}, {200, 600, 40, 0.1}})},
-		{variant, sinkworker, figures{270, 500, 50, 0.1}},
+		{plain, javaConnect, []figures{{100, 100, 400, 4}}},
+		{plain, sinkworker, []figures{{900, 500, 50, 0.1}, {300, 400, 60, 0.2}, {200, 600, 40, 0.1}}},
+		{variant, sinkworker, []figures{{270, 500, 50, 0.1}}},
 	})
 	got := regexp.MustCompile(" +").ReplaceAllString(out.String(), " ")
-	for _, want := range []string{"| plain, connect | 3.00x | 5.00x | 1/8.0 | 1/40.0 |", "| plain, sinkworker | 0.90x | 1.00x |"} {
+	for _, want := range []string{
+		"| plain, connect | 3.00x (2.00x to 9.00x) | 5.00x (4.00x to 6.00x) | 1/8.0 (1/6.7 to 1/10.0) | 1/40.0 (1/20.0 to 1/40.0) |",
+		"| plain, sinkworker | 0.90x (0.30x to 1.35x) | 1.00x (0.83x to 1.25x) |",
+	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in %s", want, got)
 		}

@@ -13,9 +13,9 @@ func chart(results []result) []byte {
 		title, hint string
 		value       func(figures) float64
 	}{
-		{"Thousand records/s", "more is better", func(f figures) float64 { return f.perSecond / 1e3 }},
-		{"Thousand per CPU-second", "more is better", func(f figures) float64 { return f.perCPUSecond / 1e3 }},
-		{"Peak memory, MB", "less is better", func(f figures) float64 { return f.peakBytes / 1e6 }},
+		{"Thousand records/s", "more is better", rate},
+		{"Thousand per CPU-second", "more is better", ratePerCPU},
+		{"Peak memory, MB", "less is better", peakMB},
 	}
 	styles := map[string]struct{ label, colour string }{
 		javaConnect: {"Kafka Connect", "#8c959f"}, bareLoop: {"bare franz-go", "#d0d7de"}, sinkworker: {"sinkworker", "#0969da"},
@@ -41,11 +41,12 @@ func chart(results []result) []byte {
 			for i, c := range columns {
 				var most float64
 				for _, other := range group {
-					most = max(most, c.value(other.figures))
+					most = max(most, other.spread(c.value).median)
 				}
-				x, length := left+i*column, max(1, int(longestBar*c.value(r.figures)/most))
+				value := r.spread(c.value).median
+				x, length := left+i*column, max(1, int(longestBar*value/most))
 				body = fmt.Appendf(body, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`+"\n", x, y, length, row-5, styles[r.engine].colour)
-				text(x+length+6, y+13, "", fmt.Sprintf("%.0f", c.value(r.figures)))
+				text(x+length+6, y+13, "", fmt.Sprintf("%.0f", value))
 			}
 			y += row
 		}

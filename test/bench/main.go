@@ -1,15 +1,17 @@
 // Bench drains the same backlog through Java Connect, a bare franz-go loop and sinkworker, checks that each record
 // arrived once, and compares them. It starts its own Kafka and PostgreSQL, needs Linux, and wants a quiet machine.
 //
-//	go run ./test/bench [flags] [WORKLOAD...]
+//	go run ./test/bench [flags] [WORKLOAD[=RECORDS]...]
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/test/internal/harness"
@@ -18,8 +20,8 @@ import (
 type options struct {
 	workloads      []workload
 	engines        []string
-	records        int64
 	repeats        int
+	connectRepeats int
 	batchBytes     int
 	before         string
 	chart          string
@@ -44,11 +46,12 @@ func main() {
 	}))
 }
 
-func parseOptions() (options, error) {
-	o := options{worker: harness.Props{}, connector: harness.Props{}}
+func parseOptions() (o options, err error) {
+	o = options{worker: harness.Props{}, connector: harness.Props{}}
 	engines := flag.String("engines", strings.Join(allEngines, ","), "the engines to run, where a workload has them")
-	flag.Int64Var(&o.records, "records", 0, "records in each backlog (default 8 million for files, 2 million for PostgreSQL)")
-	flag.IntVar(&o.repeats, "repeats", 3, "runs of each engine; the table gives the median of each figure")
+	records := flag.Int64("records", 0, "records in each backlog, in place of the workload's own number")
+	flag.IntVar(&o.repeats, "repeats", 5, "runs of each engine; the table gives each figure's median and range")
+	flag.IntVar(&o.connectRepeats, "connect-repeats", 0, "fewer runs for Kafka Connect, which takes most of the time")
 	flag.IntVar(&o.batchBytes, "batch-bytes", 128<<10, "the most that a batch of the backlog holds before compression")
 	flag.StringVar(&o.before, "before", "", "another sinkworker `program`, to run in turns with this one")
 	flag.StringVar(&o.chart, "chart", "", "write an SVG chart to this `file`")
@@ -57,7 +60,7 @@ func parseOptions() (options, error) {
 	flag.Func("worker", "a `key=value` for sinkworker's worker; may be repeated", setter(o.worker))
 	flag.Func("connector", "a `key=value` for sinkworker's connector; may be repeated", setter(o.connector))
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: go run ./test/bench [flags] [WORKLOAD...]\n\nWorkloads (all by default):")
+		fmt.Fprintln(os.Stderr, "Usage: go run ./test/bench [flags] [WORKLOAD[=RECORDS]...]\n\nWorkloads (all by default):")
 		for _, w := range workloads() {
 			fmt.Fprintf(os.Stderr, "  %-22s %s\n", w.name, w.about)
 		}
@@ -66,16 +69,15 @@ func parseOptions() (options, error) {
 	}
 
 	// Flags may also follow a workload's name.
-	all := workloads()
+	var chosen []string
 	for flag.Parse(); flag.NArg() > 0; _ = flag.CommandLine.Parse(flag.Args()[1:]) {
-		i := slices.IndexFunc(all, func(w workload) bool { return w.name == flag.Arg(0) })
-		if i < 0 {
-			return o, fmt.Errorf("unknown workload %q; -help lists them", flag.Arg(0))
-		}
-		o.workloads = append(o.workloads, all[i])
+		chosen = append(chosen, flag.Arg(0))
 	}
-	if o.workloads == nil {
-		o.workloads = all
+	if *records < 0 || o.repeats < 1 || o.connectRepeats < 0 {
+		return o, errors.New("-records, -repeats and -connect-repeats must be positive")
+	}
+	if o.workloads, err = chooseWorkloads(chosen, *records); err != nil {
+		return o, err
 	}
 	o.engines = strings.Split(*engines, ",")
 	for _, engine := range o.engines {
@@ -83,10 +85,33 @@ func parseOptions() (options, error) {
 			return o, fmt.Errorf("unknown engine %q; there are %s", engine, strings.Join(allEngines, ", "))
 		}
 	}
-	if o.records < 0 || o.repeats < 1 {
-		return o, errors.New("-records and -repeats must be positive")
-	}
 	return o, nil
+}
+
+// chooseWorkloads returns all of them if there are no arguments. Unless records is 0, it replaces their own numbers.
+func chooseWorkloads(args []string, records int64) (chosen []workload, err error) {
+	all := workloads()
+	for i := range all {
+		all[i].records = cmp.Or(records, all[i].records)
+	}
+	if len(args) == 0 {
+		return all, nil
+	}
+	for _, arg := range args {
+		name, count, hasCount := strings.Cut(arg, "=")
+		i := slices.IndexFunc(all, func(w workload) bool { return w.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("unknown workload %q; -help lists them", name)
+		}
+		w := all[i]
+		if hasCount {
+			if w.records, err = strconv.ParseInt(count, 10, 64); err != nil || w.records < 1 {
+				return nil, fmt.Errorf("%s: want a positive number of records", arg)
+			}
+		}
+		chosen = append(chosen, w)
+	}
+	return chosen, nil
 }
 
 func setter(props harness.Props) func(string) error {

@@ -16,8 +16,8 @@ import (
 
 const (
 	samplePeriod = 10 * time.Millisecond
-	// settled is how long the destination must stand still before its records are counted.
-	settled = time.Second
+	// The destination must stand still before its records are counted, but only briefly once it is as large as last time.
+	settled, settledWhenFull = time.Second, 150 * time.Millisecond
 	// warmUp is the share of the records that rates leave out, and with it the JVM's start and most of its compiling.
 	warmUp = 0.4
 )
@@ -29,43 +29,51 @@ type bench struct {
 	postgres func(harness.T) *databases.Server
 	registry string
 	backlogs map[string]bool
+
+	records   int64            // of the run in progress
+	fullSizes map[string]int64 // of the destination after each workload and engine's last run
 }
 
 func newBench(t harness.T, o options) *bench {
 	return &bench{
-		options: o, t: t, backlogs: map[string]bool{},
+		options: o, t: t, backlogs: map[string]bool{}, fullSizes: map[string]int64{},
 		kafka:    harness.StartKafka(t, harness.KafkaOptions{JVM: []string{"-Xms1G", "-Xmx1G", "-XX:+UseG1GC"}}),
 		postgres: harness.Shared(startPostgres),
 		registry: startRegistry(t),
 	}
 }
 
-// runAll lets the workloads and their engines take turns, so that a slow minute of the machine hits them alike.
+// runAll lets the workloads take turns, so that a slow minute of the machine hits them alike. Each round starts a
+// workload with another of its engines.
 func (b *bench) runAll() (results []result) {
-	for _, w := range b.workloads {
-		w.records = cmp.Or(b.records, w.records)
+	byWorkload := make([][]result, len(b.workloads))
+	for i, w := range b.workloads {
 		for _, engine := range w.engines {
 			if slices.Contains(b.engines, engine) {
-				results = append(results, result{workload: w, engine: engine})
+				byWorkload[i] = append(byWorkload[i], result{workload: w, engine: engine})
 			}
 		}
 		if b.before != "" {
-			results = append(results, result{workload: w, engine: otherProgram})
+			byWorkload[i] = append(byWorkload[i], result{workload: w, engine: otherProgram})
 		}
 	}
-	runs := make([][]figures, len(results))
-	for range b.repeats {
-		for i, r := range results {
-			pattern := b.backlog(r.workload.encoding, r.workload.records)
-			harness.Within(b.t, func(t harness.T) {
-				f := b.run(t, r.workload, r.engine, pattern)
-				t.Logf("%s, %s: %s", r.workload.name, r.engine, f)
-				runs[i] = append(runs[i], f)
-			})
-			results[i].figures = medians(runs[i])
+	for round := range b.repeats {
+		for _, rivals := range byWorkload {
+			for turn := range rivals {
+				if r := &rivals[(round+turn)%len(rivals)]; r.engine != javaConnect || round < cmp.Or(b.connectRepeats, b.repeats) {
+					b.addRun(r)
+				}
+			}
 		}
 	}
-	return results
+	return slices.Concat(byWorkload...)
+}
+
+func (b *bench) addRun(r *result) {
+	b.records = r.workload.records
+	pattern, start := b.backlog(r.workload.encoding, r.workload.records), time.Now()
+	harness.Within(b.t, func(t harness.T) { r.runs = append(r.runs, b.run(t, r.workload, r.engine, pattern)) })
+	b.t.Logf("%s, %s: %s; took %.1f s", r.workload.name, r.engine, r.runs[len(r.runs)-1], time.Since(start).Seconds())
 }
 
 func (b *bench) run(t harness.T, w workload, engine, pattern string) figures {
@@ -99,7 +107,8 @@ func (b *bench) run(t harness.T, w workload, engine, pattern string) figures {
 	}
 
 	syscall.Sync() // or this run would pay for writing out the last one's pages
-	samples := watch(t, process, to, w.records, atFirstRecord)
+	samples := watch(t, process, to, w.records, b.fullSizes[w.name+engine], atFirstRecord)
+	b.fullSizes[w.name+engine] = samples[len(samples)-1].size
 	f := summarise(samples, w.records)
 	f.peakBytes = float64(process.PeakRSS())
 	return f
@@ -127,7 +136,8 @@ type sample struct {
 }
 
 // watch starts the process and samples it until the destination holds every record once.
-func watch(t harness.T, process *harness.Process, to destination, records int64, atFirstRecord func()) (samples []sample) {
+func watch(t harness.T, process *harness.Process, to destination, records, fullSize int64, atFirstRecord func()) (samples []sample) {
+	ballast := newBallast(t, records)
 	start := time.Now()
 	process.Start()
 	var last sample
@@ -136,9 +146,13 @@ func watch(t harness.T, process *harness.Process, to destination, records int64,
 			t.Fatalf("the engine exited")
 		}
 		size, now := to.size(), time.Since(start)
+		ballast.freeFor(size)
 		switch still := now - last.elapsed; {
 		case size != last.size:
 			last, nextAudit = sample{now, process.CPU(), size}, settled
+			if fullSize > 0 && size >= fullSize {
+				nextAudit = settledWhenFull
+			}
 			if samples = append(samples, last); len(samples) == 1 {
 				atFirstRecord()
 			}

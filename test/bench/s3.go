@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -68,14 +67,14 @@ func s3Workloads() []workload {
 
 // evenObjects ends an object with each partition's backlog, so that none waits for the clock.
 func evenObjects(b *bench) harness.Props {
-	return harness.Props{"flush.size": fmt.Sprint(min(20_000, max(1, cmp.Or(b.records, s3Records)/(topicCount*partitionCount))))}
+	return harness.Props{"flush.size": fmt.Sprint(min(20_000, max(1, b.records/(topicCount*partitionCount))))}
 }
 
 // manyHours keeps every object open until its partition is read to the end.
 func manyHours(b *bench) harness.Props {
 	return harness.Props{
 		"topics.regex": b.wideBacklog("hours", 1, hourPartitions), "partitioner.class": "hourly",
-		"flush.size": fmt.Sprint(max(1, cmp.Or(b.records, wideRecords)/hourPartitions)),
+		"flush.size": fmt.Sprint(max(1, b.records/hourPartitions)),
 	}
 }
 
@@ -96,7 +95,7 @@ func (b *bench) wideBacklog(name string, topicCount, partitionCount int) (patter
 
 		random, start := rand.New(rand.NewPCG(1, 2)), time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
 		var round []*kgo.Record
-		for n, total := 0, int(cmp.Or(b.records, wideRecords)); n < total; n++ {
+		for n, total := 0, int(b.records); n < total; n++ {
 			round = append(round, &kgo.Record{
 				Topic: topics[n%topicCount], Partition: int32(n / topicCount % partitionCount),
 				Timestamp: start.Add(time.Duration(random.Int64N(int64(wideHours * time.Hour)))),
