@@ -41,6 +41,30 @@ func (s *scene) manyTopics(count int) {
 	s.report("a new topic's record lands after %v (median), %v at most; peak %.0f MB", quantile(waits, 0.5), quantile(waits, 1), megabytes(w.PeakRSS()))
 }
 
+// spreadBacklog drains the same records from one topic and from many, in turns.
+func (s *scene) spreadBacklog() {
+	topics, values, records := numberedTopics("wide.", *width), randomValues(5000, recordBytes), *backlog/2
+	for some := range slices.Chunk(append(topics, "one"), 500) {
+		s.CreateTopics(1, some...)
+	}
+	s.fill([]string{"one"}, 1, records, values)
+	size := s.fill(topics, 1, records, values)
+
+	const runs = 3
+	var rates [2][]float64
+	for range runs {
+		for i, pattern := range []string{"one", `wide\..*`} {
+			sink := s.fileSink(pattern)
+			w := s.startWorker(sink)
+			rates[i] = append(rates[i], s.drain(sink["file"], size)/(recordBytes+1)/1e3)
+			w.Stop()
+			harness.Check(s.t, os.Remove(sink["file"]))
+		}
+	}
+	one, many := slices.Sorted(slices.Values(rates[0])), slices.Sorted(slices.Values(rates[1]))
+	s.report("thousand records/s from one topic %.0f, from %d topics %.0f: the median is %.0f%%", one, *width, many, 100*many[runs/2]/one[runs/2])
+}
+
 func (s *scene) manyConnectors() {
 	topics := numberedTopics("own.", 100)
 	s.CreateTopics(1, topics...)

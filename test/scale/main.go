@@ -16,7 +16,7 @@ import (
 
 var (
 	backlog = flag.Int("records", 8_000_000, "the records in a backlog")
-	width   = flag.Int("topics", 1000, "the topics of the holds case")
+	width   = flag.Int("topics", 1000, "the topics of the spread and holds cases")
 	outage  = flag.Duration("outage", 3*time.Minute, "how long the destination stays down")
 	profile = flag.String("profile", "", "write the idle worker's CPU and heap profiles to this `folder`")
 )
@@ -30,6 +30,7 @@ func cases() []scaleCase {
 	return []scaleCase{
 		{"topics-1000", "a pattern over 1,000 topics", func(s *scene) { s.manyTopics(1000) }},
 		{"topics-10000", "a pattern over 10,000 topics", func(s *scene) { s.manyTopics(10_000) }},
+		{"spread", "a backlog over many topics against the same in one", (*scene).spreadBacklog},
 		{"holds", "the other topics' rate while a tenth are held", (*scene).someHeld},
 		{"connectors", "10 and 100 idle connectors in one process", (*scene).manyConnectors},
 		{"backlog", "memory for a backlog, and for ten times as much", (*scene).longBacklog},
