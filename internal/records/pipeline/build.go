@@ -160,7 +160,8 @@ func (b *builder) aliases(connector *connect.Config, list string) []alias {
 // hidesFields reports whether data leaks when a transform of this class does nothing.
 func hidesFields(class string) bool {
 	class = strings.ToLower(class)
-	return strings.Contains(class, "maskfield") || strings.Contains(class, "replacefield")
+	return strings.Contains(class, "maskfield") || strings.Contains(class, "replacefield") ||
+		strings.Contains(class, "hash$") || strings.Contains(class, "drop$")
 }
 
 // ownerOf returns the longest alias that key starts with: aliases may hold dots.

@@ -114,7 +114,7 @@ func normalise(v any, schema map[string]any) any {
 	return v
 }
 
-// The results in testdata were recorded from Kafka Connect 4.4 and Debezium 3.7.
+// The results in testdata were recorded from Kafka Connect 4.4 and Debezium 3.7, or for MongoDB 3.6.
 func TestRecordsAgreeWithConnect(t *testing.T) {
 	type recorded struct {
 		ID          string
@@ -123,7 +123,7 @@ func TestRecordsAgreeWithConnect(t *testing.T) {
 		Quirk       bool
 		Ours        json.RawMessage // in place of an accident of Connect's; "why" gives the reason
 	}
-	for _, c := range readCases[recorded](t, "testdata/records.jsonl") {
+	for _, c := range append(readCases[recorded](t, "testdata/records.jsonl"), readCases[recorded](t, "testdata/debezium.jsonl")...) {
 		t.Run(c.ID, func(t *testing.T) {
 			if c.Ours != nil {
 				c.Want = c.Ours

@@ -85,13 +85,18 @@ func insertHeaderClass(registry *connect.Registry) connect.Class[connect.Transfo
 	}
 }
 
-func parseLiteral(registry *connect.Registry, literal string) (connect.Data, error) {
-	class, err := registry.Converters.Find("org.apache.kafka.connect.storage.SimpleHeaderConverter")
+func newConverter(registry *connect.Registry, name string, props map[string]string) (connect.Converter, error) {
+	class, err := registry.Converters.Find(name)
 	if err != nil {
-		return connect.Data{}, err
+		return nil, err
 	}
-	converter, problems := class.Build(map[string]string{connect.ConverterTypeKey: "header"})
-	if err := problems.Err(); err != nil {
+	converter, problems := class.Build(props)
+	return converter, problems.Err()
+}
+
+func parseLiteral(registry *connect.Registry, literal string) (connect.Data, error) {
+	converter, err := newConverter(registry, "org.apache.kafka.connect.storage.SimpleHeaderConverter", map[string]string{connect.ConverterTypeKey: "header"})
+	if err != nil {
 		return connect.Data{}, err
 	}
 	data, err := converter.Convert(context.Background(), new(connect.Arena), &connect.Encoded{Bytes: []byte(literal)})

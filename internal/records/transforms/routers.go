@@ -55,15 +55,17 @@ func (t *regexRouter) route(topic string) (string, error) {
 	return t.regex.ReplaceFirst(topic, t.replacement)
 }
 
+var topicFormatKey = connect.Key{
+	Name: "topic.format", Type: connect.StringKey, Default: "${topic}-${timestamp}",
+	Help: "The new topic, in which ${topic} and ${timestamp} are filled in.",
+}
+
 func timestampRouterClass() connect.Class[connect.Transform] {
 	return connect.Class[connect.Transform]{
 		Name: transformPackage + "TimestampRouter",
 		Help: "Renames the topic by the record's timestamp.",
 		Keys: connect.Keys{
-			{
-				Name: "topic.format", Type: connect.StringKey, Default: "${topic}-${timestamp}",
-				Help: "The new topic, in which ${topic} and ${timestamp} are filled in.",
-			},
+			topicFormatKey,
 			{
 				Name: "timestamp.format", Type: connect.StringKey, Default: "yyyyMMdd",
 				Help: "The SimpleDateFormat pattern that the timestamp is written with, in UTC.",
@@ -83,10 +85,14 @@ type timestampRouter struct {
 	names    topicCache[string]
 }
 
-func (t *timestampRouter) Apply(_ *connect.Arena, r *connect.Record) (_ bool, err error) {
+func (t *timestampRouter) Apply(_ *connect.Arena, r *connect.Record) (bool, error) {
 	if r.Timestamp == connect.NoTimestamp {
 		return false, errors.New("the record has no timestamp")
 	}
+	return true, t.route(r, time.UnixMilli(r.Timestamp))
+}
+
+func (t *timestampRouter) route(r *connect.Record, at time.Time) (err error) {
 	name := t.scratch[:0]
 	for _, part := range t.template {
 		name = append(name, part.Text...)
@@ -95,12 +101,12 @@ func (t *timestampRouter) Apply(_ *connect.Arena, r *connect.Record) (_ bool, er
 		case "topic":
 			name = append(name, r.Topic...)
 		case "timestamp":
-			name = t.format.Append(name, time.UnixMilli(r.Timestamp))
+			name = t.format.Append(name, at)
 		default:
 			name = append(name, placeholder.Literal(part.Name)...)
 		}
 	}
 	t.scratch = name
 	r.Topic, err = t.names.get(connect.BorrowedString(name).Text(), func(kept string) (string, error) { return kept, nil })
-	return true, err
+	return err
 }

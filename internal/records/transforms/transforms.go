@@ -1,5 +1,5 @@
-// Package transforms holds Kafka Connect's transforms and predicates, and
-// Debezium's ExtractNewRecordState, under their Java class names.
+// Package transforms holds Kafka Connect's transforms and predicates, and those
+// of Debezium, Confluent, Aiven and jcustenborder, under their Java class names.
 //
 // Each transform works out what to do once per schema, and builds its values in
 // the batch's arena. Errors hold a record's content, which may be private, only
@@ -7,6 +7,7 @@
 package transforms
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -16,6 +17,11 @@ import (
 const (
 	transformPackage = "org.apache.kafka.connect.transforms."
 	predicatePackage = transformPackage + "predicates."
+
+	aivenPackage     = "io.aiven.kafka.connect.transforms."
+	confluentPackage = "io.confluent.connect.transforms."
+	debeziumPackage  = "io.debezium.transforms."
+	commonPackage    = "com.github.jcustenborder.kafka.connect.transform.common."
 )
 
 // Register adds the transforms and predicates. InsertHeader reads its literal
@@ -24,6 +30,8 @@ func Register(registry *connect.Registry) {
 	for _, class := range []dataClass{
 		castClass(), extractFieldClass(), flattenClass(), headerFromClass(), hoistFieldClass(), insertFieldClass(),
 		maskFieldClass(), replaceFieldClass(), setSchemaMetadataClass(), timestampConverterClass(),
+		changeCaseClass(), dropClass(), extractTimestampClass(aivenPackage), extractTimestampClass(commonPackage),
+		hashClass(), timestampNowFieldClass(),
 	} {
 		registry.Transforms.Add(
 			class.bind("$Key", "key", func(t dataTransform) connect.Transform { return onKey{t} }),
@@ -33,7 +41,11 @@ func Register(registry *connect.Registry) {
 	registry.Transforms.Add(
 		dropHeadersClass(), filterClass(), insertHeaderClass(registry), regexRouterClass(),
 		timestampRouterClass(), valueToKeyClass(), unwrapClass(),
+		changeTopicCaseClass(), documentClass(registry), headerToValueClass(), keyToValueClass(), logicalTableRouterClass(),
+		messageTimestampRouterClass(), timezoneConverterClass(), tombstoneHandlerClass(),
 	)
+	registry.Transforms.Add(extractTopicClasses()...)
+	registry.Transforms.Add(pathFilterClasses()...)
 	registry.Predicates.Add(hasHeaderKeyClass(), recordIsTombstoneClass(), topicNameMatchesClass())
 }
 
@@ -45,6 +57,7 @@ type dataTransform interface {
 
 // dataClass describes a transform that comes as a $Key and a $Value class.
 type dataClass struct {
+	pkg  string // if it is not Kafka's
 	name string
 	help string // with %s for "key" or "value"
 	keys connect.Keys
@@ -53,11 +66,22 @@ type dataClass struct {
 
 func (c dataClass) bind(suffix, part string, wrap func(dataTransform) connect.Transform) connect.Class[connect.Transform] {
 	return connect.Class[connect.Transform]{
-		Name: transformPackage + c.name + suffix,
+		Name: cmp.Or(c.pkg, transformPackage) + c.name + suffix,
 		Help: fmt.Sprintf(c.help, part),
 		Keys: c.keys,
 		New:  func(cfg *connect.Config) (connect.Transform, error) { return wrap(c.new(cfg)), nil },
 	}
+}
+
+// side is the part of a record that a $Key or a $Value class reads.
+type side struct {
+	suffix, name string
+	of           func(*connect.Record) connect.Data
+}
+
+var sides = []side{
+	{"$Key", "key", func(r *connect.Record) connect.Data { return r.Key }},
+	{"$Value", "value", func(r *connect.Record) connect.Data { return r.Value }},
 }
 
 func passWarnings(t dataTransform, warn func(connect.Warning)) {
@@ -74,7 +98,8 @@ func (t onKey) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 	if debezium.IsUnwrappedTruncate(r) {
 		return true, nil
 	}
-	if err := r.Key.CheckText("key"); err != nil {
+	_, isDropped := t.dataTransform.(drop)
+	if err := r.Key.CheckText("key"); err != nil && !isDropped {
 		return false, fmt.Errorf("the key: %w", err)
 	}
 	return true, t.apply(arena, r, &r.Key)

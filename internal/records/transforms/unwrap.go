@@ -47,12 +47,7 @@ type eventRoute struct {
 func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 	event := r.Value
 	if event.Value.IsNull() {
-		for _, h := range t.headers {
-			if h.field == "op" {
-				r.Headers = append(r.Headers, connect.Header{Key: h.name, Data: t.deleteOp})
-			}
-		}
-		return t.keepsTombstones, nil
+		return t.applyToTombstone(r), nil
 	}
 	if !debezium.IsEnvelope(event.Schema) {
 		return true, nil
@@ -61,10 +56,7 @@ func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	for i := range plan.headers {
-		h := &plan.headers[i]
-		r.Headers = append(r.Headers, connect.Header{Key: h.name, Data: connect.Data{Schema: h.schema, Value: h.follow(event.Value)}})
-	}
+	plan.addHeaders(r)
 
 	side, row, isDelete := &plan.after, plan.after.route.follow(event.Value), false
 	if row.IsNull() {
@@ -106,6 +98,22 @@ func (t *unwrap) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {
 	return true, t.dropper.apply(arena, r, spared)
 }
 
+func (p *eventPlan) addHeaders(r *connect.Record) {
+	for i := range p.headers {
+		h := &p.headers[i]
+		r.Headers = append(r.Headers, connect.Header{Key: h.name, Data: connect.Data{Schema: h.schema, Value: h.follow(r.Value.Value)}})
+	}
+}
+
+func (t *unwrap) applyToTombstone(r *connect.Record) (keep bool) {
+	for _, h := range t.headers {
+		if h.field == "op" {
+			r.Headers = append(r.Headers, connect.Header{Key: h.name, Data: t.deleteOp})
+		}
+	}
+	return t.keepsTombstones
+}
+
 func (t *unwrap) applyWithoutRow(r *connect.Record) (bool, error) {
 	switch debezium.Open(r.Value).Kind {
 	case debezium.Truncate:
@@ -142,12 +150,20 @@ func (t *unwrap) extend(arena *connect.Arena, plan *eventPlan, columns *projecti
 	return connect.Data{Schema: columns.schema, Value: connect.StructValue(out)}
 }
 
-func (t *unwrap) plan(event *connect.Schema) (_ *eventPlan, err error) {
+func (t *unwrap) planAdditions(event *connect.Schema) (_ *eventPlan, err error) {
 	var plan eventPlan
 	if plan.headers, err = resolveEventFields(event, t.headers); err != nil {
 		return nil, err
 	}
 	if plan.fields, err = resolveEventFields(event, t.fields); err != nil {
+		return nil, err
+	}
+	return &plan, nil
+}
+
+func (t *unwrap) plan(event *connect.Schema) (*eventPlan, error) {
+	plan, err := t.planAdditions(event)
+	if err != nil {
 		return nil, err
 	}
 	var added []connect.Field
@@ -165,7 +181,7 @@ func (t *unwrap) plan(event *connect.Schema) (_ *eventPlan, err error) {
 	if plan.before.route, plan.before.err = topLevel(event, "before"); plan.before.err == nil {
 		plan.before.err = t.planRow(&plan.before, added)
 	}
-	return &plan, nil
+	return plan, nil
 }
 
 func (t *unwrap) planRow(p *rowPlan, added []connect.Field) (err error) {

@@ -20,8 +20,8 @@ const (
 
 func unwrapClass() connect.Class[connect.Transform] {
 	return connect.Class[connect.Transform]{
-		Name:    "io.debezium.transforms.ExtractNewRecordState",
-		Aliases: []string{"io.debezium.transforms.UnwrapFromEnvelope"},
+		Name:    debeziumPackage + "ExtractNewRecordState",
+		Aliases: []string{debeziumPackage + "UnwrapFromEnvelope"},
 		Help:    "Replaces a Debezium change event with its row. Other records pass unchanged.",
 		Keys: connect.Keys{
 			{
@@ -58,11 +58,11 @@ func unwrapClass() connect.Class[connect.Transform] {
 				Help: "An old key: whether to add the header __debezium-operation.",
 			},
 		},
-		New: newUnwrap,
+		New: func(cfg *connect.Config) (connect.Transform, error) { return newUnwrap(cfg), nil },
 	}
 }
 
-func newUnwrap(cfg *connect.Config) (connect.Transform, error) {
+func newUnwrap(cfg *connect.Config) *unwrap {
 	t := &unwrap{
 		routeBy:  cfg.String("route.by.field"),
 		fields:   eventFields(cfg, "add.fields"),
@@ -87,7 +87,7 @@ func newUnwrap(cfg *connect.Config) (connect.Transform, error) {
 		warnOld(cfg, "operation.header", "add.headers")
 		t.headers = append(t.headers, eventField{field: "op", name: "__debezium-operation"})
 	}
-	return t, nil
+	return t
 }
 
 func warnOld(cfg *connect.Config, old, successor string) {
