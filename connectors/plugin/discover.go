@@ -61,6 +61,25 @@ func Discover(ctx context.Context, folders []string, log *slog.Logger) []connect
 	return classes
 }
 
+// BesideProgram returns where to look when plugin.path is unset: the plugins in
+// the running program's own folder, which is searched no deeper, and plugins/ there.
+func BesideProgram() (paths []string) {
+	program, err := os.Executable()
+	if err == nil {
+		program, err = filepath.EvalSymlinks(program)
+	}
+	if err != nil {
+		return nil
+	}
+	entries, _ := os.ReadDir(filepath.Dir(program)) // what can't be listed offers nothing
+	for _, entry := range entries {
+		if entry.Name() == "plugins" || strings.HasPrefix(entry.Name(), namePrefix) && !entry.IsDir() {
+			paths = append(paths, filepath.Join(filepath.Dir(program), entry.Name()))
+		}
+	}
+	return paths
+}
+
 // search collects what lies under plugin.path.
 type search struct {
 	log     *slog.Logger

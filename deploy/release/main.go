@@ -6,7 +6,6 @@ package main
 import (
 	"bytes"
 	"crypto/sha256"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -162,14 +161,24 @@ func (r *release) programsFolder(target string) string { return filepath.Join(r.
 
 // build compiles the programs for a target, unless they are there already.
 func (r *release) build(target string) ([]file, error) {
-	const plugin = "sinkworker-plugin-csv"
 	folder := r.programsFolder(target)
-	if _, err := output(r.goCommand(target, "build", "-o", folder+"/", "./cmd/sinkworker", "./examples/"+plugin)); err != nil {
-		return nil, fmt.Errorf("building for %s: %w", target, err)
+	core := r.goCommand(target, "build", "-o", folder+"/", "./cmd/sinkworker", "./examples/sinkworker-plugin-csv")
+	iceberg := r.goCommand(target, "build", "-o", folder+"/", "./cmd/sinkworker-plugin-iceberg")
+	iceberg.Dir = filepath.Join(r.root, "connectors", "iceberg")
+	for _, cmd := range []*exec.Cmd{core, iceberg} {
+		if _, err := output(cmd); err != nil {
+			return nil, fmt.Errorf("building for %s: %w", target, err)
+		}
 	}
-	worker, workerErr := os.ReadFile(filepath.Join(folder, "sinkworker"))
-	example, exampleErr := os.ReadFile(filepath.Join(folder, plugin))
-	return []file{{"sinkworker", 0o755, worker}, {"plugins/" + plugin, 0o755, example}}, errors.Join(workerErr, exampleErr)
+	var programs []file
+	for _, name := range []string{"sinkworker", "plugins/sinkworker-plugin-csv", "plugins/sinkworker-plugin-iceberg"} {
+		content, err := os.ReadFile(filepath.Join(folder, filepath.Base(name)))
+		if err != nil {
+			return nil, err
+		}
+		programs = append(programs, file{name, 0o755, content})
+	}
+	return programs, nil
 }
 
 // commonFiles returns what every archive holds beside its programs.

@@ -96,7 +96,8 @@ func TestArchiveContents(t *testing.T) {
 
 func TestArchiveRuns(t *testing.T) {
 	t.Parallel()
-	checkInstalled(t, filepath.Join(unpacked(t), "sinkworker"), filepath.Join(unpacked(t), "plugins"), filepath.Join(unpacked(t), "configs"))
+	run(t, t.TempDir(), filepath.Join(unpacked(t), "sinkworker"), "plugins", "iceberg")
+	checkInstalled(t, filepath.Join(unpacked(t), "sinkworker"), filepath.Join(unpacked(t), "configs"))
 }
 
 func TestGoInstallRuns(t *testing.T) {
@@ -104,12 +105,12 @@ func TestGoInstallRuns(t *testing.T) {
 	bin, configs := t.TempDir(), t.TempDir()
 	runGo(t, []string{"GOBIN=" + bin}, "install", "./cmd/sinkworker", "./examples/sinkworker-plugin-csv")
 	harness.Check(t, os.CopyFS(configs, os.DirFS(filepath.Join(harness.Root(t), "configs"))))
-	checkInstalled(t, filepath.Join(bin, "sinkworker"), bin, configs)
+	checkInstalled(t, filepath.Join(bin, "sinkworker"), configs)
 }
 
 // checkInstalled runs the demo, and then an example config and the example
-// plugin against Apache Kafka, in a folder that is empty at first.
-func checkInstalled(t *testing.T, binary, plugins, configs string) {
+// plugin, which no setting names, against Apache Kafka, in a folder that is empty at first.
+func checkInstalled(t *testing.T, binary, configs string) {
 	dir := t.TempDir()
 	run(t, dir, binary, "demo", "--dir", "demo")
 	if got := read(t, dir, "demo", "orders.us.jsonl"); !strings.Contains(got, `"item":`) {
@@ -126,7 +127,7 @@ func checkInstalled(t *testing.T, binary, plugins, configs string) {
 		harness.WriteProps(t, "csv.properties", harness.Props{"name": tabulator, "connector.class": "csv", "topics": topic, "folder": "csv", "columns": "n"}))
 	worker.Dir, worker.Env = dir, []string{
 		"CONNECT_BOOTSTRAP_SERVERS=" + kafka.Bootstrap, "CONNECT_LISTENERS=HTTP://" + harness.FreeAddress(t),
-		"CONNECT_PLUGIN_PATH=" + plugins, "CONNECT_OFFSET_FLUSH_INTERVAL_MS=200",
+		"CONNECT_OFFSET_FLUSH_INTERVAL_MS=200",
 	}
 	worker.Start()
 	kafka.WaitCommitted("connect-"+archiver, topic)

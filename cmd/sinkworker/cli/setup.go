@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/plugin"
 	"github.com/sinkworker/sinkworker/internal/base/loglevel"
 	"github.com/sinkworker/sinkworker/internal/base/redact"
 	"github.com/sinkworker/sinkworker/internal/broker"
@@ -60,11 +61,15 @@ func (a *app) newSetup(ctx context.Context, file *config.File) *setup {
 	cfg.Report(connect.ProblemsOf(resolveErr)...)
 	cfg.Report(s.providers.Undeclared(file.Props)...)
 	s.log, s.levels = newLogger(a.stderr, cfg)
-	s.registry = withPlugins(ctx, a.registry, cfg.List(pluginPathKey), s.log)
+	pluginPath := cfg.List(pluginPathKey)
+	if len(pluginPath) == 0 {
+		pluginPath = plugin.BesideProgram()
+	}
+	s.registry = withPlugins(ctx, a.registry, pluginPath, s.log)
 
 	core := worker.Keys().Parse(s.props)
 	s.stateDir = core.String(stateDirKey)
-	s.reserveOwnFiles(cfg.List(pluginPathKey))
+	s.reserveOwnFiles(pluginPath)
 	var problems connect.Problems
 	s.rest, problems = rest.Configure(s.props)
 	cfg.Report(problems...)

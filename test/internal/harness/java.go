@@ -49,8 +49,16 @@ func Java(t T, main string, args ...string) string {
 // JavaIn is Java for a class in a folder of test/java that has jars of its own.
 func JavaIn(t T, folder, main string, args ...string) string {
 	t.Helper()
+	p := NewJavaIn(t, folder, main, args...)
+	p.Start()
+	return p.Output()
+}
+
+// NewJavaIn prepares what [JavaIn] runs.
+func NewJavaIn(t T, folder, main string, args ...string) *Process {
+	t.Helper()
 	common := []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Duser.timezone=UTC", "-cp", classPathOf(t, folder), main}
-	return StartProcess(t, main, Program(t, "java"), slices.Concat(QuickJVM, common, args)...).Output()
+	return NewProcess(t, main, Program(t, "java"), slices.Concat(QuickJVM, common, args)...)
 }
 
 // Tool runs one of Kafka's tools against this cluster, such as "TopicCommand" or "AclCommand", and returns its output.
