@@ -75,7 +75,7 @@ func (cs Classes[T]) Find(name string) (*Class[T], error) {
 			return nil, fmt.Errorf("%q fits more than one class: write %s", name, strings.Join(names, " or "))
 		}
 	}
-	if isSource(name) {
+	if IsSource(name) {
 		return nil, fmt.Errorf("%.200q is a source connector, and only sinks run here: keep it in Kafka Connect", name)
 	}
 	var known []string
@@ -85,8 +85,9 @@ func (cs Classes[T]) Find(name string) (*Class[T], error) {
 	return nil, fmt.Errorf("no class is named %.200q%s", name, didYouMean(nearest(name, known, maxClassTypos)))
 }
 
-// isSource knows Debezium's and MirrorMaker's classes too, whose names don't say so.
-func isSource(class string) bool {
+// IsSource reports whether a Java class is a source connector.
+// It knows Debezium's and MirrorMaker's classes too, whose names don't say so.
+func IsSource(class string) bool {
 	capturesChanges := strings.HasPrefix(class, "io.debezium.connector.") && !strings.Contains(class, ".jdbc.")
 	named := strings.Contains(class, "Source") || capturesChanges || strings.Contains(class, ".mirror.") || strings.Contains(class, "Datagen")
 	return named && !strings.Contains(class, "Sink") && (strings.HasSuffix(class, "Connector") || strings.HasSuffix(class, "Source"))

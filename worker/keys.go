@@ -82,7 +82,7 @@ func ConnectorKeys() connect.Keys {
 			Help: "Its replication factor. Unset, a cluster too small for 3 gets the broker's default."},
 		{Name: deadContextKey, Type: connect.BoolKey, Default: "false", Help: "Add the __connect.errors.* headers to dead letters."},
 		{Name: "config.action.reload", Type: connect.StringKey, Effect: connect.Ignored,
-			Help: "Config providers are read whenever the connector starts."},
+			Help: "Config providers are read when the connector starts, while it is in trouble, and at SIGHUP."},
 		{Name: "tasks.max.enforce", Type: connect.BoolKey, Effect: connect.Ignored},
 		{Name: "connector.plugin.version", Type: connect.StringKey, Effect: connect.Ignored},
 	}...).With(kafka.ConnectorKeys...)

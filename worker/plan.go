@@ -59,7 +59,7 @@ func (w *Worker) plan(written map[string]string) *plan {
 		p.keys, secrets = p.keys.With(chain.Keys()...), append(secrets, chain.Secrets()...)
 	}
 
-	source := kafka.Source{Worker: w.opts.Props, Connector: props, Embedded: w.opts.EmbeddedBroker}
+	source := kafka.Source{Worker: w.opts.Props, Connector: props, Embedded: w.opts.EmbeddedBroker, LatestWorker: w.opts.LatestProps}
 	settings := func(role kafka.Role) *kafka.Settings {
 		s, problems := source.Settings(role)
 		cfg.Report(problems...)
@@ -69,8 +69,11 @@ func (w *Worker) plan(written map[string]string) *plan {
 	p.consumer, p.producer, p.admin = settings(kafka.Consumer), settings(kafka.Producer), settings(kafka.Admin)
 	p.group = p.consumer.Group(p.name)
 
+	isUnresolved := func(key string) bool {
+		return slices.ContainsFunc(unresolved, func(u connect.Problem) bool { return u.Key == key })
+	}
 	for name, value := range props {
-		if key, _ := p.keys.Find(name); key.Type == connect.PasswordKey {
+		if key, _ := p.keys.Find(name); key.Type == connect.PasswordKey && (!isUnresolved(name) || !strings.HasPrefix(value, "${")) {
 			secrets = append(secrets, value)
 		}
 	}
@@ -80,8 +83,7 @@ func (w *Worker) plan(written map[string]string) *plan {
 	// The worker's problems were reported once, and a placeholder that did not
 	// resolve would only add a complaint about its own text.
 	own := slices.DeleteFunc(cfg.Problems(), func(problem connect.Problem) bool {
-		return slices.Contains(w.problems, problem) ||
-			slices.ContainsFunc(unresolved, func(u connect.Problem) bool { return u.Key == problem.Key })
+		return slices.Contains(w.problems, problem) || isUnresolved(problem.Key)
 	})
 	for i, problem := range own {
 		if props[problem.Key] != written[problem.Key] {

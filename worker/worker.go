@@ -27,6 +27,10 @@ type Options struct {
 	// connector's properties, and returns the values that are secret.
 	Resolve func(props map[string]string) (resolved map[string]string, secrets []string, err error)
 
+	// LatestProps, if set, resolves Props again, or returns nil. A new connection
+	// to Kafka then logs in with the password of that time.
+	LatestProps func() map[string]string
+
 	// Secrets are values in Props to keep out of logs, statuses and problems.
 	Secrets []string
 

@@ -39,6 +39,9 @@ type Source struct {
 	// Embedded reaches the embedded broker. It is used by a client that has no
 	// bootstrap.servers.
 	Embedded func() (net.Conn, error)
+
+	// LatestWorker, if set, returns Worker as its config providers have it now, or nil.
+	LatestWorker func() map[string]string
 }
 
 // Settings is the checked properties of one client.
@@ -65,6 +68,14 @@ func (s Source) Settings(role Role) (*Settings, connect.Problems) {
 	settings := &Settings{cfg: cfg, props: props, seeds: seedsOf(cfg), embedded: s.Embedded}
 	var problems connect.Problems
 	settings.security, problems = security.New(props)
+	if s.LatestWorker != nil {
+		settings.security.Follow(props, func() map[string]string {
+			latest := Source{Worker: s.LatestWorker(), Connector: s.Connector}
+			props, written := latest.merge(role)
+			latest.withholdLogin(role, props, written)
+			return props
+		})
+	}
 	if len(unsafe) == 0 { // or else they only follow from it
 		cfg.Report(problems...)
 	}

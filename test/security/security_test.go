@@ -19,6 +19,7 @@ func TestSecuredKafka(t *testing.T) {
 	t.Run("reads", c.testReads)
 	t.Run("explains", c.testExplains)
 	t.Run("forbidden topic", c.testForbiddenTopic)
+	t.Run("rotated passwords", c.testRotatedPasswords)
 	t.Run("locked out", c.testLockedOut)
 }
 

@@ -49,6 +49,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	environ        []string
+
+	offline bool // the command only checks configs, perhaps far from their secrets
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer, environ []string) *app {

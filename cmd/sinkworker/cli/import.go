@@ -25,6 +25,7 @@ them unless it has rest.show.secrets=true, and each mask is reported.`,
   sinkworker import https://admin:$PASSWORD@connect:8443 --out connectors/ --worker worker.properties`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.offline = true
 			s, err := a.loadSetup(cmd.Context(), workerPath)
 			if err == nil {
 				err = a.requireValid(s)
@@ -46,22 +47,22 @@ func (a *app) importConnectors(ctx context.Context, s *setup, url, dir string) e
 	if err != nil {
 		return err
 	}
-	var sinks, running, unsaved int
+	var total summary
+	unsaved := 0
 	for _, c := range connectors {
 		if !c.IsSink {
 			a.printf("%q is skipped: only sinks run here\n", c.Name)
+			total.sources++
 			continue
 		}
-		sinks++
-		runs, err := a.importSink(s, c, dir)
+		problems, err := a.importSink(s, c, dir)
 		if err != nil {
 			a.printf("%q is not imported: %v\n", c.Name, err)
-			unsaved++
-		} else if runs {
-			running++
+			unsaved, problems = unsaved+1, connect.ProblemsOf(err)
 		}
+		total.add(c.Name, problems)
 	}
-	a.printf("%d of %d sink connectors will run here.\n", running, sinks)
+	total.print(a.stdout)
 	if unsaved > 0 {
 		return fmt.Errorf("%d of them could not be written", unsaved)
 	}
@@ -69,14 +70,14 @@ func (a *app) importConnectors(ctx context.Context, s *setup, url, dir string) e
 }
 
 // importSink checks the file that it wrote, so that each problem has a line.
-func (a *app) importSink(s *setup, c migrate.Connector, dir string) (runs bool, err error) {
+func (a *app) importSink(s *setup, c migrate.Connector, dir string) (connect.Problems, error) {
 	path, err := c.Save(dir)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	files, err := config.LoadConnectors(path)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	checker, _ := worker.New(s.workerOptions(nil))
 	problems := s.checkConnectors(checker, files)[0]
@@ -87,7 +88,7 @@ func (a *app) importSink(s *setup, c migrate.Connector, dir string) (runs bool, 
 			})
 		}
 	}
-	if runs = problems.Err() == nil; runs {
+	if problems.Err() == nil {
 		a.printf("%q will run: %s\n", c.Name, path)
 	} else {
 		a.printf("%q will not run as it is: %s\n", c.Name, path)
@@ -95,5 +96,5 @@ func (a *app) importSink(s *setup, c migrate.Connector, dir string) (runs bool, 
 	for _, p := range inFileOrder(files[0], problems) {
 		a.printf("  %s\n", describe(files[0], p))
 	}
-	return runs, nil
+	return problems, nil
 }

@@ -39,3 +39,11 @@ func logProblems(log *slog.Logger, file *config.File, problems connect.Problems)
 		}
 	}
 }
+
+// withoutEchoes leaves out the errors of keys whose placeholder is unresolved,
+// which would only complain of the placeholder's own text.
+func withoutEchoes(problems, unresolved connect.Problems) connect.Problems {
+	return slices.DeleteFunc(slices.Clone(problems), func(p connect.Problem) bool {
+		return !p.Warning && !slices.Contains(unresolved, p) && slices.ContainsFunc(unresolved, func(u connect.Problem) bool { return u.Key == p.Key })
+	})
+}

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -20,8 +19,9 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	until, from := timeFlag{word: "end"}, timeFlag{}
+	var watch bool
 	cmd := &cobra.Command{
-		Use:   "run [--until end|TIME [--from TIME]] [WORKER [CONNECTOR...]]",
+		Use:   "run [--watch | --until end|TIME [--from TIME]] [WORKER [CONNECTOR...]]",
 		Short: "Run the worker and its connectors",
 		Long: `Run the worker until SIGTERM or SIGINT, which flush, commit and leave the groups.
 
@@ -29,7 +29,8 @@ WORKER and CONNECTOR are .properties, YAML or JSON files, as for
 connect-standalone.sh, and a CONNECTOR may be a folder of them. CONNECT_*
 variables override WORKER; with no arguments they are the whole config.
 Without bootstrap.servers, the worker starts its embedded broker.
-SIGHUP reads the connectors' files again.
+Either may be a manifest with KafkaConnect and KafkaConnector resources.
+SIGHUP reads the connectors' files and their secrets again.
 
 With --until it delivers up to there, commits and exits: with 0, or with 1 if
 anything failed or is held. It then serves no API and joins no cluster.
@@ -63,6 +64,9 @@ anything failed or is held. It then serves no API and joins no cluster.
 			if err != nil {
 				return err
 			}
+			if s.watches = watch; len(connectorPaths) == 0 && s.file.HasConnectors {
+				connectorPaths = []string{workerPath}
+			}
 			if ends {
 				return s.runUntil(ctx, connectorPaths, worker.Window{From: from.at, Until: until.at}, a.newProgress("Delivering"))
 			}
@@ -71,15 +75,22 @@ anything failed or is held. It then serves no API and joins no cluster.
 	}
 	cmd.Flags().Var(&until, "until", "deliver up to a TIME, or to the topics' present end, and exit")
 	cmd.Flags().Var(&from, "from", "with --until, where the partitions that have no offset yet start")
+	cmd.Flags().BoolVar(&watch, "watch", false, "follow the connectors' files as they are added, changed and removed")
+	cmd.MarkFlagsMutuallyExclusive("watch", "until")
 	return cmd
 }
 
-func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan os.Signal) (err error) {
+func (s *setup) run(ctx context.Context, connectorPaths []string, reloads chan os.Signal) (err error) {
 	logProblems(s.log, s.file, s.problems)
 	if s.problems.Err() != nil {
 		return errReported
 	}
-	files, complete := s.loadConnectors(connectorPaths)
+	if s.watches {
+		watching, stop := context.WithCancel(ctx)
+		defer stop()
+		go watchFiles(watching, connectorPaths, config.Version(connectorPaths...), reloads)
+	}
+	files := s.loadConnectors(connectorPaths)
 	version := readVersion()
 	s.log.Info("starting", "version", version.version, "connectors", len(files))
 
@@ -117,7 +128,7 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan
 		defer b.KeepUnread(nil) // before the node closes and forgets its connectors
 	}
 	// A bad connector does not keep the others from running.
-	if ctx.Err() == nil && countValid(files) == 0 && (!complete || len(files) > 0) && node.HasOnlyFiles() {
+	if ctx.Err() == nil && !s.watches && len(files) > 0 && countValid(files) == 0 && node.HasOnlyFiles() {
 		return errors.New("none of the connectors can run")
 	}
 	releaseProgramPages()
@@ -130,48 +141,4 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads <-chan
 	}
 	s.log.Info("stopping")
 	return nil
-}
-
-func (s *setup) reload(ctx context.Context, node *cluster.Node, connectorPaths []string) {
-	files, complete := s.loadConnectors(connectorPaths)
-	switch err := node.LoadFiles(ctx, files, complete); {
-	case err != nil:
-		s.log.Error("cannot reload the connectors' files", "error", err)
-	case !complete || countValid(files) < len(files):
-		s.log.Warn("reloaded the connectors' files; where one is invalid, its connector runs on as it was")
-	default:
-		s.log.Info("reloaded the connectors' files", "connectors", len(files))
-	}
-}
-
-// loadConnectors logs what is wrong with the files. The list is complete if
-// every file could be read.
-func (s *setup) loadConnectors(paths []string) (files []cluster.File, complete bool) {
-	read, err := config.LoadConnectors(paths...)
-	if err != nil {
-		s.log.Error(err.Error())
-	}
-	complete = err == nil
-	checker, _ := worker.New(s.workerOptions(nil))
-	for i, problems := range s.checkConnectors(checker, read) {
-		logProblems(s.log, read[i], problems)
-		if read[i].Problems.Err() != nil { // the worker would see nothing wrong with it, and run it
-			complete = false
-			continue
-		}
-		files = append(files, cluster.File{
-			Name: strings.TrimSpace(read[i].Props["name"]), Config: read[i].Props,
-			Initial: cluster.Target(read[i].InitialState), Invalid: problems.Err() != nil,
-		})
-	}
-	return files, complete
-}
-
-func countValid(files []cluster.File) (valid int) {
-	for _, file := range files {
-		if !file.Invalid {
-			valid++
-		}
-	}
-	return valid
 }

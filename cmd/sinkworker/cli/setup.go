@@ -37,6 +37,7 @@ type setup struct {
 	cluster  *cluster.Config
 	log      *slog.Logger
 	levels   *loglevel.Levels
+	watches  bool // the connectors' files
 }
 
 // loadSetup reads the worker's file, if there is one, and the environment.
@@ -51,7 +52,11 @@ func (a *app) loadSetup(ctx context.Context, path string) (*setup, error) {
 func (a *app) newSetup(ctx context.Context, file *config.File) *setup {
 	s := &setup{file: file}
 	var providersErr, resolveErr error
-	s.providers, providersErr = config.NewProviders(file.Props)
+	newProviders := config.NewProviders
+	if a.offline {
+		newProviders = config.NewOfflineProviders
+	}
+	s.providers, providersErr = newProviders(file.Props)
 	s.props, s.secrets, resolveErr = s.providers.ResolveWorker(file.Props)
 
 	keys := workerKeys()
@@ -90,15 +95,19 @@ func (a *app) newSetup(ctx context.Context, file *config.File) *setup {
 		cfg.Warnf(kafka.BootstrapKey, "it is set, so no embedded broker starts and the broker.* keys have no effect")
 	}
 
-	s.problems = redact.New(s.secrets...).Problems(cfg.Problems())
+	s.problems = redact.New(s.secrets...).Problems(withoutEchoes(cfg.Problems(), connect.ProblemsOf(resolveErr)))
 	return s
 }
 
 func (s *setup) workerOptions(embedded func() (net.Conn, error)) worker.Options {
-	return worker.Options{
+	options := worker.Options{
 		Props: s.cluster.WithConsumerDefaults(s.props), Registry: s.registry, Log: s.log,
 		Resolve: s.providers.Resolve, Secrets: s.secrets, EmbeddedBroker: embedded,
 	}
+	if len(s.secrets) > 0 {
+		options.LatestProps = s.providers.LatestWorker
+	}
+	return options
 }
 
 // checkConnectors returns the problems of each connector's file.

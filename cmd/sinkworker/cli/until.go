@@ -19,7 +19,7 @@ func (s *setup) runUntil(ctx context.Context, connectorPaths []string, window wo
 	if s.problems.Err() != nil {
 		return errReported
 	}
-	files, complete := s.loadConnectors(connectorPaths)
+	files := s.loadConnectors(connectorPaths)
 	if countValid(files) == 0 {
 		return errors.New("none of the connectors can run")
 	}
@@ -44,7 +44,7 @@ func (s *setup) runUntil(ctx context.Context, connectorPaths []string, window wo
 	var failed atomic.Bool
 	var allDone, allTotal atomic.Int64
 	for _, file := range files {
-		if file.Invalid {
+		if file.Problem != "" {
 			failed.Store(true)
 			continue
 		}
@@ -69,7 +69,7 @@ func (s *setup) runUntil(ctx context.Context, connectorPaths []string, window wo
 	}
 	running.Wait()
 	bar.end()
-	if failed.Load() || !complete {
+	if failed.Load() {
 		return errReported
 	}
 	return nil

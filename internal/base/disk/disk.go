@@ -95,3 +95,16 @@ func SyncFolder(path string) error {
 	}
 	return err
 }
+
+// Version returns a text that changes when one of the files is changed,
+// replaced, made or removed. It follows links.
+func Version(paths ...string) string {
+	var version []byte
+	for _, path := range paths {
+		version = fmt.Appendf(version, "%q", path)
+		if info, err := os.Stat(path); err == nil {
+			version = fmt.Appendln(version, info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return string(version)
+}

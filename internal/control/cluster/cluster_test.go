@@ -275,7 +275,7 @@ func TestStateFileIsNeitherSharedNorGuessedAt(t *testing.T) {
 func TestConnectorStartsOnceItsSecretAppearsAndRestartRereadsIt(t *testing.T) {
 	f := newFixture(t)
 	secrets := filepath.Join(t.TempDir(), "secrets")
-	n := f.node(t.TempDir(), nil, File{Name: "c", Config: f.sink("c", props{"tasks.max": "${file:" + secrets + ":tasks}"}), Invalid: true})
+	n := f.node(t.TempDir(), nil, File{Name: "c", Config: f.sink("c", props{"tasks.max": "${file:" + secrets + ":tasks}"}), Problem: "no such file"})
 	f.await("FAILED:", states(n, "c"))
 	f.check(os.WriteFile(secrets, []byte("tasks=1"), 0o600))
 	f.await("RUNNING: RUNNING@worker-1", states(n, "c"))

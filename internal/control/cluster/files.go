@@ -5,37 +5,41 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
 )
 
-// File is a connector that a file defines.
+// File is a connector that a file defines. One with no Name stands for a whole
+// file or folder that can't be read.
 type File struct {
+	Path    string
 	Name    string
-	Config  map[string]string
+	Config  map[string]string // nil if not even a failed connector may be made of it
 	Initial Target
-	Invalid bool
+	Problem string // why it is invalid, or ""
 }
 
 // LoadFiles makes the connectors from files those given: it adds the new ones,
-// replaces those whose file has changed, and, if the list is complete, deletes
-// those that it was given before and are gone. An invalid file replaces nothing.
-func (n *Node) LoadFiles(ctx context.Context, files []File, complete bool) error {
+// replaces those whose file has changed, and deletes those that it was given
+// before and are gone. An invalid file replaces and deletes nothing.
+func (n *Node) LoadFiles(ctx context.Context, files []File) error {
 	n.changing.Lock()
 	defer n.changing.Unlock()
 	if err := n.configs.catchUp(ctx); err != nil {
 		return err
 	}
 	var entries, deletions []entry
-	loaded := make(map[string]File, len(files))
+	loaded, problems := make(map[string]File, len(files)), map[string]string{}
 	for _, file := range files {
 		before, known := n.files[file.Name]
 		wish := n.state.wish(file.Name)
 		current := wish.definition
 		switch {
-		case file.Invalid && (current != nil || !n.config.Standalone()):
+		case file.Problem != "" && (file.Config == nil || current != nil || !n.config.Standalone()):
 			if known {
 				loaded[file.Name] = before
 			}
+			problems[file.Name] = file.Problem
 			continue
 		case known && maps.Equal(before.Config, file.Config):
 		default:
@@ -50,21 +54,33 @@ func (n *Node) LoadFiles(ctx context.Context, files []File, complete bool) error
 				entries = append(entries, definitionEntries(current, config, file.Initial)...)
 			}
 		}
+		if known && current != nil && before.Initial != file.Initial {
+			entries = append(entries, targetEntry(file.Name, wish.target, file.Initial))
+		}
 		loaded[file.Name] = file
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.files)) {
-		if _, stays := loaded[name]; !stays && complete {
-			n.log.Info("deleting the connector, since its file is gone", "connector", name)
-			deletions = append(deletions, n.state.wish(name).deletionEntries(name)...)
-		} else if !stays {
-			loaded[name] = n.files[name]
+		if _, stays := loaded[name]; stays {
+			continue
 		}
+		// Its file may be the one that can't be read, or that has given it an invalid new name.
+		path := n.files[name].Path
+		if i := slices.IndexFunc(files, func(f File) bool {
+			_, known := n.files[f.Name]
+			return f.Problem != "" && !known && (f.Path == path || filepath.Clean(f.Path) == filepath.Dir(path))
+		}); i >= 0 {
+			loaded[name], problems[name] = n.files[name], files[i].Problem
+			continue
+		}
+		n.log.Info("deleting the connector, since its file is gone", "connector", name)
+		deletions = append(deletions, n.state.wish(name).deletionEntries(name)...)
 	}
 	// A deletion also covers a stored connector that the file had hidden.
 	if err := errors.Join(n.requests.put(ctx, entries...), n.keep(ctx, deletions...)); err != nil {
 		return err
 	}
 	n.files = loaded
+	n.state.fileProblems.Store(&problems)
 	return nil
 }
 

@@ -43,7 +43,7 @@ func (n *Node) join(ctx context.Context) error {
 	// As in Connect, the keys with a role's prefix are for connectors' clients only.
 	props := maps.Clone(n.opts.Props)
 	maps.DeleteFunc(props, func(name, _ string) bool { _, shared := kafka.ConnectionKeys.Find(name); return !shared })
-	settings, _ := kafka.Source{Worker: props, Embedded: n.opts.EmbeddedBroker}.Settings(kafka.Admin) // checked with the worker's
+	settings, _ := kafka.Source{Worker: props, Embedded: n.opts.EmbeddedBroker, LatestWorker: n.opts.LatestProps}.Settings(kafka.Admin) // checked with the worker's
 	newClient := func(opts ...kgo.Opt) (*kgo.Client, error) {
 		return settings.NewClient(cmp.Or(n.config.clientID, "sinkworker-"+n.config.group), n.log, opts...)
 	}

@@ -2,12 +2,16 @@ package cluster
 
 import (
 	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/sinkworker/sinkworker/internal/base/backoff"
 	"github.com/sinkworker/sinkworker/worker"
 )
+
+// secretsInterval is how often a connector that is in trouble reads its config providers again.
+const secretsInterval = 2 * time.Second
 
 var rebuildBackoff = backoff.Policy{First: time.Second, Longest: time.Minute}
 
@@ -21,7 +25,8 @@ type keeper struct {
 	pending    errand // guarded by the supervisor's lock
 	built      atomic.Pointer[build]
 	read       readTopics
-	failures   int // builds in a row that could not run
+	reread     atomic.Bool // its config providers are to be read again
+	failures   int         // builds in a row that could not run
 
 	leads          bool // this worker has its first task
 	rewindFailures int
@@ -52,6 +57,8 @@ func (k *keeper) run() {
 		var retry <-chan time.Time
 		if b := k.built.Load(); b != nil && !b.retryAt.IsZero() {
 			retry = time.After(time.Until(b.retryAt))
+		} else if b != nil && b.hasSecrets() {
+			retry = time.After(secretsInterval)
 		}
 		select {
 		case <-k.woken:
@@ -101,9 +108,19 @@ func (k *keeper) isOutdated(b *build, d *definition, r restart) bool {
 		return true
 	case !b.retryAt.IsZero():
 		return !time.Now().Before(b.retryAt)
-	default: // an operator restarts a task after changing its password
-		return len(r.Tasks) > 0 && !maps.Equal(b.resolved, k.resolve(d))
+	case !b.hasSecrets() || len(r.Tasks) == 0 && !k.reread.Swap(false) && !b.inTrouble():
+		return false
 	}
+	resolved, _, err := k.supervisor.resolve(d.props)
+	return err == nil && !maps.Equal(b.resolved, resolved)
+}
+
+func (b *build) hasSecrets() bool { return b.resolved != nil && !maps.Equal(b.resolved, b.props) }
+
+// inTrouble reports what a password that is out of date would look like.
+func (b *build) inTrouble() bool {
+	status := b.Status()
+	return len(status.Held) > 0 || slices.ContainsFunc(status.Tasks, func(t worker.TaskStatus) bool { return t.Interrupted || t.State == worker.Failed })
 }
 
 func (k *keeper) rebuild(d *definition) *build {

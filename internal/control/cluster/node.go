@@ -61,7 +61,7 @@ type Node struct {
 
 // New returns a node that runs nothing yet. The options must have been checked.
 func New(opts Options) (*Node, error) {
-	settings, _ := kafka.Source{Worker: opts.Props, Embedded: opts.EmbeddedBroker}.Settings(kafka.Consumer)
+	settings, _ := kafka.Source{Worker: opts.Props, Embedded: opts.EmbeddedBroker, LatestWorker: opts.LatestProps}.Settings(kafka.Consumer)
 	client, err := settings.NewClient("sinkworker", slog.New(slog.DiscardHandler), kgo.RequestRetries(1))
 	if err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func (n *Node) Start(ctx context.Context, files []File) error {
 	if err := open(); err != nil {
 		return err
 	}
-	if err := n.untilDone(ctx, func() error { return n.LoadFiles(ctx, files, true) }); err != nil {
+	if err := n.untilDone(ctx, func() error { return n.LoadFiles(ctx, files) }); err != nil {
 		return err
 	}
 	n.supervisor.start()

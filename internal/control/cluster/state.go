@@ -7,12 +7,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // state is what the two logs and the group have told this worker. It does no
 // I/O, and calls nobody while it is locked.
 type state struct {
 	log *slog.Logger
+
+	// fileProblems says, by connector, why this worker has not taken its file's latest version.
+	fileProblems atomic.Pointer[map[string]string]
 
 	mu          sync.Mutex
 	members     []member

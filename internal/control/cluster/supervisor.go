@@ -42,6 +42,16 @@ func (s *supervisor) wait() {
 	s.working.Wait()
 }
 
+// ReadSecretsAgain restarts each connector here whose config providers now give other values.
+func (n *Node) ReadSecretsAgain() {
+	n.supervisor.mu.Lock()
+	for _, k := range n.supervisor.keepers {
+		k.reread.Store(true)
+	}
+	n.supervisor.mu.Unlock()
+	n.supervisor.wakeAll()
+}
+
 func (s *supervisor) wakeAll() {
 	for _, name := range s.state.names() {
 		s.wake(name, errand{})

@@ -80,6 +80,9 @@ func (v view) Connector(name string) (Connector, error) {
 	reports[self.Token], holds[self.Token] = report{}, holdList{}
 	if b != nil {
 		r, held := b.condition(self.WorkerID)
+		if problems := v.state.fileProblems.Load(); problems != nil && (*problems)[name] != "" && r.Failure == "" {
+			r.Warnings = append(r.Warnings, Warning{"invalid-file", "it runs on as it was, since its file is invalid: " + (*problems)[name], 1})
+		}
 		reports[self.Token], holds[self.Token] = r, held
 		c.Matched, c.Here = b.Topics(), &Local{b.Stats(), r.Failure, r.Tasks, held.Count, r.Warnings}
 		if b.version == w.version {

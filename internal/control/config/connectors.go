@@ -2,40 +2,88 @@ package config
 
 import (
 	"errors"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/sinkworker/sinkworker/internal/base/disk"
 	"github.com/sinkworker/sinkworker/internal/base/reserved"
 )
 
 var connectorFiles = reserved.Kind{Name: "the connectors' config files", Private: true}
 
-// LoadConnectors reads connector files, and those directly inside folders. It returns the good
-// ones, in order, beside a joined error with a "file:line: cause" for each bad one.
-// Every File has a name, which no other has.
-func LoadConnectors(paths ...string) ([]*File, error) {
-	var files []*File
-	var errs []error
-	named := map[string]*File{}
+// Fleet is what connectors' files hold.
+type Fleet struct {
+	Sinks   []*File          // in order; each has a name, which no other has
+	Sources []*File          // Kubernetes resources that are skipped
+	Workers []*File          // KafkaConnect resources
+	Unread  map[string]error // "file:line: cause", by the path of the file or folder
+}
+
+// LoadFleet reads connector files, and those directly inside folders.
+func LoadFleet(paths ...string) Fleet {
+	fleet, named := Fleet{Unread: map[string]error{}}, map[string]*File{}
+	fail := func(path string, err error) {
+		if err != nil {
+			fleet.Unread[path] = errors.Join(fleet.Unread[path], err)
+		}
+	}
+	var others []*File
 	for _, arg := range paths {
 		inside, err := expandFolder(arg)
-		errs = append(errs, err)
+		fail(arg, err)
 		for _, path := range inside {
 			found, err := readConnectors(path)
-			errs = append(errs, err)
+			fail(path, err)
 			for _, f := range found {
-				name := strings.TrimSpace(f.Props["name"])
-				if first, taken := named[name]; taken {
-					errs = append(errs, errorAt(path, f.Lines["name"], "name: %.200q is already the name of the connector at %s", name, first.Locate("name")))
-					continue
+				switch name := strings.TrimSpace(f.Props["name"]); {
+				case f.Kind == Source:
+					fleet.Sources = append(fleet.Sources, f)
+				case f.Kind == Worker:
+					fleet.Workers = append(fleet.Workers, f)
+				case f.Kind == Other:
+					others = append(others, f)
+				case named[name] != nil:
+					fail(path, errorAt(path, f.Lines["name"], "name: %.200q is already the name of the connector at %s", name, named[name].Locate("name")))
+				default:
+					fleet.Sinks, named[name] = append(fleet.Sinks, f), f
 				}
-				files, named[name] = append(files, f), f
 			}
 		}
 	}
-	return files, errors.Join(errs...)
+	if len(others) > 0 && len(fleet.Sinks)+len(fleet.Sources)+len(fleet.Workers)+len(fleet.Unread) == 0 {
+		fail(others[0].Path, noConnectorError{errorAt(others[0].Path, 0, "the file holds no connector")})
+	}
+	return fleet
 }
+
+// LoadConnectors returns the good sinks of [LoadFleet], beside a joined error for the bad files.
+func LoadConnectors(paths ...string) ([]*File, error) {
+	fleet := LoadFleet(paths...)
+	var errs []error
+	for _, path := range slices.Sorted(maps.Keys(fleet.Unread)) {
+		errs = append(errs, fleet.Unread[path])
+	}
+	return fleet.Sinks, errors.Join(errs...)
+}
+
+// Version changes when a file that [LoadFleet] would read is added, changed or removed.
+func Version(paths ...string) string {
+	var files []string
+	for _, path := range paths {
+		inside, _ := expandFolder(path) // a folder that can't be read has no files
+		files = append(files, inside...)
+	}
+	return disk.Version(files...)
+}
+
+// noConnectorError is a folder or a manifest that is in order, but empty.
+type noConnectorError struct{ error }
+
+func (noConnectorError) Is(target error) bool { return target == fs.ErrNotExist }
 
 func readConnectors(path string) ([]*File, error) {
 	connectorFiles.Add(path)
@@ -44,7 +92,7 @@ func readConnectors(path string) ([]*File, error) {
 		return nil, errorAt(path, 0, "the file holds no connector")
 	}
 	for _, f := range files {
-		if strings.TrimSpace(f.Props["name"]) == "" {
+		if strings.TrimSpace(f.Props["name"]) == "" && f.Kind != Worker {
 			f.Props["name"] = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 		}
 	}
@@ -74,7 +122,7 @@ func expandFolder(path string) ([]string, error) {
 		}
 	}
 	if len(paths) == 0 {
-		return nil, errorAt(path, 0, "the folder holds no .properties, .yaml, .yml or .json file")
+		return nil, noConnectorError{errorAt(path, 0, "the folder holds no .properties, .yaml, .yml or .json file")}
 	}
 	return paths, nil
 }

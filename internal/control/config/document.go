@@ -43,17 +43,10 @@ func (r *treeReader) document(n *yaml.Node, depth int) {
 	}
 	fields := r.fields(n, depth)
 	kind, hasKind := lookup(fields, "kind")
-	_, hasVersion := lookup(fields, "apiVersion")
+	version, hasVersion := lookup(fields, "apiVersion")
 	switch {
-	case hasKind && hasVersion && kind.value.Value == "KafkaConnector":
-		r.files = append(r.files, r.strimzi(fields))
 	case hasKind && hasVersion:
-		// Manifests mix resources of many kinds, and kubectl wraps them in a list.
-		if items, ok := lookup(fields, "items"); ok {
-			for _, item := range items.value.Content {
-				r.document(dealias(item), depth+1)
-			}
-		}
+		r.resource(kind.value.Value, version.value.Value, fields, depth)
 	case r.isWrapper(fields):
 		r.files = append(r.files, r.wrapper(fields))
 	case len(fields) > 0:
@@ -92,24 +85,6 @@ func (r *treeReader) wrapper(fields []field) *File {
 				file.Lines[key] = f.key.Line
 			}
 		}
-	}
-	return file
-}
-
-func (r *treeReader) strimzi(fields []field) *File {
-	spec := r.section(fields, "spec")
-	file := r.flatten(r.section(spec, "config"))
-	r.lift(file, "name", r.section(fields, "metadata"), "name")
-	r.lift(file, "connector.class", spec, "class")
-	r.lift(file, "tasks.max", spec, "tasksMax")
-	if state, ok := lookup(spec, "state"); ok {
-		file.InitialState = r.state(state)
-	} else if pause, ok := lookup(spec, "pause"); ok && strings.EqualFold(pause.value.Value, "true") {
-		file.InitialState = "PAUSED"
-	}
-	if enabled, ok := lookup(r.section(spec, "autoRestart"), "enabled"); ok && strings.EqualFold(enabled.value.Value, "true") {
-		file.Lines["spec.autoRestart"] = enabled.key.Line
-		file.warn("spec.autoRestart", "it has no effect here: an outage is retried without end, and a failed task waits to be restarted")
 	}
 	return file
 }

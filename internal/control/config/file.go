@@ -20,12 +20,16 @@ const (
 // File is one worker's or one connector's config, and where each key came from.
 type File struct {
 	Path     string // empty for a worker that only the environment configures
+	Kind     Kind
 	Props    map[string]string
 	Lines    map[string]int   // of the keys that the file sets, counted from 1
 	Problems connect.Problems // of how the file is written, which its Props no longer show
 
 	// InitialState is RUNNING, PAUSED or STOPPED if a connector's file names one, else empty.
 	InitialState string
+
+	// HasConnectors says that a worker's manifest holds connectors too.
+	HasConnectors bool
 
 	origins map[string]string // where keys come from that have no line of their own, such as a variable
 }

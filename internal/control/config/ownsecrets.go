@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"os"
+	"path"
 	"regexp"
 	"strings"
 
@@ -11,9 +12,17 @@ import (
 )
 
 // origin is where a provider finds a value: a variable has no file, and a whole file no key.
-type origin struct{ file, key string }
+type origin struct {
+	file, key string
+	object    string // in Kubernetes, where a key may hold wildcards
+}
 
 func (o origin) overlaps(other origin) bool {
+	if o.object != "" && o.object == other.object {
+		covers, _ := path.Match(o.key, other.key)
+		covered, _ := path.Match(other.key, o.key)
+		return covers || covered
+	}
 	if o.file == "" || other.file == "" {
 		return o == other
 	}
@@ -43,9 +52,18 @@ func (p *Providers) ResolveWorker(props map[string]string) (resolved map[string]
 	return resolved, secrets, err
 }
 
+// LatestWorker resolves the worker's config again. It returns nil if that fails.
+func (p *Providers) LatestWorker() map[string]string {
+	resolved, _, err := p.resolve(p.worker, func(string, origin) error { return nil })
+	if err != nil {
+		return nil
+	}
+	return resolved
+}
+
 // keepOwn refuses a connector's key one of the worker's own settings, which it could send anywhere.
 func (p *Providers) keepOwn(connector map[string]string, key string, from origin) error {
-	if from.file == "" && strings.HasPrefix(from.key, variablePrefix) {
+	if from.file+from.object == "" && strings.HasPrefix(from.key, variablePrefix) {
 		return fmt.Errorf("%s* variables are the worker's own settings, which no connector may read: use a variable of another name", variablePrefix)
 	}
 	if from.file != "" {

@@ -75,7 +75,7 @@ func newEnvProvider(allowlist string) (opener, error) {
 			}
 			value, ok := os.LookupEnv(name)
 			if !ok {
-				return "", errors.New("the variable is not set")
+				return "", absentError{errors.New("the variable is not set")}
 			}
 			return value, nil
 		}, nil

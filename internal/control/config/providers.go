@@ -1,8 +1,12 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,13 +26,14 @@ var ProviderKeys = connect.Keys{
 	{Name: providersKey, Type: connect.ListKey,
 		Help: "The aliases of config providers. A value's ${alias:path:key} or ${alias:key} is replaced by what that provider holds."},
 	{Name: providersKey + ".*", Type: connect.StringKey,
-		Help: "<alias>.class is file, directory or env, or Kafka's class name for one of them. <alias>.param.allowed.paths limits the first two to some files and folders, and <alias>.param.allowlist.pattern limits env to some variables."},
+		Help: "<alias>.class is file, directory, env, secrets or configmaps, or Kafka's or Strimzi's class name for one of them. <alias>.param.allowed.paths limits the first two to some files and folders, and <alias>.param.allowlist.pattern limits env to some variables."},
 }
 
 // Providers replaces placeholders with values from files and the environment. It reads
 // them afresh on each call, and is safe for concurrent use. A nil one has no aliases.
 type Providers struct {
 	byAlias map[string]provider
+	offline bool
 
 	worker     map[string]string // as written
 	ownSecrets []ownSecret
@@ -46,8 +51,26 @@ type values func(key string) (string, error)
 
 // NewProviders sets up the providers that a worker declares. Its error is a [connect.Problems].
 func NewProviders(workerProps map[string]string) (*Providers, error) {
+	return newProviders(workerProps, false)
+}
+
+// NewOfflineProviders is for checking configs where their secrets may be absent. It connects
+// to nothing, and a placeholder whose file or variable is absent gives only a warning.
+func NewOfflineProviders(workerProps map[string]string) (*Providers, error) {
+	return newProviders(workerProps, true)
+}
+
+// absentError is a secret that is not here, though its placeholder may be right.
+type absentError struct{ error }
+
+func isAbsent(err error) bool {
+	_, absent := errors.AsType[absentError](err)
+	return absent || errors.Is(err, fs.ErrNotExist)
+}
+
+func newProviders(workerProps map[string]string, offline bool) (*Providers, error) {
 	cfg := ProviderKeys.Parse(workerProps)
-	p := &Providers{byAlias: map[string]provider{}}
+	p := &Providers{byAlias: map[string]provider{}, offline: offline}
 	for _, alias := range cfg.List(providersKey) {
 		prefix := providersKey + "." + alias + "."
 		class := strings.TrimSpace(workerProps[prefix+"class"])
@@ -55,16 +78,21 @@ func NewProviders(workerProps map[string]string) (*Providers, error) {
 			class = alias
 		}
 		param, build := "allowed.paths", newFileProvider
-		locate := func(path, key string) origin { return origin{path, key} }
-		switch providerKind(class) {
+		locate := func(path, key string) origin { return origin{file: path, key: key} }
+		switch kind := providerKind(class); kind {
 		case "file":
 		case "directory":
 			build = newDirectoryProvider
 			locate = func(folder, name string) origin { return origin{file: filepath.Join(folder, name)} }
 		case "env":
 			param, build = "allowlist.pattern", newEnvProvider
+		case "secrets", "configmaps":
+			param, build = "separator", func(separator string) (opener, error) {
+				return newKubernetesProvider(kind, cmp.Or(separator, "\n"), offline), nil
+			}
+			locate = func(object, key string) origin { return origin{object: kind + "/" + path.Base(object), key: key} }
 		default:
-			cfg.Errorf(prefix+"class", "%.200q is not one of file, directory and env, or Kafka's class name for one of them", class)
+			cfg.Errorf(prefix+"class", "%.200q is not one of file, directory, env, secrets and configmaps, or Kafka's or Strimzi's class name for one of them", class)
 			continue
 		}
 		// A misspelt limit would leave the provider open to everything.
@@ -74,7 +102,9 @@ func NewProviders(workerProps map[string]string) (*Providers, error) {
 			}
 		}
 		open, err := build(strings.TrimSpace(workerProps[prefix+"param."+param]))
-		if err != nil {
+		if offline && isAbsent(err) {
+			open = func(string) (values, error) { return nil, err }
+		} else if err != nil {
 			cfg.Errorf(prefix+"param."+param, "%v", err)
 		}
 		p.byAlias[alias] = provider{open, locate}
@@ -93,6 +123,10 @@ func providerKind(class string) string {
 		return "directory"
 	case "env", "envvarconfigprovider", "io.strimzi.kafka.envvarconfigprovider":
 		return "env"
+	case "secrets", "io.strimzi.kafka.kubernetessecretconfigprovider":
+		return "secrets"
+	case "configmaps", "io.strimzi.kafka.kubernetesconfigmapconfigprovider":
+		return "configmaps"
 	}
 	return ""
 }
@@ -115,10 +149,17 @@ func (p *Providers) resolve(props map[string]string, admit func(key string, from
 	for _, key := range slices.Sorted(maps.Keys(props)) {
 		if resolved[key], err = r.expand(key, props[key]); err != nil {
 			resolved[key] = props[key]
-			problems = append(problems, connect.Problem{Key: key, Message: err.Error()})
+			problem := connect.Problem{Key: key, Message: err.Error()}
+			if p.offline && isAbsent(err) {
+				problem.Message, problem.Warning = "it is unchecked: "+problem.Message, true
+			}
+			problems = append(problems, problem)
 		}
 	}
-	return resolved, slices.Sorted(maps.Keys(r.secrets)), problems.Err()
+	if secrets = slices.Sorted(maps.Keys(r.secrets)); problems == nil {
+		return resolved, secrets, nil
+	}
+	return resolved, secrets, problems
 }
 
 var aliasShape = regexp.MustCompile(`^[\w.-]{1,64}$`)

@@ -18,6 +18,12 @@ func LoadWorker(path string, environ []string) (*File, error) {
 	f := newFile(path)
 	if path != "" {
 		files, err := load(path, readAnyFormat)
+		isWorker := func(f *File) bool { return f.Kind == Worker }
+		hasSinks := slices.ContainsFunc(files, func(f *File) bool { return f.Kind == Sink })
+		files = slices.DeleteFunc(files, func(f *File) bool { return f.Kind == Other })
+		if slices.ContainsFunc(files, isWorker) {
+			files = slices.DeleteFunc(files, func(f *File) bool { return !isWorker(f) })
+		}
 		switch {
 		case err != nil:
 			return nil, err
@@ -25,6 +31,7 @@ func LoadWorker(path string, environ []string) (*File, error) {
 			return nil, errorAt(path, 0, "a worker's file holds one document, and this has %d", len(files))
 		case len(files) == 1:
 			f = files[0]
+			f.HasConnectors = hasSinks
 		}
 	}
 	if _, ok := f.Props["connector.class"]; ok {

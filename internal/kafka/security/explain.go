@@ -91,6 +91,8 @@ func (s *Settings) loginCause(err error) string {
 		return ""
 	case mechanism == "OAUTHBEARER":
 		return "the broker refused our OAuth token: check its issuer, audience and scope, and the extensions in sasl.jaas.config"
+	case mechanism == "GSSAPI":
+		return "the broker refused our Kerberos ticket: check " + serviceNameKey + ", the broker's host name and this host's clock"
 	case mechanism == "AWS_MSK_IAM":
 		return "the broker refused our AWS identity: check that its policy allows kafka-cluster:Connect"
 	default:

@@ -16,6 +16,7 @@ const (
 	tokenURLKey      = "sasl.oauthbearer.token.endpoint.url"
 	clientIDKey      = "sasl.oauthbearer.client.credentials.client.id"
 	clientSecretKey  = "sasl.oauthbearer.client.credentials.client.secret"
+	serviceNameKey   = "sasl.kerberos.service.name"
 	scopeKey         = "sasl.oauthbearer.scope"
 	urlEncodeKey     = "sasl.oauthbearer.header.urlencode"
 )
@@ -27,7 +28,7 @@ var Keys = connect.Keys{
 	{Name: protocolKey, Type: connect.StringKey, Default: "PLAINTEXT", Choices: []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}, Protects: true,
 		Help: "Whether connections to Kafka use TLS (SSL), a login (SASL), both or neither."},
 	{Name: mechanismKey, Type: connect.StringKey,
-		Help: "The kind of login: " + mechanisms + ". Kafka's default, GSSAPI (Kerberos), is not supported."},
+		Help: "The kind of login: " + mechanisms + ". With a Krb5LoginModule, the default is GSSAPI (Kerberos)."},
 	{Name: jaasKey, Type: connect.PasswordKey,
 		Help: `The login, as in: org.apache.kafka.common.security.plain.PlainLoginModule required username="alice" password="secret";`},
 	{Name: tokenURLKey, Type: connect.StringKey, Help: "The HTTP or HTTPS address at which OAUTHBEARER exchanges client credentials for a token."},
@@ -42,6 +43,7 @@ var Keys = connect.Keys{
 	{Name: "sasl.oauthbearer.assertion.*", Type: connect.PasswordKey, Effect: connect.Refused, Help: "OAUTHBEARER logs in with a client ID and secret only."},
 	{Name: "sasl.oauthbearer.*", Type: connect.StringKey, Effect: connect.Ignored, Help: "Checking the token is left to the broker."},
 	{Name: "sasl.login.*", Type: connect.StringKey, Effect: connect.Ignored, Help: "A token is renewed after four fifths of its life, and a failed login is retried."},
-	{Name: "sasl.kerberos.*", Type: connect.StringKey, Effect: connect.Ignored, Help: "Kerberos is not supported."},
+	{Name: serviceNameKey, Type: connect.StringKey, Help: "The first part of the brokers' Kerberos principal, in place of serviceName in " + jaasKey + "."},
+	{Name: "sasl.kerberos.*", Type: connect.StringKey, Effect: connect.Ignored, Help: "Tickets are renewed without kinit."},
 	{Name: "security.providers", Type: connect.StringKey, Effect: connect.Ignored, Help: "It selects a Java implementation."},
 }.With(tlsconfig.Keys("")...)

@@ -12,24 +12,10 @@ import (
 	"github.com/sinkworker/sinkworker/internal/java/jaas"
 )
 
-const mechanisms = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM"
+const mechanisms = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM"
 
 // newMechanism returns nil after reporting an error to config.
 func newMechanism(config *connect.Config) sasl.Mechanism {
-	name := strings.ToUpper(config.String(mechanismKey))
-	switch name {
-	case "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM":
-	case "":
-		config.Errorf(mechanismKey, "it is required with SASL, because Kafka's default, GSSAPI (Kerberos), is not supported; use %s", mechanisms)
-		return nil
-	case "GSSAPI":
-		config.Errorf(mechanismKey, "GSSAPI (Kerberos) is not supported; use mutual TLS, or %s", mechanisms)
-		return nil
-	default:
-		config.Errorf(mechanismKey, "%.80q is not supported; use %s", name, mechanisms)
-		return nil
-	}
-
 	var login jaas.Entry
 	if config.IsSet(jaasKey) {
 		var err error
@@ -38,8 +24,18 @@ func newMechanism(config *connect.Config) sasl.Mechanism {
 			return nil
 		}
 	}
-	if login.ShortModule() == "Krb5LoginModule" {
-		config.Errorf(jaasKey, "Kerberos is not supported; use mutual TLS, or %s", mechanisms)
+	name := strings.ToUpper(config.String(mechanismKey))
+	switch isKerberos := login.ShortModule() == "Krb5LoginModule"; {
+	case name == "" && isKerberos:
+		name = "GSSAPI" // Kafka's default
+	case name == "":
+		config.Errorf(mechanismKey, "it is required with SASL; use %s", mechanisms)
+		return nil
+	case !slices.Contains([]string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "GSSAPI", "AWS_MSK_IAM"}, name):
+		config.Errorf(mechanismKey, "%.80q is not supported; use %s", name, mechanisms)
+		return nil
+	case isKerberos && name != "GSSAPI":
+		config.Errorf(jaasKey, "Krb5LoginModule needs %s=GSSAPI", mechanismKey)
 		return nil
 	}
 	if !checkClasses(config) {
@@ -49,6 +45,8 @@ func newMechanism(config *connect.Config) sasl.Mechanism {
 	switch name {
 	case "OAUTHBEARER":
 		return newOAuth(config, login.Options)
+	case "GSSAPI":
+		return newKerberos(config, login.Options)
 	case "AWS_MSK_IAM":
 		return newIAM(config, login.Options)
 	default:
@@ -59,7 +57,7 @@ func newMechanism(config *connect.Config) sasl.Mechanism {
 // checkClasses refuses Java code that would have found the credentials in its own way.
 func checkClasses(config *connect.Config) (ok bool) {
 	known := []string{
-		"", "DefaultLogin", "SaslClientCallbackHandler", "OAuthBearerSaslClientCallbackHandler", "OAuthBearerRefreshingLogin",
+		"", "DefaultLogin", "KerberosLogin", "KerberosClientCallbackHandler", "SaslClientCallbackHandler", "OAuthBearerSaslClientCallbackHandler", "OAuthBearerRefreshingLogin",
 		"OAuthBearerLoginCallbackHandler", "DefaultJwtRetriever", "ClientCredentialsJwtRetriever",
 		"JaasClientOauthLoginCallbackHandler", // Strimzi's
 		"IAMClientCallbackHandler",            // AWS's

@@ -24,7 +24,7 @@ const connectTimeout = 10 * time.Second
 type Settings struct {
 	protocol string
 	tls      *tls.Config // as first read; nil without TLS
-	stores   stores
+	stores   *tlsconfig.Renewing
 	sasl     sasl.Mechanism // nil without SASL
 }
 
@@ -36,8 +36,8 @@ func New(props map[string]string) (*Settings, connect.Problems) {
 
 	if strings.HasSuffix(s.protocol, "SSL") {
 		var err error
-		s.stores.props = props
-		s.tls, err = s.stores.current()
+		s.stores = tlsconfig.RenewingClient(props)
+		s.tls, err = s.stores.Current()
 		config.Report(connect.ProblemsOf(err)...)
 	} else {
 		s.warnUnused(config, "TLS", "ssl.truststore.location", "ssl.truststore.certificates", "ssl.keystore.location", "ssl.keystore.key")
@@ -81,7 +81,7 @@ func (s *Settings) dialTLS(ctx context.Context, network, address string) (net.Co
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	config, _ := s.stores.current() // New has read them once
+	config, _ := s.stores.Current() // New has read them once
 	conn := tls.Client(raw, tlsconfig.ForHost(config, host))
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = raw.Close()

@@ -45,9 +45,7 @@ func Client(props map[string]string, prefixes ...string) (*tls.Config, error) {
 	return config, nil
 }
 
-// Server returns the settings for accepting connections. It needs a key store.
-func Server(props map[string]string, prefixes ...string) (*tls.Config, error) {
-	s := source{props, prefixes}
+func (s source) server() (*tls.Config, error) {
 	config, err := s.common()
 	if err != nil {
 		return nil, err

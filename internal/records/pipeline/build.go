@@ -189,6 +189,8 @@ func aliased[T any](b *builder, classes connect.Classes[T], a alias, common conn
 	if err != nil {
 		if _, stillMissing := classes.Find(cfg.String("type") + "$Value"); stillMissing == nil {
 			err = fmt.Errorf("say what it changes: write %s$Key or %[1]s$Value", cfg.String("type"))
+		} else if strings.Contains(cfg.String("type"), ".") && !strings.Contains(err.Error(), "did you mean") {
+			err = fmt.Errorf("%w (Java classes do not load here; Compute and Condition can stand in for one, and `sinkworker plugins` lists the rest)", err)
 		}
 		b.errorf(a.prefix+"type", "%v", err)
 		return component[T]{}, cfg
