@@ -34,6 +34,9 @@ type Connector struct {
 	follows      atomic.Bool // another worker leads
 	stopWatching func()
 
+	life      context.Context // ends when it stops
+	replaying sync.Mutex      // held for the whole of a replay
+
 	changing sync.Mutex // held for the whole of a change to the set of tasks
 	stopped  bool
 
@@ -81,6 +84,8 @@ func (c *Connector) startWatching() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() { c.watchForLosses(ctx) })
+	watching.Go(func() { c.renewReplayMarks(ctx) })
+	c.life = ctx
 	c.stopWatching = func() {
 		cancel()
 		watching.Wait()
@@ -156,6 +161,8 @@ func (c *Connector) Stop() {
 	c.run(nil)
 	if c.err == nil {
 		c.stopWatching()
+		c.replaying.Lock() // a replay must leave the sink before that closes
+		defer c.replaying.Unlock()
 		c.listing.release()
 	}
 	c.plan.closeSink()

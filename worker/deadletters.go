@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -25,6 +26,10 @@ const (
 	// soon delete an older one, and brokers refuse one from the future.
 	maxLetterAge    = time.Hour
 	timestampHeader = "__sinkworker.timestamp"
+
+	contextPrefix = "__connect.errors."
+	replaysHeader = "__sinkworker.replays" // how many it has failed
+	stoppedHeader = "__sinkworker.stopped" // its record failed the task, and will be read again
 
 	// Letters are sent in groups of this size, so that no batch outgrows the
 	// topic's limit unless a single letter does.
@@ -135,14 +140,14 @@ func (d *deadLetters) ensureTopic(ctx context.Context) error {
 
 // add queues the record as it was read. It is copied, since the producer may
 // outlive the fetch's buffers.
-func (d *deadLetters) add(from *partition, f failure) {
+func (d *deadLetters) add(from *partition, f failure, notes ...kgo.RecordHeader) {
 	source := cloneRecord(f.source)
 	record := &kgo.Record{Topic: d.plan.errors.topic, Key: source.Key, Value: source.Value, Headers: source.Headers}
 	if age := time.Since(source.Timestamp); age >= 0 && age <= maxLetterAge {
 		record.Timestamp = source.Timestamp
 	}
 	if d.plan.errors.contextHeader {
-		record.Headers = append(record.Headers, d.contextHeaders(f)...)
+		record.Headers = slices.Concat(record.Headers, d.contextHeaders(f), notes)
 		if stamp := timestampOf(source); record.Timestamp.IsZero() && stamp != connect.NoTimestamp {
 			record.Headers = append(record.Headers, kgo.RecordHeader{Key: timestampHeader, Value: strconv.AppendInt(nil, stamp, 10)})
 		}
@@ -168,7 +173,7 @@ func (d *deadLetters) contextHeaders(f failure) []kgo.RecordHeader {
 		{"exception.message", clean(f.err.Error())},
 		{"exception.stacktrace", clean(exception + ": " + f.describe())},
 	} {
-		headers = append(headers, kgo.RecordHeader{Key: "__connect.errors." + header[0], Value: []byte(header[1])})
+		headers = append(headers, kgo.RecordHeader{Key: contextPrefix + header[0], Value: []byte(header[1])})
 	}
 	return headers
 }

@@ -68,7 +68,7 @@ func (d *delivery) reportBeforeFailing(ctx context.Context, p *partition, f fail
 	if d.plan.errors.topic == "" || p.reported.has(f.source) {
 		return nil
 	}
-	d.deadLetters.add(p, f)
+	d.deadLetters.add(p, f, kgo.RecordHeader{Key: stoppedHeader, Value: []byte("true")})
 	sent, _, err := d.deadLetters.send(ctx)
 	d.batch.counts.DeadLetters += uint64(sent)
 	return err

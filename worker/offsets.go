@@ -78,7 +78,7 @@ func (c *Connector) ResetOffsets(ctx context.Context) error {
 }
 
 func (c *Connector) explain(err error) error {
-	if errors.Is(err, ErrNoSuchOffset) {
+	if errors.Is(err, ErrNoSuchOffset) || errors.Is(err, ErrNoDeadLetters) {
 		return err
 	}
 	return c.plan.redactor.Err(c.plan.consumer.Explain(err))

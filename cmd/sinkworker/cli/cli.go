@@ -115,6 +115,7 @@ func (a *app) commands() []*cobra.Command {
 		a.peekCommand(),
 		a.skipCommand(),
 		a.rewindCommand(),
+		a.deadLettersCommand(),
 		a.validateCommand(),
 		a.matchCommand(),
 		a.previewCommand(),

@@ -98,12 +98,15 @@ func (a *api) routes() http.Handler {
 		"/{name}/peek":      {post: a.showingRecords(a.peek)},
 		"/{name}/skip":      {post: a.skip},
 		"/{name}/rewind":    {post: a.rewind},
+
+		"/{name}/dead-letters": {get: a.showingRecords(a.deadLetters)},
 	} {
 		for method, serve := range endpoints {
 			endpoints[method] = a.whenStarted(serve)
 		}
 		mux.Handle("/connectors"+path, endpoints)
 	}
+	mux.HandleFunc("POST /connectors/{name}/dead-letters/replay", a.replay)
 	mux.Handle("GET "+metricsPath, a.metrics())
 	mux.HandleFunc("GET /ui", servePage)
 	mux.HandleFunc("GET /ui/assets/{asset}", servePage)

@@ -43,7 +43,8 @@ func writeError(w http.ResponseWriter, err error) {
 		answer.Code = http.StatusNotFound
 	case errors.Is(err, cluster.ErrExists), errors.Is(err, cluster.ErrStillActive):
 		answer.Code = http.StatusConflict
-	case errors.Is(err, cluster.ErrNotStopped), errors.Is(err, worker.ErrNoSuchOffset), errors.As(err, new(cluster.RefusedError)):
+	case errors.Is(err, cluster.ErrNotStopped), errors.Is(err, worker.ErrNoSuchOffset), errors.Is(err, worker.ErrNoDeadLetters),
+		errors.As(err, new(cluster.RefusedError)):
 		answer.Code = http.StatusBadRequest
 	case isOutage, errors.Is(err, context.DeadlineExceeded):
 		answer.Code = http.StatusServiceUnavailable

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sinkworker/sinkworker/internal/control/rest"
+	"github.com/sinkworker/sinkworker/worker"
+)
+
+func (a *app) deadLettersCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dead-letters CONNECTOR [--replay]",
+		Short: "Sum up a connector's dead letters, or deliver them",
+		Long: `Sum up the dead letters that wait, by topic and cause. --replay delivers them
+through the connector's present config, while it runs. It overwrites no newer
+value of the same key, and a second run repeats nothing. A letter that fails
+again stays a letter.`,
+		Example: `  sinkworker dead-letters orders
+  sinkworker dead-letters orders --replay`,
+		Args: cobra.ExactArgs(1),
+	}
+	r := a.newRemote(cmd)
+	replay := cmd.Flags().Bool("replay", false, "deliver the letters")
+	force := cmd.Flags().Bool("force", false, "also replay those whose later records have expired, which may overwrite newer values")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *replay {
+			return r.replay(cmd.Context(), args[0], *force)
+		}
+		if *force {
+			return usageError{errors.New("--force needs --replay")}
+		}
+		var sum worker.DeadLetters
+		if err := r.call(cmd.Context(), http.MethodGet, connectorPath(args[0], "dead-letters"), nil, &sum); err != nil {
+			return err
+		}
+		if r.json {
+			return a.printJSON(sum)
+		}
+		a.printDeadLetters(args[0], sum)
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) printDeadLetters(connector string, sum worker.DeadLetters) {
+	a.printf("%d dead letters wait in %s, and %d have been replayed.\n", sum.Waiting, sum.Topic, sum.Replayed)
+	if sum.Waiting > 0 {
+		var rows [][]any
+		for _, c := range sum.Causes {
+			rows = append(rows, []any{c.Topic, c.Count, c.Latest.Local().Format(time.DateTime), c.Stage, c.Cause})
+		}
+		a.printTable("TOPIC\tLETTERS\tLATEST\tSTAGE\tCAUSE", rows)
+		a.printf("Once the causes are mended: sinkworker dead-letters %s --replay\n", shellWord(connector))
+	}
+	if sum.Stopped > 0 {
+		a.printf("%d more are copies of records that stopped a task. The connector reads those again, so they are not replayed.\n", sum.Stopped)
+	}
+	if sum.Unplaced > 0 {
+		a.printf("%d more lack the headers that say whose they are, and can't be replayed: set errors.deadletterqueue.context.headers.enable=true.\n", sum.Unplaced)
+	}
+}
+
+func (r *remote) replay(ctx context.Context, connector string, force bool) error {
+	last, err := r.followReplay(ctx, connector, force)
+	if err != nil {
+		return err
+	}
+	if r.json {
+		err = r.app.printJSON(last)
+	} else if last.Done || last.Letters > 0 {
+		r.app.printf("Of %d dead letters, %d are delivered, %d are superseded by newer values, and %d failed again.\n",
+			last.Letters, last.Delivered, last.Superseded, last.Failed)
+		if last.Failed > 0 {
+			r.app.printf("Those stay letters; for their causes: sinkworker dead-letters %s\n", shellWord(connector))
+		}
+	}
+	if !last.Done {
+		return fmt.Errorf("the replay has stopped, and a new one goes on from there: %s", printable(last.Error))
+	}
+	return err
+}
+
+func (r *remote) followReplay(ctx context.Context, connector string, force bool) (line rest.ReplayLine, _ error) {
+	answer, err := r.send(ctx, http.MethodPost, connectorPath(connector, "dead-letters/replay"), url.Values{"force": {strconv.FormatBool(force)}})
+	if err != nil {
+		return line, err
+	}
+	defer func() { _ = answer.Body.Close() }()
+	progress := r.app.newProgress("letters")
+	defer progress.end()
+	for lines := json.NewDecoder(answer.Body); !line.Done && line.Error == ""; {
+		if err := lines.Decode(&line); err != nil {
+			return line, fmt.Errorf("the worker's answer broke off (%w): run the replay again, and it goes on from where it was", err)
+		}
+		progress.update(int64(line.Delivered+line.Superseded+line.Failed), int64(line.Letters))
+	}
+	return line, nil
+}

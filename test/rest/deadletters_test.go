@@ -1,0 +1,90 @@
+//go:build servers
+
+package rest_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/sinkworker/sinkworker/test/internal/harness"
+)
+
+func keepingLetters(dead string) props {
+	return props{"errors.tolerance": "all", "errors.deadletterqueue.topic.name": dead, "errors.deadletterqueue.context.headers.enable": "true"}
+}
+
+var asText = props{"value.converter": "org.apache.kafka.connect.storage.StringConverter"}
+
+func TestDeadLettersAreReplayedBesideExactlyOnceTasks(t *testing.T) {
+	t.Parallel()
+	kafka := harness.SharedKafka(t)
+	topic, dead := kafka.NewTopic("orders", 1), kafka.NewTopic("dead", 2)
+	kafka.ProduceValues(topic, "1", "x", "2", "x")
+	sink := fileSink(t, topic, harness.Merge(keepingLetters(dead), props{"delivery.guarantee": "exactly-once"}))
+	bare, none := fileSink(t, topic, props{"errors.tolerance": "all", "errors.deadletterqueue.topic.name": dead}), fileSink(t, topic, nil)
+	w := kafka.StartWorker(nil, bare, none)
+	call(t, w, http.StatusCreated, http.MethodPut, pathOf(sink)+"/config", sink)
+	kafka.Consume(dead, 4)
+	waitLines(t, sink, "1 2")
+
+	letters := "dead-letters " + sink["name"]
+	command(t, w, 0, letters, "2 dead letters wait", "VALUE_CONVERTER", "2 more lack the headers")
+	command(t, w, 1, "dead-letters --replay "+bare["name"], "errors.deadletterqueue.context.headers.enable=true")
+	command(t, w, 1, "dead-letters "+none["name"], "errors.deadletterqueue.topic.name")
+	command(t, w, 1, "dead-letters --replay nobody", "not found")
+	command(t, w, 0, letters+" --replay", "2 failed again")
+	call(t, w, http.StatusOK, http.MethodPatch, pathOf(sink)+"/config", asText)
+	command(t, w, 0, letters+" --replay --json", `"delivered": 2`)
+	command(t, w, 0, letters+" --replay", "Of 0 dead letters")
+	command(t, w, 0, letters+" --json", `"letters": 0`, `"replayed": 2`)
+	w.WaitLog("/dead-letters/replay", "principal=")
+
+	kafka.ProduceValues(topic, "3")
+	waitLines(t, sink, `1 2 "x" "x" "3"`)
+	if strings.Contains(w.Log(), "taken over") {
+		t.Error("the replay has fenced the task")
+	}
+}
+
+func TestAReplayWaitsForAnotherWorkersAndFinishesItAfterAKill(t *testing.T) {
+	t.Parallel()
+	kafka := harness.SharedKafka(t)
+	topic, dead := kafka.NewTopic("orders", 1), kafka.NewTopic("dead", 1)
+	kafka.ProduceValues(topic, "x")
+	bodies, answers := make(chan string, 10), make(chan struct{})
+	endpoint := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		bodies <- string(body)
+		select {
+		case <-answers:
+		case <-r.Context().Done():
+		}
+	}))
+	t.Cleanup(endpoint.Close)
+	workers := startCluster(t, kafka, 2)
+	sink := harness.Merge(keepingLetters(dead), props{"name": harness.Unique("hook"), "connector.class": "http", "topics": topic, "http.api.url": endpoint.URL})
+	call(t, workers[0], http.StatusCreated, http.MethodPut, pathOf(sink)+"/config", sink)
+	kafka.WaitCommitted("connect-"+sink["name"], topic)
+	call(t, workers[0], http.StatusOK, http.MethodPatch, pathOf(sink)+"/config", asText)
+	replay := func(w *harness.Worker) *harness.Process {
+		return harness.StartProcess(t, "replay", harness.Binary(t), "dead-letters", sink["name"], "--replay", "--url", w.URL)
+	}
+
+	first := replay(workers[0])
+	harness.Eventually(t, "the first request", func() bool { return len(bodies) > 0 })
+	second := replay(workers[1])
+	workers[1].WaitLog("/dead-letters/replay")
+	command(t, workers[1], 0, "dead-letters "+sink["name"], "1 dead letters wait")
+	if len(bodies) != 1 {
+		t.Errorf("%d requests while the first replay is under way", len(bodies))
+	}
+	workers[0].Kill()
+	close(answers)
+	if got := fmt.Sprint(first.Wait(), second.Wait(), len(bodies)); got != "1 0 2" || !strings.Contains(second.Log(), "1 are delivered") {
+		t.Errorf("exit codes and requests: %s\n%s%s", got, first.Log(), second.Log())
+	}
+}

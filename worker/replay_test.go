@@ -1,0 +1,164 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sinkworker/sinkworker/connect"
+)
+
+var keepsLetters = props{toleranceKey: "all", deadTopicKey: "dead", deadContextKey: "true"}
+
+// produceKeyed takes records as key=value.
+func (f *fixture) produceKeyed(topic string, partition int32, pairs ...string) {
+	for _, pair := range pairs {
+		key, value, _ := strings.Cut(pair, "=")
+		f.check(f.client.ProduceSync(f.Context(), &kgo.Record{Topic: topic, Partition: partition, Key: []byte(key), Value: []byte(value)}).FirstErr())
+	}
+}
+
+// mended runs a connector until it has so many letters. It returns one with no
+// tasks, that takes what is not JSON too, and an empty store.
+func (f *fixture) mended(letters int, more props) *Connector {
+	f.Helper()
+	c := f.start(keepsLetters)
+	f.consume("dead", letters)
+	c.Stop()
+	f.store.with(func() { f.store.durable = nil })
+	all := connectorProps(keepsLetters)
+	maps.Copy(all, more)
+	all["value.converter"] = "org.apache.kafka.connect.storage.StringConverter"
+	return f.newWorker(nil).Start(all)
+}
+
+func (f *fixture) replay(c *Connector, want Replayed, stored ...string) {
+	f.Helper()
+	got, err := c.Replay(f.Context(), false, func(Replayed) {})
+	f.check(err)
+	if got != want || !slices.Equal(f.store.values(), stored) {
+		f.Fatalf("replayed %+v and stored %q, want %+v and %q", got, f.store.values(), want, stored)
+	}
+}
+
+func TestReplayDeliversEachOfItsOwnLettersOnce(t *testing.T) {
+	f := newFixture(t)
+	f.createTopic("in", 1)
+	f.produceKeyed("in", 0, "k=a", "k=refused", "k=1", "k=b")
+	c := f.mended(3, nil)
+	letter := f.consume("dead", 3)[0]
+	foreign := cloneRecord(letter)
+	foreign.Value, foreign.Headers[3].Value = []byte("foreign"), []byte("another")
+	f.check(f.client.ProduceSync(f.Context(), cloneRecord(letter), foreign, &kgo.Record{Topic: "dead"}).FirstErr())
+
+	f.replay(c, Replayed{Letters: 3, Delivered: 2, Failed: 1}, "a", "b")
+	f.check(f.client.ProduceSync(f.Context(), cloneRecord(letter)).FirstErr())
+	f.replay(c, Replayed{Letters: 1, Failed: 1}, "a", "b")
+	sum, err := c.DeadLetters(f.Context())
+	f.check(err)
+	if sum.Waiting != 1 || sum.Replayed != 2 || sum.Unplaced != 1 || len(sum.Causes) != 1 || !strings.Contains(sum.Causes[0].Cause, ": refused") {
+		t.Errorf("%+v", sum)
+	}
+	f.store.with(func() { f.store.lenient = true })
+	f.replay(c, Replayed{Letters: 1, Delivered: 1}, "a", "b", "refused")
+	f.replay(c, Replayed{}, "a", "b", "refused")
+}
+
+func TestReplayOverwritesNoNewerValue(t *testing.T) {
+	f := newFixture(t)
+	f.store.tuning.Idempotent = true
+	f.createTopic("in", 2)
+	f.produceKeyed("in", 0, "k=old", "k=1", "l=first", "l=second", "m=moved", "n=raced")
+	time.Sleep(2 * time.Millisecond) // for a later timestamp
+	f.produceKeyed("in", 1, "m=2")
+	c := f.mended(5, nil)
+	var once sync.Once
+	f.store.hang = func(context.Context, *connect.Batch) error {
+		once.Do(func() { f.produceKeyed("in", 0, "n=winner", "o=other") })
+		return nil
+	}
+	f.replay(c, Replayed{Letters: 5, Delivered: 3, Superseded: 2}, "first", "second", "raced", "winner")
+}
+
+func TestReplayNeedsForceWhereLaterRecordsHaveExpired(t *testing.T) {
+	f := newFixture(t)
+	f.store.tuning.Idempotent = true
+	f.createTopic("in", 1)
+	f.produceKeyed("in", 0, "k=unsure", "j=1", "l=sure")
+	c := f.mended(2, nil)
+	_, err := f.admin.DeleteRecords(f.Context(), kadm.Offsets{"in": {0: {Topic: "in", At: 3}}})
+	f.check(err)
+	f.replay(c, Replayed{Letters: 2, Delivered: 1, Failed: 1}, "sure")
+	_, err = c.Replay(f.Context(), true, func(Replayed) {})
+	f.check(err)
+	f.replay(c, Replayed{}, "sure", "unsure")
+}
+
+func TestAReplayThatBreaksOffIsFinishedByTheNext(t *testing.T) {
+	for _, call := range []string{"open", "assign", "write", "flush", "reply"} {
+		t.Run(call, func(t *testing.T) {
+			f := newFixture(t)
+			f.store.tuning.BatchRecords = 2
+			f.createTopic("in", 1)
+			f.produce("in", 0, "a", "refused", "b", "c")
+			c := f.mended(4, props{connect.DeliveryGuaranteeKey: "exactly-once"})
+			f.store.failCalls(call, errors.New("it is down"))
+			if _, err := c.Replay(f.Context(), false, func(Replayed) {}); err == nil {
+				t.Fatal("no error")
+			}
+			f.store.with(func() { f.store.fault, f.store.lenient = nil, true })
+			_, err := c.Replay(f.Context(), false, func(Replayed) {})
+			f.check(err)
+			if got := slices.Sorted(slices.Values(f.store.values())); !slices.Equal(got, []string{"a", "b", "c", "refused"}) || len(f.store.cursors) > 0 {
+				t.Errorf("stored %q, with the cursors %v", got, f.store.cursors)
+			}
+		})
+	}
+}
+
+func TestABrokenTopicHoldsUpNoOtherTopicsReplay(t *testing.T) {
+	for _, call := range []string{"assign", "write", "flush", "error"} {
+		t.Run(call, func(t *testing.T) {
+			f := newFixture(t)
+			for _, topic := range []string{"in1", "in2"} {
+				f.createTopic(topic, 1)
+				f.produce(topic, 0, topic)
+			}
+			c := f.mended(2, nil)
+			f.store.brokenCall = call
+			f.store.breakTopic("in1", errors.New("it is locked"))
+			f.replay(c, Replayed{Letters: 2, Delivered: 1, Failed: 1}, "in2")
+			f.store.breakTopic("in1", nil)
+			f.replay(c, Replayed{Letters: 1, Delivered: 1}, "in2", "in1")
+		})
+	}
+}
+
+func TestTheLetterOfARecordThatFailedItsTaskIsNotReplayed(t *testing.T) {
+	f := newFixture(t)
+	f.createTopic("in", 1)
+	f.produce("in", 0, `"refused"`)
+	c := f.start(props{deadTopicKey: "dead", deadContextKey: "true"})
+	f.awaitState(c, Failed)
+	f.store.with(func() { f.store.lenient = true })
+	f.replay(c, Replayed{})
+}
+
+func TestALetterOpensAsItsRecordWas(t *testing.T) {
+	inner := []kgo.RecordHeader{{Key: "h"}, {Key: contextPrefix + "topic", Value: []byte("inner")}, {Key: timestampHeader, Value: []byte("1")}}
+	source := &kgo.Record{Topic: "t", Partition: 2, Offset: 7, Value: []byte("v"), Headers: inner, Timestamp: time.UnixMilli(5000)}
+	d := deadLetters{plan: &plan{name: "c", errors: errorPolicy{contextHeader: true}}}
+	d.add(nil, failure{source: source, err: errors.New("why")})
+	got, placed := openLetter(d.waiting[0].Record)
+	if !placed || got.cause != "why" || letterIDOf(got.source) != letterIDOf(source) || timestampOf(got.source) != 5000 || len(got.source.Headers) != len(inner) {
+		t.Errorf("%+v from %+v", got, got.source)
+	}
+}
