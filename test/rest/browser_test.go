@@ -110,6 +110,24 @@ func (b *browser) typeInto(selector, text string) {
 	b.send("Input.insertText", map[string]any{"text": text})
 }
 
+// pressByKeyboard goes to the first such element with Tab, and presses Enter.
+func (b *browser) pressByKeyboard(selector string) {
+	b.t.Helper()
+	press := func(key string, code int, text string) {
+		for _, event := range []string{"keyDown", "keyUp"} {
+			b.send("Input.dispatchKeyEvent", map[string]any{"type": event, "key": key, "windowsVirtualKeyCode": code, "text": text})
+		}
+	}
+	harness.Eventually(b.t, "Tab to reach "+selector, func() bool {
+		if b.eval(fmt.Sprintf("document.activeElement === document.querySelector(%q)", selector)) == "true" {
+			return true
+		}
+		press("Tab", 9, "")
+		return false
+	})
+	press("Enter", 13, "\r")
+}
+
 func (b *browser) screenshot(path string) {
 	image, err := base64.StdEncoding.DecodeString(b.send("Page.captureScreenshot", map[string]any{"captureBeyondViewport": true})["data"].(string))
 	harness.Check(b.t, err)

@@ -13,8 +13,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
+
+func text(selector string) string {
+	return fmt.Sprintf("document.querySelector(%q).textContent", selector)
+}
 
 func TestStatusPageInChromium(t *testing.T) {
 	t.Parallel()
@@ -26,7 +32,6 @@ func TestStatusPageInChromium(t *testing.T) {
 	stream := kafka.StartStream(500, topic)
 
 	b := startBrowser(t)
-	text := func(selector string) string { return fmt.Sprintf("document.querySelector(%q).textContent", selector) }
 	click := func(action string) { b.eval(`document.querySelector("[data-action=` + action + `]").click()`) }
 	b.open(w.URL + "/ui")
 	b.await(text("#connectors .name"), sink["name"])
@@ -50,13 +55,14 @@ func TestStatusPageInChromium(t *testing.T) {
 	b.await(text("#connectors .held summary"), "1 partition held")
 	b.await(text("#connectors .held li")+`.includes("<u>folder/`+blocked+`")`, "true")
 	b.await(text("#connectors .warnings li")+`.startsWith("1 ")`, "true")
-	b.await(`document.querySelectorAll("#connectors li *").length`, "0")
+	b.await(`document.querySelectorAll("main i, main u").length`, "0")
+	b.await(text("#connectors .age")+`.endsWith(" behind")`, "true")
 	call(t, w, http.StatusNoContent, http.MethodDelete, pathOf(troubled), nil)
 
 	stream.Stop()
 	kafka.ProduceValues(topic, "<i>not JSON</i>")
 	b.await(text("#connectors .state"), "FAILED")
-	b.await(text("#connectors .problem")+`.includes("bad record at topic `+topic+`")`, "true")
+	b.await(text("#connectors .cause")+`.includes("bad record at topic `+topic+`")`, "true")
 	b.typeInto("#pattern", topic[:len(topic)-1]+`\w`)
 	b.await(text("#matches"), topic)
 	b.typeInto("#pattern", "<u>(")
@@ -74,6 +80,44 @@ func TestStatusPageInChromium(t *testing.T) {
 	b.await(`document.body.textContent.includes("rest.allowed.hosts")`, "true")
 	if after := strings.Count(w.Log(), "REST request"); before == 0 || after != before {
 		t.Errorf("%d changes were let through before, and %d after", before, after)
+	}
+}
+
+func TestRepairsByKeyboardOnAPhone(t *testing.T) {
+	t.Parallel()
+	kafka := harness.SharedKafka(t)
+	topic, dead := kafka.NewTopic("orders", 7), kafka.NewTopic("dead", 1)
+	for partition := range int32(7) {
+		kafka.Produce(&kgo.Record{Topic: topic, Partition: partition, Value: []byte("<i>" + strings.Repeat("wide", 50))})
+	}
+	kafka.ProduceValues(topic, "1")
+	sink := fileSink(t, topic, harness.Merge(keepingLetters(dead), props{"errors.tolerance": "none", "errors.scope": "partition"}))
+	w := kafka.StartWorker(nil, sink)
+	waitStatus(t, w, sink, "the holds", func(s status) bool { return s.HeldCount == 7 })
+
+	b := startBrowser(t)
+	b.send("Emulation.setDeviceMetricsOverride", map[string]any{"width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": true})
+	b.open(w.URL + "/ui")
+	b.await(text(".held pre")+`.includes("value: <i>wide")`, "true")
+	b.await(`document.documentElement.scrollWidth + " " + document.querySelectorAll("main i").length`, "360 0")
+	b.pressByKeyboard("[data-action=retry]")
+	harness.Eventually(t, "a restart", func() bool { return strings.Count(w.Log(), "task started") == 2 })
+	b.await(text(".held summary"), "7 partitions held")
+	b.await(`document.querySelectorAll(".held li").length`, "5")
+	b.pressByKeyboard("[data-action=more]")
+	b.await(`document.querySelectorAll(".held li").length`, "7")
+
+	b.eval(`asked = []; confirm = (question) => asked.push(question) > 1`) // no, and then yes
+	b.pressByKeyboard("[data-action=skip]")
+	b.await(`asked[0].includes("`+topic+`-0 at offset 0")`, "true")
+	b.pressByKeyboard("[data-action=skip]")
+	waitLines(t, sink, "1")
+	b.await(text(".held summary"), "6 partitions held")
+	b.await(text(".outcome"), "Skipped offset 0 of "+topic+"-0.")
+	b.await(text(".letters li")+`.startsWith("1 from `+topic+`: an operator skipped it")`, "true")
+	b.await(`document.activeElement.closest("article") !== null`, "true")
+	if skips := strings.Count(w.Log(), "/skip?"); skips != 1 {
+		t.Errorf("%d skips were sent, for one that was confirmed", skips)
 	}
 }
 

@@ -15,7 +15,12 @@ import (
 //go:embed ui
 var assets embed.FS
 
-const matchTimeout = 5 * time.Second
+const (
+	matchTimeout = 5 * time.Second
+
+	// The overview is sent each second, so it has only the start of a connector's lists.
+	overviewTopics, overviewHolds = 20, 5
+)
 
 func servePage(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, assets, "ui/"+cmp.Or(r.PathValue("asset"), "page.html"))
@@ -27,13 +32,18 @@ func (a *api) overview(r *http.Request) (int, any, error) {
 		Status
 		Class   string `json:"class"`
 		Selects string `json:"selects"`
+
+		HasDeadLetterTopic bool `json:"has_dead_letter_topic"`
 	}
 	names := a.Node.Names()
 	lags, rows := a.Node.Lags(r.Context(), names...), []row{}
 	for _, name := range names {
 		if c, err := a.Node.Connector(name); err == nil {
 			selects := cmp.Or(c.Config["topics"], c.Config["topics.pattern"], c.Config["topics.regex"])
-			rows = append(rows, row{a.statusOf(c, lags), c.Config["connector.class"], selects})
+			c.Held = c.Held[:min(len(c.Held), overviewHolds)]
+			status := a.statusOf(c, lags)
+			status.MatchedTopics = status.MatchedTopics[:min(len(status.MatchedTopics), overviewTopics)]
+			rows = append(rows, row{status, c.Config["connector.class"], selects, c.Config["errors.deadletterqueue.topic.name"] != ""})
 		}
 	}
 	return http.StatusOK, map[string]any{"version": a.Version, "worker_id": a.workerID, "workers": a.Node.Workers(), "connectors": rows}, nil

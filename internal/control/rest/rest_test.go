@@ -163,6 +163,7 @@ func TestAPageThatMayNotChangeConnectorsSeesNoRecord(t *testing.T) {
 	f.expect(201, "PUT /connectors/c/config", sink, nil)
 	f.expect(403, "POST /connectors/c/peek", "", props{"Origin": "https://ui.example"})
 	f.expect(200, "POST /connectors/c/peek", "", props{"Origin": f.url})
+	f.expect(403, "GET /connectors/c/dead-letters", "", props{"Origin": "https://ui.example"})
 }
 
 func TestOpenListenerTakesAnyNameExceptFromABrowser(t *testing.T) {

@@ -1,17 +1,19 @@
-// Names, patterns and errors are users' text: they reach the page only through textContent.
+import { followCostly } from "./costly.js";
+import { call, clock, counted, find, fromTemplate, onPress, pathOf, setChildren, setItems, setText, withRest } from "./shared.js";
+import { fillStuck } from "./stuck.js";
 
 /** @typedef {{state: string, worker_id: string, trace?: string, next_retry?: string}} State */
-/** @typedef {State & {id: number, partitions: number, interrupted?: boolean, last_error?: string, last_error_at?: string}} Task */
-/** @typedef {{topic: string, partition: number, offset: number, cause: string, since: string, next_retry: string}} Hold */
+/** @typedef {State & {id: number, partitions: number, interrupted?: boolean, last_error?: string, last_error_at?: string, failed_at?: import("./stuck.js").Spot}} Task */
 /**
  * @typedef {object} Connector
  * @property {string} name
  * @property {string} class
  * @property {string} selects
+ * @property {boolean} has_dead_letter_topic
  * @property {State} connector
  * @property {Task[]} tasks
  * @property {boolean} healthy
- * @property {Hold[]} held
+ * @property {import("./stuck.js").Hold[]} held
  * @property {number} held_count
  * @property {{kind: string, message: string, count: number}[]} warnings
  * @property {number | null} lag
@@ -19,48 +21,21 @@
  * @property {string[]} matched_topics
  * @property {number} matched_topic_count
  */
-/** @typedef {{element: HTMLElement, rates: number[], lags: number[]}} Card */
+/** @typedef {{element: HTMLElement, rates: number[], lags: number[], status?: Connector, isOnScreen?: boolean, listsAllHolds: boolean}} Card */
 
 const refreshMillis = 1000;
 const samples = 120;
-const partitionsPerCause = 12;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** @type {Map<string, Card>} */
 const cards = new Map();
 
-/** @type {(selector: string, within?: ParentNode) => HTMLElement} */
-const find = (selector, within = document) => within.querySelector(selector);
-
-/** @type {(count: number, noun: string) => string} */
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-
-/** @type {(time: string) => string} */
-const clock = (time) => new Date(time).toLocaleTimeString();
-
-/** @type {(method: string, path: string) => Promise<any>} */
-async function call(method, path) {
-  // The origin leaves out a login in the address, which fetch would refuse.
-  const answer = await fetch(location.origin + path, { method });
-  const text = await answer.text();
-  const body = text && JSON.parse(text);
-  if (!answer.ok) throw new Error(body.message ?? answer.statusText);
-  return body;
-}
-
-/**
- * Leaves unchanged text alone, so that a selection in it survives a refresh.
- * @type {(element: HTMLElement, text: string) => void}
- */
-function setText(element, text) {
-  if (element.textContent !== text) element.textContent = text;
-}
-
-/** @type {(list: HTMLElement, texts: string[]) => void} */
-function setItems(list, texts) {
-  while (list.children.length > texts.length) list.lastChild.remove();
-  texts.forEach((text, i) => setText(list.children[i] ?? list.appendChild(document.createElement("li")), text));
-}
+const screen = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    const card = cards.get(find(".name", target).textContent);
+    if (card?.element === target) card.isOnScreen = isIntersecting;
+  }
+});
 
 /** @type {(figure: HTMLElement, history: number[], value: number | null) => void} */
 function plot(figure, history, value) {
@@ -88,19 +63,6 @@ function conditionOf(c) {
   return c.held_count > 0 ? "HELD" : "UNASSIGNED";
 }
 
-/**
- * Returns a text for each cause: the partitions that it holds, and the cause.
- * @type {(c: Connector) => string[]}
- */
-function holdsOf(c) {
-  const texts = [...Map.groupBy(c.held, (hold) => hold.cause)].map(([cause, holds]) => {
-    const places = holds.slice(0, partitionsPerCause).map((h) => `${h.topic}-${h.partition}${h.offset < 0 ? "" : ` at offset ${h.offset}`}`);
-    const since = new Date(Math.min(...holds.map((h) => Date.parse(h.since))));
-    return `${withRest(places, holds.length).join(", ")}; since ${since.toLocaleString()}\n${cause}`;
-  });
-  return c.held_count > c.held.length ? [...texts, `and ${counted(c.held_count - c.held.length, "more partition")}`] : texts;
-}
-
 /** @type {(c: Connector) => string} */
 function problemOf(c) {
   const retry = (state) => (state.next_retry ? `\nNext try at ${clock(state.next_retry)}.` : "");
@@ -108,33 +70,43 @@ function problemOf(c) {
 
   const latestFirst = c.tasks.filter((task) => task.last_error).sort((a, b) => (a.last_error_at < b.last_error_at ? 1 : -1));
   const task = latestFirst.find((t) => t.state === "FAILED") ?? latestFirst[0];
-  if (!task || (task.state !== "FAILED" && c.held.some((hold) => hold.cause === task.last_error))) return "";
+  if (!task || task.failed_at || (task.state !== "FAILED" && c.held.some((hold) => hold.cause === task.last_error))) return "";
   return `Task ${task.id}${task.last_error_at ? ` at ${clock(task.last_error_at)}` : ""}: ${task.last_error}${retry(task)}`;
 }
 
 /** @type {(name: string) => Card} */
 function newCard(name) {
-  const element = find("#connector").content.firstElementChild.cloneNode(true);
+  const element = fromTemplate("#connector");
+  const card = { element, rates: [], lags: [], listsAllHolds: false };
+  const [toggle, restart, retry, more] = ["pause", "restart", "retry", "more"].map((action) => find(`[data-action=${action}]`, element));
+  const change = (method, route) => call(method, pathOf(name, route)).then(refresh);
   setText(find(".name", element), name);
-  for (const button of element.querySelectorAll("button")) {
-    button.addEventListener("click", async () => {
-      const action = button.dataset.action;
-      const path = `/connectors/${encodeURIComponent(name)}/${action}`;
-      button.disabled = true;
-      try {
-        await (action === "restart" ? call("POST", `${path}?includeTasks=true`) : call("PUT", path));
-        await refresh();
-      } catch (error) {
-        alert(`Cannot ${action} ${name}: ${error.message}`);
-      }
-      button.disabled = false;
-    });
-  }
-  return { element, rates: [], lags: [] };
+  element.ariaLabel = name;
+  onPress(toggle, () => change("PUT", toggle.dataset.action));
+  onPress(restart, () => change("POST", "restart?includeTasks=true"));
+  onPress(retry, () => change("POST", `restart?includeTasks=true&onlyFailed=${card.status.held_count === 0}`).then(() => "Trying again."));
+  onPress(more, () => {
+    card.listsAllHolds = !card.listsAllHolds;
+    return refresh();
+  });
+  screen.observe(element);
+  return card;
+}
+
+/**
+ * The overview has only the start of each list.
+ * @type {(c: Connector) => Promise<Connector>}
+ */
+async function withOpenLists(c) {
+  const card = cards.get(c.name);
+  if (!card?.isOnScreen && !card?.listsAllHolds) return c;
+  if (!card.listsAllHolds && !find(".topics", card.element).parentElement.open) return c;
+  const { held, matched_topics } = await call("GET", pathOf(c.name, "status")).catch(() => c); // it may be deleted just now
+  return { ...c, matched_topics, held: card.listsAllHolds ? held : c.held };
 }
 
 /** @type {(card: Card, c: Connector) => void} */
-function fillCard({ element, rates, lags }, c) {
+function fillCard({ element, rates, lags, listsAllHolds }, c) {
   const part = (selector) => find(selector, element);
   const condition = conditionOf(c);
   const problem = problemOf(c);
@@ -144,8 +116,8 @@ function fillCard({ element, rates, lags }, c) {
   setText(part(".state"), condition);
   setText(part(".class"), c.class.split(".").pop());
   setText(part(".selects"), c.selects);
-  part("[data-action=pause]").hidden = halted;
-  part("[data-action=resume]").hidden = !halted;
+  part(".toggle").dataset.action = halted ? "resume" : "pause";
+  setText(part(".toggle"), halted ? "Resume" : "Pause");
   plot(part(".rate"), rates, c.records_per_second);
   plot(part(".lag"), lags, c.lag);
   setText(part(".task-count"), counted(c.tasks.length, "task"));
@@ -154,35 +126,32 @@ function fillCard({ element, rates, lags }, c) {
   setItems(part(".topics"), withRest(c.matched_topics, c.matched_topic_count));
   setText(part(".problem"), problem);
   part(".problem").hidden = !problem;
-  setText(part(".held summary"), `${counted(c.held_count, "partition")} held`);
-  setItems(part(".held ul"), holdsOf(c));
-  part(".held").hidden = c.held_count === 0;
+  fillStuck(part(".held"), c);
+  part("[data-action=more]").hidden = !listsAllHolds && c.held.length === c.held_count;
+  setText(part("[data-action=more]"), listsAllHolds ? "Show fewer" : "Show more");
   setItems(part(".warnings ul"), c.warnings.map((w) => `${w.count.toLocaleString("en")} ${w.kind}: ${w.message}`));
   part(".warnings").hidden = c.warnings.length === 0;
 }
 
-/** @type {(listed: string[], total: number) => string[]} */
-const withRest = (listed, total) => (total > listed.length ? [...listed, `and ${total - listed.length} more`] : listed);
-
 /** @type {() => Promise<void>} */
 async function refresh() {
-  const { version, worker_id, workers, connectors } = await call("GET", "/ui/connectors");
+  const { version, worker_id, workers, connectors: overview } = await call("GET", "/ui/connectors");
+  const connectors = await Promise.all(overview.map(withOpenLists));
   setText(find("#about"), `${version} on ${worker_id}, ${counted(workers.length, "worker")}`);
 
   const names = new Set(connectors.map((c) => c.name));
   for (const [name, card] of cards) {
-    if (!names.has(name) && cards.delete(name)) card.element.remove();
+    if (!names.has(name) && cards.delete(name)) screen.unobserve(card.element);
   }
-  const list = find("#connectors");
   const conditions = new Map();
   connectors.sort((a, b) => a.healthy - b.healthy);
-  connectors.forEach((c, i) => {
+  for (const c of connectors) {
     if (!cards.has(c.name)) cards.set(c.name, newCard(c.name));
-    const card = cards.get(c.name);
-    if (list.children[i] !== card.element) list.insertBefore(card.element, list.children[i] ?? null);
-    fillCard(card, c);
+    cards.get(c.name).status = c;
+    fillCard(cards.get(c.name), c);
     conditions.set(conditionOf(c), (conditions.get(conditionOf(c)) ?? 0) + 1);
-  });
+  }
+  setChildren(find("#connectors"), connectors.map((c) => cards.get(c.name).element));
   setText(find("#summary"), [...conditions].map(([condition, count]) => `${count} ${condition.toLowerCase()}`).join(", "));
   find("#empty").hidden = connectors.length > 0;
 }
@@ -225,3 +194,4 @@ find("#pattern").addEventListener("input", () => {
   typing = setTimeout(tryPattern, 200);
 });
 keepFresh();
+followCostly(cards);
