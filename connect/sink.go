@@ -110,6 +110,12 @@ type Checkpoint struct {
 	Final bool
 }
 
+// Overwriter is a [Sink] that knows which records can replace what others wrote. A replay of
+// dead letters asks it, and otherwise goes by [Tuning.Idempotent].
+type Overwriter interface {
+	MayOverwrite(r *Record) bool
+}
+
 // Tuner is a [Sink] with preferences about how it is called.
 type Tuner interface {
 	Tuning() Tuning

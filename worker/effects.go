@@ -40,14 +40,15 @@ type keyFinder struct {
 
 func (r *replay) newKeyFinder(ctx context.Context) (*keyFinder, error) {
 	_, keepsCursors := r.plan.sink.(connect.CursorStore)
-	if tuning := r.plan.tuning(); keepsCursors && !tuning.Idempotent && !tuning.Truncates {
+	_, knows := r.plan.sink.(connect.Overwriter)
+	if tuning := r.plan.tuning(); keepsCursors && !knows && !tuning.Idempotent && !tuning.Truncates {
 		return nil, nil // it appends
 	}
 	verifier, canTell := r.plan.sink.(connect.Verifier)
 	if !canTell {
 		return &keyFinder{replay: r}, nil
 	}
-	inspector, err := verifier.Inspect(ctx, r.task)
+	inspector, err := verifier.Inspect(ctx, r.sinkTask(r.task.ID, r.log))
 	if connect.ScopeOf(err) == connect.ConfigScope {
 		return &keyFinder{replay: r}, nil
 	}
@@ -65,6 +66,7 @@ func (k *keyFinder) effects(ctx context.Context, sources []*kgo.Record, each fun
 	var records []connect.Record
 	var indexes []int // of the records, among the sources
 	effects := make([]effect, len(sources))
+	overwriter, knows := k.plan.sink.(connect.Overwriter)
 	origin := k.originOf(sources[0])
 	for i, source := range sources {
 		origin.Index = source.Partition
@@ -72,7 +74,13 @@ func (k *keyFinder) effects(ctx context.Context, sources []*kgo.Record, each fun
 		if endsReplay(ctx, err) {
 			return err
 		}
-		if effects[i].unnamed = err != nil || keep && k.inspector == nil; keep && k.inspector != nil {
+		switch {
+		case err != nil:
+			effects[i].unnamed = true
+		case !keep, knows && !overwriter.MayOverwrite(&record):
+		case k.inspector == nil:
+			effects[i].unnamed = true
+		default:
 			records, indexes = append(records, record), append(indexes, i)
 		}
 		if i < len(sources)-1 && k.arena.Size() < roundBytes && len(records) < defaultBatchRecords {
@@ -115,7 +123,7 @@ func (e *effect) addKey(key []byte) {
 	case key == nil:
 	case e.unnamed:
 		e.does, e.yieldsTo = append(e.does, some, only), append(e.yieldsTo, some)
-	case len(e.does) > 0: // else it is filtered
+	case len(e.does) > 0: // else it is filtered, or overwrites nothing
 		e.does, e.yieldsTo = append(e.does, some), append(e.yieldsTo, only)
 	}
 }

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	maxLetters = 1_000_000 // of one connector; each takes about 100 bytes while they are counted
+	maxFiled = 1_000_000 // of one connector; each takes about 100 bytes while they are counted
 
 	// Causes may quote records, so that no two are alike.
 	maxCausesPerTopic = 20
@@ -165,8 +165,8 @@ func (c *Connector) openLetterbox(ctx context.Context) (*letterbox, error) {
 			for _, record := range records {
 				box.file(p, record)
 			}
-			if len(box.letters) > maxLetters {
-				return nil, fmt.Errorf("%s holds more than %d of the connector's letters: rewind the connector instead, or delete the oldest", p.Topic, maxLetters)
+			if len(box.letters) > maxFiled {
+				return nil, fmt.Errorf("%s holds more than %d of the connector's letters: rewind the connector instead, or delete the oldest", p.Topic, maxFiled)
 			}
 		}
 	}

@@ -44,7 +44,7 @@ func (r *replay) watchForNewer(ctx context.Context, letters []*replayed) (*newer
 		for _, c := range e.yieldsTo {
 			n.atRisk[c] = append(n.atRisk[c], letter)
 		}
-		letter.doubted = len(e.yieldsTo) > 0
+		letter.doubted, letter.keyless = len(e.yieldsTo) > 0, e.unnamed && source.Key == nil
 		if !letter.doubted || int(source.Partition) >= len(logs) {
 			return
 		}
@@ -59,6 +59,25 @@ func sourcesOf(letters []*replayed) (sources []*kgo.Record) {
 		sources = append(sources, letter.source)
 	}
 	return sources
+}
+
+// lookAgain starts over for the written letters if one's row could not be named
+// before, because its write had yet to add or widen a column.
+func (n *newerValues) lookAgain(ctx context.Context, letters []*replayed) (_ *newerValues, err error) {
+	letters = slices.DeleteFunc(slices.Clone(letters), func(letter *replayed) bool { return letter.outcome != &n.Delivered })
+	if n.keys.inspector == nil || !slices.ContainsFunc(letters, func(letter *replayed) bool { return letter.keyless }) {
+		return n, nil
+	}
+	n.keys.close()
+	if n.keys, err = n.newKeyFinder(ctx); err != nil {
+		return nil, err
+	}
+	again, err := n.watchForNewer(ctx, letters)
+	if err != nil {
+		return nil, err
+	}
+	again.nowWriting(letters)
+	return again, nil
 }
 
 func (n *newerValues) nowWriting(letters []*replayed) {

@@ -78,6 +78,7 @@ type replayed struct {
 	opened
 	id      letterID
 	doubted bool // a newer value can't be ruled out
+	keyless bool // nothing tells yet which item it writes
 	outcome *int // the count that it is in; nil while it waits
 }
 
@@ -98,7 +99,7 @@ func (r *replay) run(ctx context.Context, c *Connector) (err error) {
 	if r.keys, err = r.newKeyFinder(ctx); err != nil {
 		return err
 	}
-	defer r.keys.close()
+	defer func() { r.keys.close() }()
 	if c.plan.exactlyOnce {
 		r.task.Connector += replaySuffix
 	}

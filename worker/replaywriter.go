@@ -76,7 +76,8 @@ func (w *replayWriter) deliver(ctx context.Context) error {
 		w.landed(resume[w.origin])
 	}
 
-	for rest := w.letters; len(rest) > 0 && w.held == nil; {
+	all := w.letters
+	for rest := all; len(rest) > 0 && w.held == nil; {
 		if err := w.write(ctx, rest); err != nil {
 			return err
 		}
@@ -84,7 +85,7 @@ func (w *replayWriter) deliver(ctx context.Context) error {
 			rest = rest[1:]
 		}
 		if len(rest) == 0 && w.held == nil {
-			if err := w.restoreNewer(ctx); err != nil {
+			if err := w.restoreNewer(ctx, all); err != nil {
 				return err
 			}
 		}
@@ -149,19 +150,26 @@ func (w *replayWriter) writeUpTo(ctx context.Context, end int64) error {
 
 // restoreNewer writes again the records that a running task may have delivered
 // between the look for newer values and the letters' write.
-func (w *replayWriter) restoreNewer(ctx context.Context) error {
-	for w.plan.tuning().Idempotent && w.held == nil {
-		if err := w.flush(ctx, false); err != nil {
-			return err
-		}
-		overtaken, err := w.newer.catchUp(ctx)
+func (w *replayWriter) restoreNewer(ctx context.Context, letters []*replayed) error {
+	if !w.plan.tuning().Idempotent {
+		return nil
+	}
+	if err := w.flush(ctx, false); err != nil {
+		return err
+	}
+	newer, err := w.newer.lookAgain(ctx, letters)
+	if err != nil {
+		return err
+	}
+	for w.held == nil {
+		overtaken, err := newer.catchUp(ctx)
 		if err != nil {
 			return err
 		}
 		w.arena.Reset()
 		w.batch = connect.Batch{Reject: func(context.Context, ...connect.Rejection) error { return nil }} // the task reports them
 		for _, source := range overtaken {
-			if source.Partition != w.origin.Index || source.Offset < w.written {
+			if source.Partition != w.origin.Index {
 				continue
 			}
 			if record, keep, _ := w.convert(ctx, &w.arena, w.origin, source); keep { // likewise
@@ -171,7 +179,10 @@ func (w *replayWriter) restoreNewer(ctx context.Context) error {
 		if len(w.batch.Records) == 0 {
 			break
 		}
-		if err := w.writeUpTo(ctx, w.batch.Records[len(w.batch.Records)-1].Offset+1); err != nil {
+		if err := w.writeUpTo(ctx, max(w.batch.Records[len(w.batch.Records)-1].Offset, w.written)+1); err != nil {
+			return err
+		}
+		if err := w.flush(ctx, false); err != nil {
 			return err
 		}
 	}

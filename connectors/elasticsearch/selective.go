@@ -7,14 +7,17 @@ import (
 )
 
 var (
-	_ connect.Selective = (*sink)(nil)
-	_ connect.JSONTaker = (*sink)(nil)
+	_ connect.Selective  = (*sink)(nil)
+	_ connect.Overwriter = (*sink)(nil)
+	_ connect.JSONTaker  = (*sink)(nil)
 )
 
-func (s *sink) UsesKey(r *connect.Record) bool {
-	keyIsID := (s.ids == fromKey || s.ids == fromKeyIfAny) && !slices.Contains(s.keylessTopics, r.Topic)
-	return keyIsID || s.routing == "key"
+// MayOverwrite reports whether the key is the document's ID.
+func (s *sink) MayOverwrite(r *connect.Record) bool {
+	return (s.ids == fromKey || s.ids == fromKeyIfAny) && !slices.Contains(s.keylessTopics, r.Topic)
 }
+
+func (s *sink) UsesKey(r *connect.Record) bool { return s.MayOverwrite(r) || s.routing == "key" }
 
 func (s *sink) UsesHeader(name string) bool { return name != "" && name == s.versionHeader }
 

@@ -3,12 +3,17 @@
 package rest_test
 
 import (
+	"database/sql"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	_ "modernc.org/sqlite"
 
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
@@ -47,6 +52,40 @@ func TestDeadLettersAreReplayedBesideExactlyOnceTasks(t *testing.T) {
 	waitLines(t, sink, `1 2 "x" "x" "3"`)
 	if strings.Contains(w.Log(), "taken over") {
 		t.Error("the replay has fenced the task")
+	}
+}
+
+func TestAReplayGoesByTheRowsKeyAndNotTheRecords(t *testing.T) {
+	t.Parallel()
+	kafka := harness.SharedKafka(t)
+	topic, dead := kafka.NewTopic("orders", 1), kafka.NewTopic("dead", 1)
+	bad := func(value string) *kgo.Record {
+		return &kgo.Record{Topic: topic, Value: []byte(value), Headers: []kgo.RecordHeader{{Key: "bad"}}}
+	}
+	kafka.Produce(bad(`{"id":1,"v":"old"}`), bad(`{"id":2,"v":"only"}`), bad(`{"id":3,"v":"old","column_to_add":1}`))
+	kafka.ProduceValues(topic, `{"id":1,"v":"new"}`, `{"id":3,"v":"new"}`)
+	kafka.Produce(bad(`{"id":4,"v":"last"}`))
+	path := filepath.Join(t.TempDir(), "db")
+	sink := harness.Merge(keepingLetters(dead), props{
+		"name": harness.Unique("rows"), "connector.class": "sql", "topics": topic, "connection.url": "sqlite://" + path, "table.name.format": "t",
+		"insert.mode": "upsert", "pk.mode": "record_value", "pk.fields": "id", "auto.evolve": "true", "delivery.guarantee": "exactly-once",
+	})
+	w := kafka.StartWorker(props{"offset.flush.interval.ms": "100"})
+	call(t, w, http.StatusCreated, http.MethodPut, pathOf(sink)+"/config", harness.Merge(sink, props{
+		"transforms": "fail", "transforms.fail.type": "ExtractField$Value", "transforms.fail.field": "v", "transforms.fail.predicate": "bad",
+		"predicates": "bad", "predicates.bad.type": "HasHeaderKey", "predicates.bad.name": "bad",
+	}))
+	kafka.WaitCommitted("connect-"+sink["name"], topic)
+	call(t, w, http.StatusOK, http.MethodPut, pathOf(sink)+"/config", sink)
+	command(t, w, 0, "dead-letters --replay "+sink["name"], "3 are delivered, 1 are superseded")
+
+	db, err := sql.Open("sqlite", path)
+	harness.Check(t, err)
+	defer db.Close()
+	var rows string
+	harness.Check(t, db.QueryRow("SELECT group_concat(v, ' ' ORDER BY id) FROM t").Scan(&rows))
+	if rows != "new only new last" {
+		t.Errorf("the rows are %q", rows)
 	}
 }
 

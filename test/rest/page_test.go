@@ -96,7 +96,7 @@ func TestRepairsByKeyboardOnAPhone(t *testing.T) {
 	waitStatus(t, w, sink, "the holds", func(s status) bool { return s.HeldCount == 7 })
 
 	b := startBrowser(t)
-	b.send("Emulation.setDeviceMetricsOverride", map[string]any{"width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": true})
+	b.send("Emulation.setDeviceMetricsOverride", map[string]any{"width": 360, "height": 900, "deviceScaleFactor": 1, "mobile": true})
 	b.open(w.URL + "/ui")
 	b.await(text(".held pre")+`.includes("value: <i>wide")`, "true")
 	b.await(`document.documentElement.scrollWidth + " " + document.querySelectorAll("main i").length`, "360 0")

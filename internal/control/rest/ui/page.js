@@ -70,7 +70,7 @@ function problemOf(c) {
 
   const latestFirst = c.tasks.filter((task) => task.last_error).sort((a, b) => (a.last_error_at < b.last_error_at ? 1 : -1));
   const task = latestFirst.find((t) => t.state === "FAILED") ?? latestFirst[0];
-  if (!task || task.failed_at || (task.state !== "FAILED" && c.held.some((hold) => hold.cause === task.last_error))) return "";
+  if (!task || task.failed_at || conditionOf(c) === "HELD") return "";
   return `Task ${task.id}${task.last_error_at ? ` at ${clock(task.last_error_at)}` : ""}: ${task.last_error}${retry(task)}`;
 }
 

@@ -21,16 +21,18 @@ function describe(record) {
   return Object.entries(parts).map(([label, text]) => `${label}: ${shortened(text)}`).join("\n");
 }
 
-/** @type {(name: string, spot: Spot, isFirst: boolean) => HTMLElement} */
-function newRow(name, spot, isFirst) {
+/** @type {(name: string, spot: Spot) => HTMLElement} */
+function newRow(name, spot) {
   const row = fromTemplate("#stuck");
   const [record, skip, place] = [find(".record", row), find("[data-action=skip]", row), placeOf(spot)];
   setText(find(".place", row), place);
   record.hidden = skip.hidden = spot.offset < 0;
-  record.addEventListener("toggle", async () => {
-    if (record.open) setText(find("pre", record), await callAt(name, "peek", spot).then(([found]) => describe(found), (error) => error.message));
-  });
-  record.open = isFirst && !record.hidden;
+  // Only the records that come into view are read, or they would crowd out the refreshes.
+  new IntersectionObserver(async (entries, observer) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    observer.disconnect();
+    setText(record, await callAt(name, "peek", spot).then(([found]) => describe(found), (error) => `Cannot read the record: ${error.message}`));
+  }).observe(record);
   skip.ariaLabel = `Skip ${place}`;
   onPress(skip, async () => {
     if (!confirm(`Skip ${place}?\n\n${name} will not deliver this record. It goes to the dead-letter topic if there is one.`)) return;
@@ -44,8 +46,8 @@ export function fillStuck(section, c) {
   const failures = c.tasks.filter((t) => t.failed_at).map((t) => ({ ...t.failed_at, cause: t.last_error, since: t.last_error_at }));
   const list = find("ul", section);
   const before = new Map([...list.children].map((row) => [find(".place", row).textContent, row]));
-  const rows = [...failures, ...c.held].map((/** @type {Hold} */ hold, i) => {
-    const row = before.get(placeOf(hold)) ?? newRow(c.name, hold, i === 0);
+  const rows = [...failures, ...c.held].map((/** @type {Hold} */ hold) => {
+    const row = before.get(placeOf(hold)) ?? newRow(c.name, hold);
     const retries = Date.parse(hold.next_retry) > 0;
     setText(find(".times", row), `since ${clock(hold.since)}${retries ? `, next try at ${clock(hold.next_retry)}` : ""}`);
     setText(find(".cause", row), hold.cause);
