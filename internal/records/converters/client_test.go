@@ -165,7 +165,7 @@ func TestASchemaHasItsSubjectsVersion(t *testing.T) {
 func TestRegistryConfigErrors(t *testing.T) {
 	for key, value := range map[string]string{
 		"schema.registry.url": "ann:s3cret@127.0.0.1:8081", "basic.auth.user.info": "s3cret", "bearer.auth.token": "s3cret\nx",
-		"use.latest.version": "true", "schema.registry.ssl.truststore.location": t.TempDir() + "/missing",
+		"use.latest.with.metadata": "a=b", "schema.registry.ssl.truststore.location": t.TempDir() + "/missing",
 	} {
 		props := map[string]string{"schema.registry.url": "https://127.0.0.1:8081", key: value}
 		if _, err := build("Avro", props); err == nil || !strings.HasPrefix(err.Error(), key) || strings.Contains(err.Error(), "s3cret") {

@@ -1,6 +1,6 @@
 // Package converters holds the converters that turn a Kafka record's bytes into
-// Connect's data, under the class names of Kafka Connect and Confluent. Each
-// serves for keys, values and headers.
+// Connect's data, under the class names of Kafka Connect, Confluent and Apicurio.
+// Each serves for keys, values and headers.
 package converters
 
 import (
@@ -19,7 +19,7 @@ func Register(r *connect.Registry) {
 	pool := new(registry.Pool)
 	classes := append([]class{
 		jsonconv.Class(), stringClass(), bytesClass(), headerClass(),
-		avro.Class(pool), protobuf.Class(pool), jsonschema.Class(pool),
+		avro.Class(pool), protobuf.Class(pool), jsonschema.Class(pool), avro.ApicurioClass(pool), extJSONClass(pool),
 	}, fixedWidthClasses()...)
 	for _, c := range classes {
 		c.Keys = c.Keys.With(connect.Key{

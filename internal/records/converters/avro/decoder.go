@@ -18,6 +18,7 @@ type decoder struct {
 	root       *node
 	schemas    *decode.Schemas
 	schemaless bool // the root is an Anything
+	isBare     bool // the root is bytes, whose length Confluent's serializers leave out
 
 	rest []byte
 	err  error // the first; reads after it give zeros
@@ -28,7 +29,7 @@ func (d *decoder) Decode(arena *connect.Arena, m registry.Message) (connect.Data
 	d.rest, d.err = m.Payload, nil
 
 	var v connect.Value
-	if d.root.kind == bytesKind { // Confluent's serializers leave out its length
+	if d.isBare {
 		d.rest = nil
 		v = d.bytes(d.root, m.Payload)
 	} else {

@@ -59,6 +59,9 @@ type node struct {
 
 	name       string // the full name of a named type, else the type's
 	isMapEntry bool
+
+	aliases      []string
+	fieldAliases [][]string
 }
 
 type parser struct {
@@ -146,7 +149,7 @@ func (p *parser) parseNamed(typeName string, schema connect.Value, space string)
 	if name == "" {
 		return nil, fmt.Errorf("a %s has no name", typeName)
 	}
-	n := &node{name: fullName(name, space)}
+	n := &node{name: fullName(name, space), aliases: aliasesOf(schema)}
 	p.named[n.name] = n
 
 	switch typeName {
@@ -195,7 +198,7 @@ func (p *parser) parseRecord(n *node, schema connect.Value) error {
 		if err != nil {
 			return decode.InField(name, err)
 		}
-		children = append(children, child)
+		children, n.fieldAliases = append(children, child), append(n.fieldAliases, aliasesOf(field))
 	}
 	n.children = children
 

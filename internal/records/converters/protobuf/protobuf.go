@@ -119,17 +119,25 @@ type root struct {
 }
 
 func (d *fileDecoder) Decode(arena *connect.Arena, m registry.Message) (_ connect.Data, err error) {
+	if m.Payload, err = d.selectFor(m); err != nil {
+		return connect.Data{}, err
+	}
+	return d.decodeSelected(arena, m)
+}
+
+func (d *fileDecoder) selectFor(m registry.Message) (payload []byte, err error) {
 	switch {
 	case m.HeaderRest == nil:
-		m.Payload, err = d.selectRoot(m.Payload)
+		return d.selectRoot(m.Payload)
 	case len(m.HeaderRest) == 0:
 		_, err = d.selectRoot([]byte{0})
 	default:
 		_, err = d.selectRoot(m.HeaderRest)
 	}
-	if err != nil {
-		return connect.Data{}, err
-	}
+	return m.Payload, err
+}
+
+func (d *fileDecoder) decodeSelected(arena *connect.Arena, m registry.Message) (connect.Data, error) {
 	v, err := d.decodeWidening(arena, m.Payload)
 	if err != nil {
 		return connect.Data{}, err
@@ -176,15 +184,20 @@ func (d *fileDecoder) selectRoot(b []byte) (rest []byte, err error) {
 	if descriptor == nil {
 		return nil, errors.New("the message indexes name none of the schema's messages")
 	}
+	r := d.rootOf(descriptor)
+	if r.err == nil {
+		d.last, d.lastIndexes = r, append(d.lastIndexes[:0], b[:len(b)-len(rest)]...)
+	}
+	return rest, r.err
+}
+
+func (d *fileDecoder) rootOf(descriptor protoreflect.MessageDescriptor) *root {
 	r := d.roots[descriptor]
 	if r == nil {
 		r = d.planRoot(descriptor, map[protoreflect.FullName]int{})
 		d.roots[descriptor] = r
 	}
-	if r.err == nil {
-		d.last, d.lastIndexes = r, append(d.lastIndexes[:0], b[:len(b)-len(rest)]...)
-	}
-	return rest, r.err
+	return r
 }
 
 func findMessage(messages protoreflect.MessageDescriptors, b []byte) (found protoreflect.MessageDescriptor, rest []byte) {

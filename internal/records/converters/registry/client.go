@@ -36,6 +36,7 @@ type client struct {
 	servers []server
 	current atomic.Int64 // the server that answered last
 	headers http.Header
+	probe   string // a path that every registry of this kind answers
 
 	tokens  *oauth.Source // nil without OAuth
 	refused atomic.Value  // the token that the last request got a 401 for
@@ -55,7 +56,7 @@ func newClient(cfg *connect.Config) *client {
 		cfg.Report(connect.ProblemsOf(err)...)
 		tlsConfig = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
-	c := &client{headers: requestHeaders(cfg)}
+	c := &client{headers: requestHeaders(cfg), probe: "/subjects?limit=1"}
 	for i, text := range cfg.List(urlKey) {
 		u, ok := parseURL(text)
 		if !ok {
@@ -220,8 +221,10 @@ func (c *client) get(ctx context.Context, path string, answer any) error {
 // isRegistry tells a missing schema from a wrong URL or a proxy with nothing
 // behind it, whose 404s must not send a whole topic to the dead-letter queue.
 func (c *client) isRegistry(ctx context.Context, s *server) bool {
-	var subjects []string
-	return c.request(ctx, s, "/subjects?limit=1", &subjects) == nil
+	var answer any
+	err := c.request(ctx, s, c.probe, &answer)
+	_, isList := answer.([]any)
+	return err == nil && (isList || c.probe == apicurioProbe)
 }
 
 func (c *client) request(ctx context.Context, s *server, path string, answer any) error {

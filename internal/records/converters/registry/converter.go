@@ -1,4 +1,4 @@
-// Package registry is the part that Confluent's Avro, Protobuf and JSON Schema
+// Package registry is the part that Confluent's and Apicurio's
 // converters share: it finds a record's schema ID, fetches the schema from a
 // Schema Registry, and keeps a decoder for it.
 package registry
@@ -27,9 +27,11 @@ type converter struct {
 	client  *client
 	store   *store
 
-	header, subjectSuffix string
-	missingTTL            time.Duration
-	maxPlans              int
+	unframe       func(*connect.Encoded) (schemaID, Message, error)
+	latest        *latest // nil unless use.latest.version is set
+	subjectSuffix string
+	missingTTL    time.Duration
+	maxPlans      int
 
 	warn func(connect.Warning)
 
@@ -71,16 +73,22 @@ type plan struct {
 // NewConverter returns a converter for schemas of the format, as the registry
 // names it. The config must declare [Keys].
 func (p *Pool) NewConverter(cfg *connect.Config, format string, compile Compiler) connect.Converter {
-	c := &converter{
+	c, header := p.newConverter(cfg, format, compile), ""
+	if role := cfg.String(connect.ConverterTypeKey); role != "header" {
+		header, c.subjectSuffix = "__"+role+"_schema_id", "-"+role
+	}
+	c.unframe = func(in *connect.Encoded) (schemaID, Message, error) { return unframe(in, header) }
+	c.latest = newLatest(cfg)
+	return c
+}
+
+func (p *Pool) newConverter(cfg *connect.Config, format string, compile Compiler) *converter {
+	return &converter{
 		format: format, compile: compile, client: newClient(cfg), store: p.storeFor(cfg),
 		missingTTL: time.Duration(cfg.Int(missingTTLKey)) * time.Second,
 		maxPlans:   cfg.Int(cacheSizeKey), warn: func(connect.Warning) {},
 		uses: make(map[place]*use), plans: make(map[[sha256.Size]byte]*plan),
 	}
-	if role := cfg.String(connect.ConverterTypeKey); role != "header" {
-		c.header, c.subjectSuffix = "__"+role+"_schema_id", "-"+role
-	}
-	return c
 }
 
 func (c *converter) WarnWith(warn func(connect.Warning)) { c.warn = warn }
@@ -89,7 +97,7 @@ func (c *converter) Convert(ctx context.Context, arena *connect.Arena, in *conne
 	if in.Bytes == nil {
 		return connect.Data{}, nil
 	}
-	id, message, err := unframe(in, c.header)
+	id, message, err := c.unframe(in)
 	if err != nil {
 		return connect.Data{}, err
 	}
@@ -101,6 +109,9 @@ func (c *converter) Convert(ctx context.Context, arena *connect.Arena, in *conne
 		c.last, c.lastPlan = u, p
 	}
 	message.Warn = c.warn
+	if c.latest != nil {
+		return c.decodeAsLatest(ctx, arena, message)
+	}
 	d, err := c.lastPlan.decoder.Decode(arena, message)
 	if err != nil {
 		return connect.Data{}, fmt.Errorf("with schema %s: %w", id, err)
@@ -119,7 +130,7 @@ func (c *converter) find(ctx context.Context, at place) (*use, *plan, error) {
 		}
 	}
 	l := lookup{id: at.id}
-	if c.subjectSuffix != "" && !at.id.isGUID {
+	if c.subjectSuffix != "" && at.id.kind == numberID {
 		l.subject = at.topic + c.subjectSuffix
 	}
 	f, err := c.store.get(ctx, c.client, l)
@@ -130,13 +141,19 @@ func (c *converter) find(ctx context.Context, at place) (*use, *plan, error) {
 		}
 		return nil, nil, err
 	}
-	u, p := &use{place: at, digest: f.digest, version: f.version}, c.plans[f.digest]
+	u, p := &use{place: at, digest: f.digest, version: f.version}, c.planFor(f)
+	c.uses[at] = u
+	return u, p, p.err
+}
+
+func (c *converter) planFor(f *fetched) *plan {
+	p := c.plans[f.digest]
 	if p == nil {
 		p = c.newPlan(f)
 		makeRoom(c.plans, c.maxPlans)
+		c.plans[f.digest] = p
 	}
-	c.uses[at], c.plans[f.digest] = u, p
-	return u, p, p.err
+	return p
 }
 
 func (c *converter) newPlan(f *fetched) *plan {

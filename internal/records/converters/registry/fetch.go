@@ -18,6 +18,8 @@ import (
 // maxReferences bounds the schemas that one refers to, directly or not.
 const maxReferences = 1000
 
+var errTooManyReferences = fmt.Errorf("it refers to more than %d schemas or %d MiB", maxReferences, maxAnswer>>20)
+
 // Source is the text of a schema and of all that it refers to.
 type Source struct {
 	Text       string
@@ -39,6 +41,7 @@ type fetched struct {
 
 type answer struct {
 	Subject    string
+	Version    int
 	Schema     string
 	SchemaType string
 	References []reference
@@ -56,6 +59,12 @@ type rule struct {
 }
 
 func (c *client) fetch(ctx context.Context, l lookup) (*fetched, error) {
+	switch {
+	case l.latest:
+		return c.fetchLatest(ctx, l.subject)
+	case l.id.kind == globalID || l.id.kind == contentID:
+		return c.fetchArtifact(ctx, l.id)
+	}
 	var a answer
 	asked := l
 	err := c.getSchema(ctx, l.id.path()+asked.query(), &a)
@@ -72,7 +81,11 @@ func (c *client) fetch(ctx context.Context, l lookup) (*fetched, error) {
 	if err != nil {
 		return nil, err
 	}
-	use := useUnder(l.subject, uses)
+	return c.complete(ctx, &a, useUnder(l.subject, uses))
+}
+
+// complete adds to a schema all that it refers to.
+func (c *client) complete(ctx context.Context, a *answer, use reference) (*fetched, error) {
 	f := &fetched{Source: Source{Text: a.Schema}, format: cmp.Or(a.SchemaType, "AVRO"), size: len(a.Schema), version: use.Version}
 	for _, r := range append(a.RuleSet.DomainRules, a.RuleSet.EncodingRules...) {
 		if r.Kind == "TRANSFORM" && strings.Contains(r.Mode, "READ") && !r.Disabled {
@@ -126,7 +139,7 @@ func (c *client) fetchReferences(ctx context.Context, f *fetched, parent string,
 			continue
 		}
 		if seen[ref] = true; len(seen) > maxReferences || f.size > maxAnswer {
-			f.unusable = fmt.Errorf("it refers to more than %d schemas or %d MiB", maxReferences, maxAnswer>>20)
+			f.unusable = errTooManyReferences
 			return nil
 		}
 		version := strconv.Itoa(ref.Version)
@@ -149,7 +162,7 @@ func (c *client) fetchReferences(ctx context.Context, f *fetched, parent string,
 // fetchUses does without an answer if the registry lacks the resource or
 // denies it, since a version only labels the schema.
 func (c *client) fetchUses(ctx context.Context, l lookup) ([]reference, error) {
-	if l.id.isGUID {
+	if l.id.kind == guid {
 		return nil, nil
 	}
 	var uses []reference

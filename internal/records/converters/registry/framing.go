@@ -10,24 +10,33 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 )
 
-// schemaID is a 4-byte number or a 16-byte GUID.
+type idKind uint8
+
+const (
+	numberID  idKind = iota // Confluent's, of 4 bytes
+	guid                    // Confluent's, of 16
+	globalID                // Apicurio's, of 8
+	contentID               // likewise
+)
+
 type schemaID struct {
-	bytes  [16]byte
-	isGUID bool
+	bytes [16]byte
+	kind  idKind
 }
 
 func (id schemaID) String() string {
-	if b := id.bytes; id.isGUID {
+	switch b := id.bytes; id.kind {
+	case numberID:
+		return strconv.Itoa(int(int32(binary.BigEndian.Uint32(b[:]))))
+	case guid:
 		return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+	default:
+		return strconv.FormatInt(int64(binary.BigEndian.Uint64(b[:])), 10)
 	}
-	return strconv.Itoa(int(int32(binary.BigEndian.Uint32(id.bytes[:]))))
 }
 
 func (id schemaID) path() string {
-	if id.isGUID {
-		return "/schemas/guids/" + id.String()
-	}
-	return "/schemas/ids/" + id.String()
+	return [...]string{numberID: "/schemas/ids/", guid: "/schemas/guids/", globalID: "/ids/globalIds/", contentID: "/ids/contentIds/"}[id.kind] + id.String()
 }
 
 // lookup names a schema. The same ID may be another's in another context, and
@@ -35,6 +44,10 @@ func (id schemaID) path() string {
 type lookup struct {
 	id      schemaID
 	subject string // "" for a header, and for a GUID's schema, which is the same everywhere
+
+	// latest asks for the subject's latest version, once for each ID and period.
+	latest bool
+	period int64
 }
 
 func (l lookup) query() string {
@@ -80,7 +93,7 @@ func cutID(b []byte) (id schemaID, rest []byte, err error) {
 		copy(id.bytes[:], b[1:5])
 		return id, b[5:], nil
 	case len(b) >= 17 && b[0] == 1:
-		return schemaID{[16]byte(b[1:]), true}, b[17:], nil
+		return schemaID{[16]byte(b[1:]), guid}, b[17:], nil
 	case len(b) > 0 && b[0] > 1:
 		return id, nil, fmt.Errorf("unknown magic byte %s: it was not written by a Schema Registry serializer", connect.Quote("%#02x", b[0]))
 	default:

@@ -24,7 +24,7 @@ func FuzzUnframe(f *testing.F) {
 			return
 		}
 		prefix := append([]byte{0}, id.bytes[:4]...)
-		if id.isGUID {
+		if id.kind == guid {
 			prefix = append([]byte{1}, id.bytes[:]...)
 		}
 		if !bytes.Equal(append(prefix, prefixed.Payload...), framed) || prefixed.HeaderRest != nil {

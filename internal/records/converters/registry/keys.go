@@ -27,6 +27,8 @@ const (
 	connectTimeKey  = "http.connect.timeout.ms"
 	readTimeKey     = "http.read.timeout.ms"
 	missingTTLKey   = "missing.id.cache.ttl.sec"
+	useLatestKey    = "use.latest.version"
+	latestTTLKey    = "latest.cache.ttl.sec"
 	cacheSizeKey    = "schemas.cache.config"
 
 	// SumTypesKey asks for the same names for unions and enums in every format.
@@ -65,7 +67,6 @@ func Keys() connect.Keys {
 		client[i].Aliases = []string{prefix + client[i].Name}
 	}
 
-	const writersSchema = "A record is always read with the schema that it was written with."
 	keys := connect.Keys{{Name: urlKey, Type: connect.ListKey, Required: true, Help: "The registry's URLs, which are tried in turn."}}.
 		With(client...).With(tlsconfig.Keys(prefix)...).With(
 		connect.Key{Name: headerPrefix + "*", Type: connect.PasswordKey, Help: "An HTTP header to send with each request."},
@@ -74,8 +75,10 @@ func Keys() connect.Keys {
 		connect.Key{Name: SumTypesKey, Type: connect.BoolKey, Default: "false", Help: "Whether unions and enums have the same names in every format."},
 		connect.Key{Name: "ignore.default.for.nullables", Type: connect.BoolKey, Default: "false",
 			Help: "A null in a nullable field stays null, whichever is set."},
-		connect.Key{Name: "use.latest.version", Type: connect.BoolKey, Default: "false", Effect: connect.Refused, Help: writersSchema},
-		connect.Key{Name: "use.latest.with.metadata", Type: connect.StringKey, Effect: connect.Refused, Help: writersSchema},
+		connect.Key{Name: useLatestKey, Type: connect.BoolKey, Default: "false", Help: "Whether every record takes the shape of its subject's latest version."},
+		connect.Key{Name: latestTTLKey, Type: connect.IntKey, Default: "-1", Range: connect.AtLeast(-1),
+			Help: "How often the latest version is asked for again. It always is when a record has a new schema."},
+		connect.Key{Name: "use.latest.with.metadata", Type: connect.StringKey, Effect: connect.Refused, Help: "Set use.latest.version instead."},
 		connect.Key{Name: "context.name.strategy", Type: connect.ClassKey, Effect: connect.Refused,
 			Default: "io.confluent.kafka.serializers.context.NullContextNameStrategy", Help: "End the URL in /contexts/NAME instead."},
 	)
