@@ -57,6 +57,22 @@ func workloads() []workload {
 			pipeline: threeTransforms, destination: transformed,
 		},
 		{
+			name: "json", about: "schemaless JSON to a file, with no transform",
+			engines: ours, records: 8_000_000, encoding: plainJSON, pipeline: json("false"),
+			destination: toFile("jsonl", "json", `"customer":"`, `"total":`),
+		},
+		{
+			name: "compute", about: "the same through Compute, with a filter that every record passes and one computed field",
+			engines: ours, records: 8_000_000, encoding: plainJSON, variantOf: "json",
+			pipeline: harness.Merge(json("false"), harness.Props{
+				"transforms":                   "compute",
+				"transforms.compute.type":      "Compute",
+				"transforms.compute.where":     "value.quantity > 0",
+				"transforms.compute.set.total": "value.price * value.quantity",
+			}),
+			destination: toFile("jsonl", "json", `"customer":" "total":`, `"total":null`),
+		},
+		{
 			name: "avro", about: "Avro to JSON lines in a file",
 			engines: ours, records: 8_000_000, encoding: avro,
 			pipeline:    harness.Props{"value.converter": "io.confluent.connect.avro.AvroConverter"},

@@ -43,6 +43,7 @@ func TestNothingIsAllocatedPerRecord(t *testing.T) {
 		chain []string
 	}{
 		{order, orderChain},
+		{order, []string{"Compute where=value.price>0 set.total=value.price*value.id"}},
 		{order, []string{"HoistField$Value field=a", "Flatten$Value", "Cast$Value spec=a.id:string,a.price:int32"}},
 		{order, []string{"ValueToKey fields=id", "ExtractField$Key field=id", "RegexRouter regex=o(.*) replacement=$1", "TimestampRouter"}},
 		{order, []string{"InsertHeader header=a value.literal=1", "HeaderFrom$Value fields=id headers=b operation=move", "DropHeaders headers=a"}},

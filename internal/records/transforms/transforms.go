@@ -41,12 +41,12 @@ func Register(registry *connect.Registry) {
 	registry.Transforms.Add(
 		dropHeadersClass(), filterClass(), insertHeaderClass(registry), regexRouterClass(),
 		timestampRouterClass(), valueToKeyClass(), unwrapClass(),
-		changeTopicCaseClass(), documentClass(registry), headerToValueClass(), keyToValueClass(), logicalTableRouterClass(),
+		changeTopicCaseClass(), computeClass(), documentClass(registry), headerToValueClass(), keyToValueClass(), logicalTableRouterClass(),
 		messageTimestampRouterClass(), timezoneConverterClass(), tombstoneHandlerClass(),
 	)
 	registry.Transforms.Add(extractTopicClasses()...)
 	registry.Transforms.Add(pathFilterClasses()...)
-	registry.Predicates.Add(hasHeaderKeyClass(), recordIsTombstoneClass(), topicNameMatchesClass())
+	registry.Predicates.Add(conditionClass(), hasHeaderKeyClass(), recordIsTombstoneClass(), topicNameMatchesClass())
 }
 
 // dataTransform changes d, which is r's key or its value. It never gets an
