@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sinkworker/sinkworker/internal/net/exposure"
 )
 
 // maxEntries bounds a list of listeners.
@@ -33,10 +35,7 @@ type Listener struct {
 }
 
 // IsLoopback reports whether only this machine can reach the listener.
-func (l Listener) IsLoopback() bool {
-	ip, err := netip.ParseAddr(l.Host)
-	return err == nil && ip.IsLoopback() || strings.EqualFold(l.Host, "localhost")
-}
+func (l Listener) IsLoopback() bool { return exposure.IsLoopback(l.Host) }
 
 // Address returns the listener's host:port, with an IPv6 host in brackets.
 func (l Listener) Address() string {

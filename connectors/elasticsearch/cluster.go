@@ -12,6 +12,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
+	"github.com/sinkworker/sinkworker/internal/net/exposure"
 )
 
 // restPeriod is how long a node that failed is passed over, while others answer.
@@ -69,7 +70,9 @@ func (c *cluster) readNodes(cfg *connect.Config) {
 		case u.Scheme != "https" && optional(cfg, protocolKey) == "SSL":
 			cfg.Errorf(urlKey, "%s is SSL, so each URL must start with https://", protocolKey)
 		default:
-			httpclient.WarnOfPlainLogin(cfg, urlKey, u, c.header)
+			if httpclient.HasLogin(u, c.header) {
+				exposure.WarnOfPlainLogin(cfg, urlKey, u)
+			}
 			c.nodes = append(c.nodes, &node{url: strings.TrimRight(u.String(), "/")})
 		}
 	}

@@ -9,11 +9,9 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
+	"github.com/sinkworker/sinkworker/internal/net/exposure"
 	"github.com/sinkworker/sinkworker/internal/net/oauth"
 )
-
-// anyLogin stands for the secret or the token that OAuth2 adds to a request.
-var anyLogin = http.Header{"Authorization": nil}
 
 // readGrant reads what the classes have in common. Only the keys' names differ.
 func readGrant(cfg *connect.Config, because, urlKey, modeKey string) *oauth.Grant {
@@ -24,7 +22,7 @@ func readGrant(cfg *connect.Config, because, urlKey, modeKey string) *oauth.Gran
 	}
 	if endpoint, err := httpclient.ParseURL(cfg.String(urlKey)); err == nil {
 		g.URL = endpoint.String()
-		httpclient.WarnOfPlainLogin(cfg, urlKey, endpoint, anyLogin)
+		exposure.WarnOfPlainLogin(cfg, urlKey, endpoint)
 	} else if cfg.IsSet(urlKey) {
 		cfg.Errorf(urlKey, "%v", err)
 	}

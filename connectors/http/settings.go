@@ -15,6 +15,7 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 	"github.com/sinkworker/sinkworker/internal/base/placeholder"
+	"github.com/sinkworker/sinkworker/internal/net/exposure"
 	"github.com/sinkworker/sinkworker/internal/net/oauth"
 )
 
@@ -190,12 +191,8 @@ func (s *settings) warnOfPlainLogin(cfg *connect.Config, key string) {
 	if s.url == nil {
 		return
 	}
-	header := s.header
-	if s.grant != nil {
-		header = anyLogin
-	}
-	if u, err := httpclient.ParseURL(s.url[0].Text); err == nil {
-		httpclient.WarnOfPlainLogin(cfg, key, u, header)
+	if u, err := httpclient.ParseURL(s.url[0].Text); err == nil && (s.grant != nil || httpclient.HasLogin(u, s.header)) {
+		exposure.WarnOfPlainLogin(cfg, key, u)
 	}
 }
 

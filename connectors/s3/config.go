@@ -2,7 +2,6 @@ package s3
 
 import (
 	"encoding/base64"
-	"net/http"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -11,9 +10,9 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/awsclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/format"
-	"github.com/sinkworker/sinkworker/connectors/internal/httpclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/layout"
 	"github.com/sinkworker/sinkworker/connectors/internal/objects"
+	"github.com/sinkworker/sinkworker/internal/net/exposure"
 )
 
 // maxTags is what S3 allows an object, less the three about offsets.
@@ -204,7 +203,7 @@ func readEndpoint(cfg *connect.Config, key string) string {
 		cfg.Errorf(key, "it must be an http or https URL with no user and no query")
 		return ""
 	}
-	httpclient.WarnOfPlainLogin(cfg, key, u, http.Header{"Authorization": nil}) // every request is signed
+	exposure.WarnOfPlainLogin(cfg, key, u) // every request is signed
 	return strings.TrimSuffix(u.String(), "/")
 }
 
@@ -220,7 +219,9 @@ func readProxy(cfg *connect.Config) *url.URL {
 	if cfg.IsSet(keyProxyUser) {
 		proxy.User = url.UserPassword(cfg.String(keyProxyUser), cfg.String(keyProxyPass))
 	}
-	httpclient.WarnOfPlainLogin(cfg, keyProxy, proxy, nil)
+	if proxy.User != nil {
+		exposure.WarnOfPlainLogin(cfg, keyProxy, proxy)
+	}
 	return proxy
 }
 

@@ -30,19 +30,14 @@ func ParseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-// WarnOfPlainLogin warns if a login, in the URL or the headers, would cross a network without TLS.
-func WarnOfPlainLogin(cfg *connect.Config, key string, u *url.URL, header http.Header) {
-	host := u.Hostname()
-	if u.Scheme != "http" || strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback() {
-		return
-	}
-	hasLogin := u.User != nil
+// HasLogin reports whether a request would carry a login, in its URL or its headers.
+func HasLogin(u *url.URL, header http.Header) bool {
 	for name := range header {
-		hasLogin = hasLogin || loginHeader.MatchString(name)
+		if loginHeader.MatchString(name) {
+			return true
+		}
 	}
-	if hasLogin {
-		cfg.Warnf(key, "the login is sent over http:// in clear text, so whoever is on the path can read it: use https://")
-	}
+	return u.User != nil
 }
 
 // Basic returns the value of an Authorization header.

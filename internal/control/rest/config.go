@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -108,7 +107,7 @@ func Configure(props map[string]string) (*Config, connect.Problems) {
 
 func (c *Config) checkExposure(cfg *connect.Config, l listeners.Listener) {
 	switch {
-	case isLoopback(l.Host):
+	case l.IsLoopback():
 	case c.users != nil && l.Protocol == plain:
 		cfg.Warnf(listenersKey, "%s takes passwords over the network in clear: use HTTPS, unless a proxy or the network encrypts them", l)
 	case c.users != nil, cfg.Bool(anonymousKey):
@@ -159,9 +158,4 @@ func usersOf(cfg *connect.Config) *auth.Users {
 		cfg.Errorf(usersKey, "%s has no user=password line", cfg.String(usersKey))
 	}
 	return auth.NewUsers(passwords)
-}
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sinkworker/sinkworker/auth"
+	"github.com/sinkworker/sinkworker/internal/net/exposure"
 	"github.com/sinkworker/sinkworker/listeners"
 )
 
@@ -72,7 +73,7 @@ func (g *guard) checkBrowser(answer http.Header, r *http.Request) error {
 	// A page can point its own name at this machine. Other clients use any name
 	// that the network gives them, but have no reason to on loopback.
 	isBrowser := origin != "" || site != "" || strings.HasPrefix(r.UserAgent(), "Mozilla/")
-	if (isBrowser || isLoopback(g.listener.Host)) && !g.knowsHost(r.Host) {
+	if (isBrowser || g.listener.IsLoopback()) && !g.knowsHost(r.Host) {
 		return errorf(http.StatusForbidden, "this worker does not go by the name %.200q; if it should, add that to %s", r.Host, hostsKey)
 	}
 
@@ -119,7 +120,7 @@ func (g *guard) knowsHost(hostAndPort string) bool {
 		host = strings.Trim(hostAndPort, "[]")
 	}
 	_, err = netip.ParseAddr(host)
-	return err == nil || host == "" || isLoopback(host) || allows(g.names, host)
+	return err == nil || host == "" || exposure.IsLoopback(host) || allows(g.names, host)
 }
 
 func (g *guard) authenticate(r *http.Request) (auth.Principal, error) {

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/net/exposure"
 	"github.com/sinkworker/sinkworker/internal/net/oauth"
 	"github.com/sinkworker/sinkworker/internal/net/tlsconfig"
 )
@@ -65,7 +66,7 @@ func newClient(cfg *connect.Config) *client {
 		}
 		s := server{authorization: authorization(cfg, u.User), http: newHTTPClient(cfg, tlsConfig, u)}
 		if s.authorization != "" || cfg.IsSet(bearerSourceKey) || c.headers.Get("Authorization") != "" {
-			warnOfClearLogin(cfg, urlKey, u)
+			exposure.WarnOfPlainLogin(cfg, urlKey, u)
 		}
 		u.User = nil
 		s.url = strings.TrimRight(u.String(), "/")
@@ -78,12 +79,6 @@ func newClient(cfg *connect.Config) *client {
 		c.useOAuth(cfg, tlsConfig)
 	}
 	return c
-}
-
-func warnOfClearLogin(cfg *connect.Config, key string, u *url.URL) {
-	if host := u.Hostname(); u.Scheme == "http" && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
-		cfg.Warnf(key, "the login goes to %s unencrypted: write https://", host)
-	}
 }
 
 func parseURL(text string) (*url.URL, bool) {
@@ -168,7 +163,7 @@ func (c *client) useOAuth(cfg *connect.Config, tlsConfig *tls.Config) {
 		}
 		return
 	}
-	warnOfClearLogin(cfg, issuerKey, u)
+	exposure.WarnOfPlainLogin(cfg, issuerKey, u)
 	c.tokens = oauth.NewSource(oauth.Grant{
 		Client: newHTTPClient(cfg, tlsConfig, u), URL: cfg.String(issuerKey),
 		ID: cfg.String(clientIDKey), Secret: cfg.String(clientSecretKey), Placement: oauth.InHeaderOrForm, Encoded: true,
