@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connectors/internal/renamed"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 )
 
@@ -77,21 +78,20 @@ func (w *writer) findTwin(ctx context.Context, record *connect.Record, t *table)
 	if err != nil {
 		return fmt.Errorf("read the cursors: %w", err)
 	}
-	for _, cursor := range ahead {
-		other := cursor[0]
-		if id, _, _ := parseLog(cursor[2]); id != p.TopicID && id != (connect.TopicID{}) {
+	for _, row := range ahead {
+		other, cursor := row[0], connect.Cursor{Partition: p, ClusterID: c.task.ClusterID}
+		if cursor.Next, err = strconv.ParseInt(row[1], 10, 64); err != nil {
+			return fmt.Errorf("read the cursors: %w", err)
+		}
+		cursor.TopicID, _, _ = parseLog(row[2])
+		repeat := renamed.Check(c.task, p, other, cursor)
+		if repeat == nil {
 			continue
 		}
-		isTwin, err := w.hasFed(ctx, other, feed{p.Topic, t.name})
-		if err != nil {
+		if isTwin, err := w.hasFed(ctx, other, feed{p.Topic, t.name}); err != nil {
 			return err
-		}
-		if isTwin {
-			return connect.ConfigError(connect.DeliveryGuaranteeKey,
-				"the cursor of the connector %q covers %s up to offset %s, so the table %v would get those records twice. "+
-					"To adopt its cursors, delete that connector, stop this one and run: DELETE%s; UPDATE %s SET connector = %s WHERE connector = %s. "+
-					"To drop them and deliver again: DELETE FROM %[6]s WHERE connector = %[8]s. To run both, set this one's offsets",
-				other, p, cursor[1], t.name, c.from, c.table, literal(c.task.Connector), literal(other))
+		} else if isTwin {
+			return t.wrap(repeat)
 		}
 	}
 	return nil

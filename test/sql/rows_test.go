@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 
 func TestAnUpsertChangesOnlyTheRowOfItsKey(t *testing.T) {
@@ -236,8 +237,8 @@ func (d *database) startNamed(name string, layers ...props) *task {
 	return k
 }
 
-// wantTwin returns the refusal of a connector whose records another has delivered.
-func (k *task) wantTwin(other string) string {
+// wantTwin expects the refusal of a connector whose records another has delivered.
+func (k *task) wantTwin(other string) {
 	k.t.Helper()
 	k.writeHolding(map[string]int64{"t": connect.NoOffset}, k.numbered("t")...)
 	k.wantCursors(nil)
@@ -245,28 +246,26 @@ func (k *task) wantTwin(other string) string {
 	if connect.ScopeOf(cause) != connect.ConfigScope || !strings.Contains(cause.Error(), `"`+other+`"`) {
 		k.t.Fatalf("got %v, want a config error that names %s", cause, other)
 	}
-	return cause.Error()
 }
 
 func TestAConnectorUnderANewNameDeliversNothingTwice(t *testing.T) {
 	on(t, products, func(_ *testing.T, d *database) {
-		follow := func(advice, from, to string) {
-			_, statements, _ := strings.Cut(advice, from)
-			statements, _, _ = strings.Cut(statements, to)
-			d.exec(statements)
-		}
 		d.exec("CREATE TABLE beside (n int)", "INSERT INTO beside VALUES (9)")
 		old := d.startNamed("old")
 		old.write(old.numbered("t", "t")...)
 		fanOut := d.startNamed("fan-out", props{"table.name.format": "beside"})
 		fanOut.write(fanOut.numbered("t")...)
 
-		follow(d.startNamed("new").wantTwin("old"), "run: ", ". To drop")
+		d.startNamed("new").wantTwin("old")
+		d.exec("DELETE FROM sinkworker_cursors WHERE connector = 'new'", "UPDATE sinkworker_cursors SET connector = 'new' WHERE connector = 'old'")
 		adopter := d.startNamed("new")
 		adopter.write(adopter.numbered("t")...)
 		d.want("SELECT n FROM t ORDER BY n", "0", "1", "2")
 
-		follow(d.startNamed("third").wantTwin("new"), "again: ", ". To run")
+		refused := d.startNamed("third")
+		refused.wantTwin("new")
+		start := connect.Cursor{Partition: connect.Partition{Topic: "t"}, ClusterID: refused.identity.ClusterID}
+		harness.Check(d.t, refused.sink.SetCursors(d.t.Context(), refused.identity, []connect.Cursor{start}))
 		third := d.startNamed("third")
 		third.write(third.numbered("t")...)
 		d.want("SELECT n FROM t ORDER BY n", "0", "0", "1", "2")

@@ -87,7 +87,7 @@ func TestARenamedConnectorIsRefusedAtEachStart(t *testing.T) {
 		p.connector["name"] += "-again"
 		for range 2 {
 			worker = p.startWorker()
-			worker.WaitLog("To adopt its cursors")
+			worker.WaitLog("To adopt that cursor")
 			worker.Stop()
 		}
 		d.want("SELECT count(*) FROM ledger", "10")
