@@ -74,7 +74,7 @@ func (*puppet) Open(_ context.Context, task connect.Task) (connect.Writer, error
 }
 
 func (*puppet) Tuning() connect.Tuning {
-	return connect.Tuning{BatchRecords: 7, FlushInterval: connect.EveryWrite, RollsBack: true, Idempotent: true}
+	return connect.Tuning{BatchRecords: 7, RetryRecords: 9, FlushInterval: connect.EveryWrite, RollsBack: true, Truncates: true, Idempotent: true}
 }
 
 func (p *puppet) Close() error {

@@ -105,9 +105,11 @@ func (s *server) Configure(_ context.Context, config *wire.Config) (*wire.Config
 			tuning = tuner.Tuning()
 		}
 		reply.BatchRecords = int32(min(tuning.BatchRecords, math.MaxInt32))
+		reply.RetryRecords = int32(min(tuning.RetryRecords, math.MaxInt32))
 		reply.FlushIntervalMs = (tuning.FlushInterval + time.Millisecond - 1).Milliseconds()
 		reply.FlushEveryWrite = tuning.FlushInterval == connect.EveryWrite
 		reply.Idempotent = tuning.Idempotent
+		reply.Truncates = tuning.Truncates
 		reply.Capabilities = agree(config.Understood, tuning)
 		s.sink.Store(&configuredSink{sink, reply.Capabilities})
 		return reply, nil

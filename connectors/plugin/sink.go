@@ -116,9 +116,10 @@ func (s *sink) check(reply *wire.Configured) error {
 	if s.exactlyOnce && !reply.KeepsCursors {
 		return connect.ConfigError(connect.DeliveryGuaranteeKey, "class %s can't deliver exactly once", s.config.ClassName)
 	}
-	if relied, has := s.Tuning(), tuningOf(reply); relied.Cuts && !has.Cuts || relied.RollsBack && !has.RollsBack {
+	relied, has := s.Tuning(), tuningOf(reply)
+	if relied.Cuts && !has.Cuts || relied.RollsBack && !has.RollsBack || relied.Truncates && !has.Truncates {
 		return connect.ConfigError(classKey,
-			"plugin %s was replaced by one that can't stop exactly at a bad record: restart the connector to use it", s.name())
+			"plugin %s was replaced by one that can't stop exactly at a bad record, or take a truncate: restart the connector to use it", s.name())
 	}
 	return nil
 }
@@ -141,7 +142,7 @@ func tuningOf(reply *wire.Configured) connect.Tuning {
 	tuning := connect.Tuning{
 		BatchRecords: max(0, int(reply.GetBatchRecords())), FlushInterval: wire.Duration(reply.GetFlushIntervalMs()),
 		Cuts: announced.has(wire.Capability_CUTS), RollsBack: announced.has(wire.Capability_ROLLS_BACK),
-		Idempotent: reply.GetIdempotent(),
+		RetryRecords: max(0, int(reply.GetRetryRecords())), Truncates: reply.GetTruncates(), Idempotent: reply.GetIdempotent(),
 	}
 	if reply.GetFlushEveryWrite() {
 		tuning.FlushInterval = connect.EveryWrite
