@@ -111,7 +111,7 @@ func TestALockedTableHoldsOnlyItsPartitions(t *testing.T) {
 }
 
 func TestManyLockedTablesCostOneWaitInAll(t *testing.T) {
-	on(t, []product{postgres, mariadb}, func(t *testing.T, d *database) { // MySQL waits a second for each
+	on(t, servers, func(t *testing.T, d *database) {
 		var tables []string
 		for i := range 20 {
 			tables = append(tables, fmt.Sprint("t", i))
@@ -128,7 +128,11 @@ func TestManyLockedTablesCostOneWaitInAll(t *testing.T) {
 			}
 			task.writeHolding(want, task.numbered(tables...)...)
 		}
-		if took, oneWaitEach := time.Since(started), 10*2*time.Second; took >= oneWaitEach {
+		limit := 10 * 2 * time.Second // one wait in each batch
+		if d.product == "mysql" {
+			limit = 10 * 19 * time.Second / 2 // its probes take longer, but not the second of its shortest wait
+		}
+		if took := time.Since(started); took >= limit {
 			t.Errorf("10 batches took %v", took)
 		}
 		d.want("SELECT count(*) FROM t0", "11")

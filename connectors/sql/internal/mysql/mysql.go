@@ -4,6 +4,7 @@ package mysql
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -28,7 +29,7 @@ type conn struct {
 	wasDenied bool
 }
 
-// LimitLockWaits rounds to seconds. Only MariaDB takes 0.
+// LimitLockWaits rounds to seconds. Only MariaDB takes 0: for MySQL, see checkLock.
 func (c *conn) LimitLockWaits(ctx context.Context, wait time.Duration) error {
 	if wait == c.lockWait {
 		return nil
@@ -39,6 +40,27 @@ func (c *conn) LimitLockWaits(ctx context.Context, wait time.Duration) error {
 		seconds = max(seconds, 1)
 	}
 	return c.Exec(ctx, fmt.Sprintf("SET lock_wait_timeout = %d, innodb_lock_wait_timeout = %[1]d", seconds))
+}
+
+// checkLock stands in for the brief wait that MySQL lacks. It asks for a writer's
+// lock on the table with a SELECT, whose time can be limited in milliseconds. It
+// asks more than once, since a busy server may be that slow with no lock at all.
+func (c *conn) checkLock(ctx context.Context, table db.Name) error {
+	const briefWait, tries, timedOut = 100 * time.Millisecond, 3, 3024
+	if c.isMariaDB || c.lockWait == 0 || c.lockWait >= briefWait {
+		return nil
+	}
+	for range tries {
+		_, err := c.Query(ctx, "SELECT /*+ MAX_EXECUTION_TIME(10) */ 1 FROM "+table.SQL(quote)+" WHERE FALSE FOR UPDATE")
+		switch number(err) {
+		case 0:
+			return err
+		case timedOut:
+		default: // the write may be allowed where this is not
+			return nil
+		}
+	}
+	return db.Trouble{Err: errors.New("another session keeps it locked"), Locked: true}
 }
 
 // Begin shortens wait_timeout, as MySQL has no timeout for idle transactions.

@@ -54,6 +54,9 @@ func onDuplicate(s *db.Statement) string {
 }
 
 func (c *conn) Write(ctx context.Context, s *db.Statement, rows [][]connect.Value) (int, error) {
+	if err := c.checkLock(ctx, s.Table.Name); err != nil {
+		return 0, err
+	}
 	notes := s.Table.Native.(*tableNotes)
 	switch {
 	case s.Op != db.Upsert:
