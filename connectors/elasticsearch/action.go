@@ -155,7 +155,7 @@ func (s *settings) appendKey(dst []byte, key connect.Data) (_ []byte, err error)
 	case len(dst) == 0 || len(dst) > maxID:
 		return nil, fmt.Errorf("its key has %d bytes, and an ID must have 1 to %d", len(dst), maxID)
 	case !utf8.Valid(dst):
-		return nil, errors.New("its key is not UTF-8, so it can't be an ID")
+		return nil, errors.New("its key is not UTF-8, so it can't be an ID: read it with the key.converter that fits, or set key.ignore=true")
 	}
 	return dst, nil
 }
