@@ -116,7 +116,7 @@ func (j *journal) writeAt(b []byte, position int64, sync bool) error {
 }
 
 func (j *journal) sync() error {
-	if err := j.file.Sync(); err != nil || j.durable {
+	if err := syncData(j.file); err != nil || j.durable {
 		return err
 	}
 	err := disk.SyncFolder(filepath.Dir(j.path))

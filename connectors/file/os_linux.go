@@ -23,6 +23,15 @@ func syncVolume(f *os.File) error {
 	return nil
 }
 
+// syncData leaves out the file's times, so that overwriting in place waits neither for a second write nor for the file
+// system's own journal, which other programs keep busy.
+func syncData(f *os.File) error {
+	if err := unix.Fdatasync(int(f.Fd())); err != nil {
+		return &fs.PathError{Op: "sync", Path: f.Name(), Err: err}
+	}
+	return nil
+}
+
 // startWriteback is a hint: a write that fails is reported by the next sync.
 func startWriteback(f *os.File, from, to int64) {
 	_ = unix.SyncFileRange(int(f.Fd()), from, to-from, unix.SYNC_FILE_RANGE_WRITE)
