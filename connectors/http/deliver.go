@@ -114,12 +114,14 @@ func (l *lane) deliverHalves(ctx context.Context, write *lanes.Write, items []it
 // ten times as long. Then one gets the whole timeout again, in case the path works and is only slow.
 func (l *lane) send(ctx context.Context, write *lanes.Write, items []item) (*httpclient.Reply, error) {
 	partition, started := write.Records[items[0].index].Origin, time.Now()
+	request := l.request(write.Records, items)
+	defer request.Buffer.Release()
 	if until, ok := l.stalls.Load(partition); ok && write.IsProbe(items[0].index) && started.Before(until.(time.Time)) {
 		short, cancel := context.WithTimeoutCause(ctx, lanes.Turn, errStalled)
 		defer cancel()
-		return l.call(short, l.request(write.Records, items))
+		return l.call(short, request)
 	}
-	reply, err := l.call(ctx, l.request(write.Records, items))
+	reply, err := l.call(ctx, request)
 	if took := time.Since(started); took > lanes.Turn && (err != nil || !reply.OK()) {
 		l.stalls.Store(partition, time.Now().Add(10*took))
 	}

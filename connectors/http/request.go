@@ -26,7 +26,8 @@ func (l *lane) request(records []connect.Record, items []item) httpclient.Reques
 	}
 
 	size := len(l.prefix) + items[len(items)-1].end - items[0].start + len(items)*len(l.separator) + len(l.suffix)
-	body := append(make([]byte, 0, size), l.prefix...)
+	request.Buffer = httpclient.NewBuffer(size)
+	body := append(request.Buffer.Bytes, l.prefix...)
 	for i, item := range items {
 		if i > 0 {
 			body = append(body, l.separator...)

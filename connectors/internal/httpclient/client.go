@@ -54,7 +54,7 @@ func New(o Options) *Client {
 		IdleConnTimeout:        50 * time.Second, // load balancers often hang up after 60
 		MaxResponseHeaderBytes: maxHeaderBytes,
 		DisableCompression:     true,
-		WriteBufferSize:        32 << 10,
+		WriteBufferSize:        writeBufferBytes,
 	}
 	if o.Proxy != nil {
 		transport.Proxy = http.ProxyURL(o.Proxy)
@@ -72,6 +72,7 @@ type Request struct {
 	URL    string
 	Header http.Header
 	Body   []byte
+	Buffer *Buffer // which holds Body, if one does
 
 	// MaxReply is how much of the reply's body is kept.
 	MaxReply int64
@@ -84,6 +85,10 @@ func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
 	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL, bytes.NewReader(r.Body))
 	if err != nil {
 		return nil, errors.New("the request's URL is not valid")
+	}
+	if r.Buffer != nil && r.Buffer.reused {
+		request.Body = r.Buffer.open(r.Body)
+		request.GetBody = func() (io.ReadCloser, error) { return r.Buffer.open(r.Body), nil }
 	}
 	request.Header = r.Header
 	if host := r.Header.Get("Host"); host != "" {
