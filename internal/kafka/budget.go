@@ -55,7 +55,6 @@ func newFetchBudget(memory func() int64, fetchLimit, partitionLimit int64) *fetc
 func (b *fetchBudget) options() []kgo.Opt {
 	return []kgo.Opt{
 		kgo.FetchMaxBytes(int32(b.fetchBytes)),
-		kgo.FetchMaxPartitionBytes(int32(min(b.fetchBytes, b.partitionLimit))),
 		kgo.BrokerMaxReadBytes(2 * maxFetchBytes),
 		kgo.WithHooks(b),
 		kgo.WithDecompressor(b),
@@ -68,6 +67,15 @@ func (b *fetchBudget) OnNewClient(client *kgo.Client) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.client = client
+	b.resize(b.fetchBytes) // as an option, the partitions' limit would be cut to the first fetch's size
+}
+
+// resize changes only the size of a whole fetch. A broker's fetch session keeps
+// a partition's limit until its offset moves, so after a small one, each of many
+// partitions would need a fetch of its own for its first batch.
+func (b *fetchBudget) resize(fetchBytes int64) {
+	b.fetchBytes = fetchBytes
+	b.client.UpdateFetchMaxBytes(int32(fetchBytes), int32(min(b.partitionLimit, b.fetchLimit)))
 }
 
 // OnBrokerRead implements [kgo.HookBrokerRead].
@@ -96,13 +104,7 @@ func (b *fetchBudget) OnFetchBatchRead(broker kgo.BrokerMetadata, _ string, _ in
 		b.wire, b.decoded = b.wire/2, b.decoded/2
 	}
 	want := int64(float64(share) * float64(b.wire) / float64(b.decoded))
-	want = min(max(want, leastFetchBytes), b.fetchLimit)
-
-	// A new size makes the client resend its fetch session, so small drifts are ignored.
-	if want < b.fetchBytes*3/4 || want > b.fetchBytes*4/3 {
-		b.fetchBytes = want
-		b.client.UpdateFetchMaxBytes(int32(want), int32(min(want, b.partitionLimit)))
-	}
+	b.resize(min(max(want, leastFetchBytes), b.fetchLimit))
 }
 
 // Decompress implements [kgo.Decompressor]. A reply's first batch always fits,

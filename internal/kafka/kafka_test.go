@@ -156,6 +156,18 @@ func TestCompressibleFetchesStayWithinTheBudget(t *testing.T) {
 	}
 }
 
+// A fetch session keeps the limit that a partition was first asked with.
+func TestASmallFirstFetchLeavesThePartitionsLimitWhole(t *testing.T) {
+	t.Parallel()
+	settings, _ := startBroker(t, 1)
+	consumer := must(settings.NewClient("c", quiet, settings.GroupOptions("g", false, bytesOf(2<<20))...))
+	defer consumer.Close()
+	whole, each := consumer.OptValue(kgo.FetchMaxBytes), consumer.OptValue(kgo.FetchMaxPartitionBytes)
+	if whole != int32(firstFetchBytes) || each != int32(1<<20) {
+		t.Errorf("the first fetch asks for %v bytes, and %v of each partition", whole, each)
+	}
+}
+
 func TestRosterRemovesTheMembersOfADeadProcess(t *testing.T) {
 	t.Parallel()
 	settings, producer := startBroker(t, 1)
