@@ -166,6 +166,9 @@ func (c *Config) readAuthorizer(p *connect.Config) {
 	}
 }
 
+// DataDir returns the folder of the broker's log.
+func (c *Config) DataDir() string { return c.dataDir }
+
 func (c *Config) readLog(p *connect.Config, defaultDir string) {
 	switch dirs := p.List(keyLogDirs); {
 	case len(dirs) > 1:

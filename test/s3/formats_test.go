@@ -87,6 +87,11 @@ func (s *scene) checkFormats(topic string, cases map[string]formatCase) {
 		s.WaitCommitted(groupOf(connector), topic)
 	}
 	worker.Stop()
+	for i, connector := range connectors {
+		if v := worker.VerifyConnector(i); v.Exit != 0 || v.Checked == 0 {
+			s.t.Errorf("verify %s%s: %v: %s %v", connector["topics.dir"], connector["aws.s3.prefix"], v, v.Error, v.Examples)
+		}
+	}
 	folder := s.bucket.Download("")
 	for name, c := range cases {
 		s.t.Run(name, func(t *testing.T) {

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/broker"
 	"github.com/sinkworker/sinkworker/internal/control/config"
 	"github.com/sinkworker/sinkworker/worker"
 )
@@ -60,10 +63,11 @@ func (a *app) verify(ctx context.Context, workerPath, connectorPath string, repa
 	if len(files) != 1 {
 		return none, fmt.Errorf("%s holds %d connectors, and verify takes one", connectorPath, len(files))
 	}
-	embedded, err := s.embeddedDialer()
+	embedded, release, err := s.borrowBroker(ctx)
 	if err != nil {
 		return none, err
 	}
+	defer release()
 	w, _ := worker.New(s.workerOptions(embedded))
 	defer w.Close()
 	if err := s.checkConnectors(w, files)[0].Err(); err != nil {
@@ -73,6 +77,28 @@ func (a *app) verify(ctx context.Context, workerPath, connectorPath string, repa
 	progress := a.newProgress("verifying")
 	defer progress.end()
 	return w.Verify(ctx, files[0].Props, worker.VerifyOptions{Repair: repair, Progress: progress.update})
+}
+
+// borrowBroker reaches the embedded broker, if there is one: in the worker that runs
+// it, or else by opening its log here.
+func (s *setup) borrowBroker(ctx context.Context) (dial func() (net.Conn, error), release func(), err error) {
+	if s.broker == nil {
+		return nil, func() {}, nil
+	}
+	if dial, err = s.embeddedDialer(); err == nil {
+		var conn net.Conn
+		if conn, err = dial(); err == nil {
+			return dial, func() {}, conn.Close()
+		}
+	}
+	if _, missing := os.Stat(s.broker.DataDir()); missing != nil {
+		return nil, nil, fmt.Errorf("no embedded broker runs or has run here; if the topics are in a cluster, give --worker: %w", err)
+	}
+	b, failure := broker.Start(ctx, s.broker)
+	if failure != nil {
+		return nil, nil, errors.Join(err, failure)
+	}
+	return b.Dial, func() { _ = b.Close() }, nil // nothing was produced
 }
 
 func (a *app) reportVerdict(verdict worker.Verdict, failure error, asJSON bool) error {

@@ -61,7 +61,7 @@ func (w *writer) commitOnce(p *partition, objects []*object, last *segment) erro
 // deliver finishes the object's files, and calls create, with a name that is
 // free, for each that is not stored already.
 func (s *Sink) deliver(ctx context.Context, origin connect.Partition, o *object, create func(context.Context, *File) error) error {
-	digest := o.digest(origin)
+	digest := o.digest(origin, s.config.salt)
 	if err := s.finish(ctx, o); err != nil {
 		return err
 	}
@@ -131,11 +131,11 @@ func (s *Sink) finish(ctx context.Context, o *object) error {
 }
 
 // digest covers where the object's records came from, and their rows.
-func (o *object) digest(origin connect.Partition) string {
+func (o *object) digest(origin connect.Partition, salt string) string {
 	text := fmt.Appendf(nil, "1 %s %s %d %d %d", origin, origin.TopicID, o.firstOffset, o.lastOffset, o.records)
 	for i, rows := range o.rows {
 		text = fmt.Appendf(text, " %d %d %x", rows.Size(), rows.Checksum(), o.shapes[i].Fingerprint())
 	}
-	sum := sha256.Sum256(text)
+	sum := sha256.Sum256(append(text, salt...))
 	return hex.EncodeToString(sum[:digestLength/2])
 }

@@ -93,6 +93,8 @@ type Config struct {
 
 	ExactlyOnce  bool
 	CursorPrefix string // without a final slash
+
+	salt string // of a repair's digests, so that its objects are never taken for a replay
 }
 
 // Sink implements [connect.Sink], [connect.Tuner] and [connect.CursorStore].

@@ -30,9 +30,15 @@ func (v Verdict) String() string {
 }
 
 // Verify runs the command with this worker's file and its first connector's. The worker need not be running.
-func (w *Worker) Verify(flags ...string) (v Verdict) {
+func (w *Worker) Verify(flags ...string) Verdict {
 	w.t.Helper()
-	p := StartProcess(w.t, "verify", w.Path, append([]string{"verify", "--json", "--worker", w.Args[1], w.Args[2]}, flags...)...)
+	return w.VerifyConnector(0, flags...)
+}
+
+// VerifyConnector is [Worker.Verify] for the connector with that index.
+func (w *Worker) VerifyConnector(index int, flags ...string) (v Verdict) {
+	w.t.Helper()
+	p := StartProcess(w.t, "verify", w.Path, append([]string{"verify", "--json", "--worker", w.Args[1], w.Args[2+index]}, flags...)...)
 	v.Exit = p.Wait()
 	Check(w.t, json.Unmarshal([]byte(p.Stdout()), &v))
 	return v
