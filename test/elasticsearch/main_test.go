@@ -53,7 +53,7 @@ func runAll(t *testing.T, s *server, more ...scenario) {
 	s.props["read.timeout.ms"], s.props["connection.timeout.ms"] = "60000", "10000" // test machines are busy
 	t.Run("contract", func(t *testing.T) { testContract(t, s) })
 	t.Run("together", func(t *testing.T) {
-		for _, c := range append(more, mappings, upserts, recreatedTopic, movedKeys, recreatedKeyless, recreatedStream, rivalTopics, badRecords, blockedIndex, drops, dataStreamReplay, existingAlias) {
+		for _, c := range append(more, verified, mappings, upserts, recreatedTopic, movedKeys, recreatedKeyless, recreatedStream, rivalTopics, badRecords, blockedIndex, drops, dataStreamReplay, existingAlias) {
 			t.Run(c.name, func(t *testing.T) {
 				t.Parallel()
 				c.run(newScene(t, s))
