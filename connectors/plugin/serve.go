@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -111,6 +112,9 @@ func (s *server) Configure(_ context.Context, config *wire.Config) (*wire.Config
 		reply.Idempotent = tuning.Idempotent
 		reply.Truncates = tuning.Truncates
 		reply.Capabilities = agree(config.Understood, tuning)
+		if _, verifies := sink.(connect.Verifier); !verifies {
+			reply.Capabilities = slices.DeleteFunc(reply.Capabilities, func(c wire.Capability) bool { return c == wire.Capability_VERIFY })
+		}
 		s.sink.Store(&configuredSink{sink, reply.Capabilities})
 		return reply, nil
 	}

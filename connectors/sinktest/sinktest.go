@@ -126,6 +126,7 @@ func cases(exactlyOnce bool) []testCase {
 		{"revoke", revoke},
 		{"hurry", hurry},
 		{"drops", drops},
+		{"verify", verify},
 	}
 	if !exactlyOnce {
 		return all

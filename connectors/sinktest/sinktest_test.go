@@ -61,6 +61,10 @@ func TestBrokenSinksFail(t *testing.T) {
 		{"warns with values", "delivery", "holds a record's value", Appended, ""},
 		{"forgets Lineage", "lineage", "Lineage is", Appended, ""},
 		{"stores Resume's answer", "stale topic ID", "stale topic ID", Appended, ""},
+		{"overlooks a row", "verify", "the records that were written finds [missing]", Appended, ""},
+		{"verifies only keys", "verify", "makes no difference", Appended, ""},
+		{"fences when it verifies", "verify", "taken over", Appended, ""},
+		{"repairs unconfirmed", "verify", "not confirmed", LastPerKey, ""},
 		{"hides its cursors", "guarantee off", "with the guarantee off", Appended, ""},
 	}
 	for _, test := range tests {

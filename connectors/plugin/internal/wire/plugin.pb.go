@@ -42,6 +42,7 @@ const (
 	Capability_LINEAGE      Capability = 8  // the lineage of Offset and Cursor
 	Capability_ERROR_SCOPES Capability = 9  // Error.partitions and Error.bug
 	Capability_PRECISE      Capability = 10 // the value tags 14 and 15 in Write.records
+	Capability_VERIFY       Capability = 11 // Inspect
 )
 
 // Enum value maps for Capability.
@@ -58,6 +59,7 @@ var (
 		8:  "LINEAGE",
 		9:  "ERROR_SCOPES",
 		10: "PRECISE",
+		11: "VERIFY",
 	}
 	Capability_value = map[string]int32{
 		"NONE":         0,
@@ -71,6 +73,7 @@ var (
 		"LINEAGE":      8,
 		"ERROR_SCOPES": 9,
 		"PRECISE":      10,
+		"VERIFY":       11,
 	}
 )
 
@@ -148,6 +151,61 @@ func (x Key_Effect) Number() protoreflect.EnumNumber {
 // Deprecated: Use Key_Effect.Descriptor instead.
 func (Key_Effect) EnumDescriptor() ([]byte, []int) {
 	return file_plugin_proto_rawDescGZIP(), []int{3, 0}
+}
+
+type Item_Action int32
+
+const (
+	Item_ADD    Item_Action = 0
+	Item_PUT    Item_Action = 1
+	Item_DELETE Item_Action = 2
+	Item_CLEAR  Item_Action = 3
+	Item_REFUSE Item_Action = 4
+)
+
+// Enum value maps for Item_Action.
+var (
+	Item_Action_name = map[int32]string{
+		0: "ADD",
+		1: "PUT",
+		2: "DELETE",
+		3: "CLEAR",
+		4: "REFUSE",
+	}
+	Item_Action_value = map[string]int32{
+		"ADD":    0,
+		"PUT":    1,
+		"DELETE": 2,
+		"CLEAR":  3,
+		"REFUSE": 4,
+	}
+)
+
+func (x Item_Action) Enum() *Item_Action {
+	p := new(Item_Action)
+	*p = x
+	return p
+}
+
+func (x Item_Action) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Item_Action) Descriptor() protoreflect.EnumDescriptor {
+	return file_plugin_proto_enumTypes[2].Descriptor()
+}
+
+func (Item_Action) Type() protoreflect.EnumType {
+	return &file_plugin_proto_enumTypes[2]
+}
+
+func (x Item_Action) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Item_Action.Descriptor instead.
+func (Item_Action) EnumDescriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{22, 0}
 }
 
 type Empty struct {
@@ -1329,7 +1387,7 @@ type Error struct {
 	RetryAfterMs  int64                  `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
 	Partitions    []*Partition           `protobuf:"bytes,5,rep,name=partitions,proto3" json:"partitions,omitempty"` // the worker holds these, and opens a new writer for the rest
 	Bug           bool                   `protobuf:"varint,6,opt,name=bug,proto3" json:"bug,omitempty"`              // such as a panic: the task fails, and restarts by itself
-	Refused       bool                   `protobuf:"varint,7,opt,name=refused,proto3" json:"refused,omitempty"`      // the write failed because a verdict was not accepted
+	Refused       bool                   `protobuf:"varint,7,opt,name=refused,proto3" json:"refused,omitempty"`      // the write failed because a verdict was not accepted; or the destination will not take a repair
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1593,6 +1651,308 @@ func (x *CursorUpdate) GetCursors() []*Cursor {
 	return nil
 }
 
+// Inquiry is a call of the Go package connect's Inspector or Repairer, which say what each must do.
+type Inquiry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Inquiry:
+	//
+	//	*Inquiry_Open
+	//	*Inquiry_Expect
+	//	*Inquiry_Scan
+	//	*Inquiry_Repair_
+	//	*Inquiry_Confirmed
+	Inquiry       isInquiry_Inquiry `protobuf_oneof:"inquiry"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inquiry) Reset() {
+	*x = Inquiry{}
+	mi := &file_plugin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inquiry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inquiry) ProtoMessage() {}
+
+func (x *Inquiry) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inquiry.ProtoReflect.Descriptor instead.
+func (*Inquiry) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Inquiry) GetInquiry() isInquiry_Inquiry {
+	if x != nil {
+		return x.Inquiry
+	}
+	return nil
+}
+
+func (x *Inquiry) GetOpen() *Task {
+	if x != nil {
+		if x, ok := x.Inquiry.(*Inquiry_Open); ok {
+			return x.Open
+		}
+	}
+	return nil
+}
+
+func (x *Inquiry) GetExpect() []byte {
+	if x != nil {
+		if x, ok := x.Inquiry.(*Inquiry_Expect); ok {
+			return x.Expect
+		}
+	}
+	return nil
+}
+
+func (x *Inquiry) GetScan() []byte {
+	if x != nil {
+		if x, ok := x.Inquiry.(*Inquiry_Scan); ok {
+			return x.Scan
+		}
+	}
+	return nil
+}
+
+func (x *Inquiry) GetRepair() *Inquiry_Repair {
+	if x != nil {
+		if x, ok := x.Inquiry.(*Inquiry_Repair_); ok {
+			return x.Repair
+		}
+	}
+	return nil
+}
+
+func (x *Inquiry) GetConfirmed() bool {
+	if x != nil {
+		if x, ok := x.Inquiry.(*Inquiry_Confirmed); ok {
+			return x.Confirmed
+		}
+	}
+	return false
+}
+
+type isInquiry_Inquiry interface {
+	isInquiry_Inquiry()
+}
+
+type Inquiry_Open struct {
+	Open *Task `protobuf:"bytes,1,opt,name=open,proto3,oneof"`
+}
+
+type Inquiry_Expect struct {
+	Expect []byte `protobuf:"bytes,2,opt,name=expect,proto3,oneof"` // records, in the batch encoding
+}
+
+type Inquiry_Scan struct {
+	Scan []byte `protobuf:"bytes,3,opt,name=scan,proto3,oneof"` // a target
+}
+
+type Inquiry_Repair_ struct {
+	Repair *Inquiry_Repair `protobuf:"bytes,4,opt,name=repair,proto3,oneof"`
+}
+
+type Inquiry_Confirmed struct {
+	Confirmed bool `protobuf:"varint,5,opt,name=confirmed,proto3,oneof"` // replies to Finding.confirm; if it is false, the repair must fail
+}
+
+func (*Inquiry_Open) isInquiry_Inquiry() {}
+
+func (*Inquiry_Expect) isInquiry_Inquiry() {}
+
+func (*Inquiry_Scan) isInquiry_Inquiry() {}
+
+func (*Inquiry_Repair_) isInquiry_Inquiry() {}
+
+func (*Inquiry_Confirmed) isInquiry_Inquiry() {}
+
+type Finding struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Items   []*Item                `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	More    bool                   `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"` // another finding follows
+	Error   *Error                 `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Repairs bool                   `protobuf:"varint,4,opt,name=repairs,proto3" json:"repairs,omitempty"` // for open: this inspector takes repairs
+	// Confirm asks whether a repair may go on. Answer each expect that comes before the reply.
+	Confirm       bool `protobuf:"varint,5,opt,name=confirm,proto3" json:"confirm,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Finding) Reset() {
+	*x = Finding{}
+	mi := &file_plugin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Finding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Finding) ProtoMessage() {}
+
+func (x *Finding) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Finding.ProtoReflect.Descriptor instead.
+func (*Finding) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Finding) GetItems() []*Item {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *Finding) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *Finding) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *Finding) GetRepairs() bool {
+	if x != nil {
+		return x.Repairs
+	}
+	return false
+}
+
+func (x *Finding) GetConfirm() bool {
+	if x != nil {
+		return x.Confirm
+	}
+	return false
+}
+
+// Item is a row, a line or a document.
+type Item struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Parts []*Item_Part           `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
+	Where []byte                 `protobuf:"bytes,3,opt,name=where,proto3" json:"where,omitempty"` // only for scan
+	// These are only for expect.
+	Record        int32       `protobuf:"varint,4,opt,name=record,proto3" json:"record,omitempty"`
+	Target        []byte      `protobuf:"bytes,5,opt,name=target,proto3" json:"target,omitempty"`
+	Action        Item_Action `protobuf:"varint,6,opt,name=action,proto3,enum=sinkworker.plugin.v1.Item_Action" json:"action,omitempty"`
+	Error         *Error      `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"` // why the action is REFUSE
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Item) Reset() {
+	*x = Item{}
+	mi := &file_plugin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Item) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Item) ProtoMessage() {}
+
+func (x *Item) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Item.ProtoReflect.Descriptor instead.
+func (*Item) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Item) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Item) GetParts() []*Item_Part {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+func (x *Item) GetWhere() []byte {
+	if x != nil {
+		return x.Where
+	}
+	return nil
+}
+
+func (x *Item) GetRecord() int32 {
+	if x != nil {
+		return x.Record
+	}
+	return 0
+}
+
+func (x *Item) GetTarget() []byte {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *Item) GetAction() Item_Action {
+	if x != nil {
+		return x.Action
+	}
+	return Item_ADD
+}
+
+func (x *Item) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
 type Key_Range struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Min           int64                  `protobuf:"varint,1,opt,name=min,proto3" json:"min,omitempty"`
@@ -1603,7 +1963,7 @@ type Key_Range struct {
 
 func (x *Key_Range) Reset() {
 	*x = Key_Range{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1615,7 +1975,7 @@ func (x *Key_Range) String() string {
 func (*Key_Range) ProtoMessage() {}
 
 func (x *Key_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1654,7 +2014,7 @@ type Call_Assign struct {
 
 func (x *Call_Assign) Reset() {
 	*x = Call_Assign{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +2026,7 @@ func (x *Call_Assign) String() string {
 func (*Call_Assign) ProtoMessage() {}
 
 func (x *Call_Assign) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1700,7 +2060,7 @@ type Call_Write struct {
 
 func (x *Call_Write) Reset() {
 	*x = Call_Write{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +2072,7 @@ func (x *Call_Write) String() string {
 func (*Call_Write) ProtoMessage() {}
 
 func (x *Call_Write) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +2119,7 @@ type Call_Flush struct {
 
 func (x *Call_Flush) Reset() {
 	*x = Call_Flush{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +2131,7 @@ func (x *Call_Flush) String() string {
 func (*Call_Flush) ProtoMessage() {}
 
 func (x *Call_Flush) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1811,7 +2171,7 @@ type Call_Revoke struct {
 
 func (x *Call_Revoke) Reset() {
 	*x = Call_Revoke{}
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1823,7 +2183,7 @@ func (x *Call_Revoke) String() string {
 func (*Call_Revoke) ProtoMessage() {}
 
 func (x *Call_Revoke) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +2218,7 @@ type Call_Verdict struct {
 
 func (x *Call_Verdict) Reset() {
 	*x = Call_Verdict{}
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +2230,7 @@ func (x *Call_Verdict) String() string {
 func (*Call_Verdict) ProtoMessage() {}
 
 func (x *Call_Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +2277,7 @@ type Answer_Reject struct {
 
 func (x *Answer_Reject) Reset() {
 	*x = Answer_Reject{}
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2289,7 @@ func (x *Answer_Reject) String() string {
 func (*Answer_Reject) ProtoMessage() {}
 
 func (x *Answer_Reject) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,6 +2310,118 @@ func (x *Answer_Reject) GetRejections() []*Rejection {
 		return x.Rejections
 	}
 	return nil
+}
+
+type Inquiry_Repair struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Removals      []*Item                `protobuf:"bytes,1,rep,name=removals,proto3" json:"removals,omitempty"` // each has a target and a key
+	Records       []byte                 `protobuf:"bytes,2,opt,name=records,proto3" json:"records,omitempty"`   // in the batch encoding
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inquiry_Repair) Reset() {
+	*x = Inquiry_Repair{}
+	mi := &file_plugin_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inquiry_Repair) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inquiry_Repair) ProtoMessage() {}
+
+func (x *Inquiry_Repair) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inquiry_Repair.ProtoReflect.Descriptor instead.
+func (*Inquiry_Repair) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{20, 0}
+}
+
+func (x *Inquiry_Repair) GetRemovals() []*Item {
+	if x != nil {
+		return x.Removals
+	}
+	return nil
+}
+
+func (x *Inquiry_Repair) GetRecords() []byte {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+type Item_Part struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Content       []byte                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	Null          bool                   `protobuf:"varint,3,opt,name=null,proto3" json:"null,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Item_Part) Reset() {
+	*x = Item_Part{}
+	mi := &file_plugin_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Item_Part) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Item_Part) ProtoMessage() {}
+
+func (x *Item_Part) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Item_Part.ProtoReflect.Descriptor instead.
+func (*Item_Part) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{22, 0}
+}
+
+func (x *Item_Part) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Item_Part) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *Item_Part) GetNull() bool {
+	if x != nil {
+		return x.Null
+	}
+	return false
 }
 
 var File_plugin_proto protoreflect.FileDescriptor
@@ -2098,7 +2570,43 @@ const file_plugin_proto_rawDesc = "" +
 	"\bwarnings\x18\x03 \x03(\v2\x1d.sinkworker.plugin.v1.WarningR\bwarnings\"v\n" +
 	"\fCursorUpdate\x12.\n" +
 	"\x04task\x18\x01 \x01(\v2\x1a.sinkworker.plugin.v1.TaskR\x04task\x126\n" +
-	"\acursors\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.CursorR\acursors*\x91\x01\n" +
+	"\acursors\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.CursorR\acursors\"\xb2\x02\n" +
+	"\aInquiry\x120\n" +
+	"\x04open\x18\x01 \x01(\v2\x1a.sinkworker.plugin.v1.TaskH\x00R\x04open\x12\x18\n" +
+	"\x06expect\x18\x02 \x01(\fH\x00R\x06expect\x12\x14\n" +
+	"\x04scan\x18\x03 \x01(\fH\x00R\x04scan\x12>\n" +
+	"\x06repair\x18\x04 \x01(\v2$.sinkworker.plugin.v1.Inquiry.RepairH\x00R\x06repair\x12\x1e\n" +
+	"\tconfirmed\x18\x05 \x01(\bH\x00R\tconfirmed\x1aZ\n" +
+	"\x06Repair\x126\n" +
+	"\bremovals\x18\x01 \x03(\v2\x1a.sinkworker.plugin.v1.ItemR\bremovals\x12\x18\n" +
+	"\arecords\x18\x02 \x01(\fR\arecordsB\t\n" +
+	"\ainquiry\"\xb6\x01\n" +
+	"\aFinding\x120\n" +
+	"\x05items\x18\x01 \x03(\v2\x1a.sinkworker.plugin.v1.ItemR\x05items\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\x121\n" +
+	"\x05error\x18\x03 \x01(\v2\x1b.sinkworker.plugin.v1.ErrorR\x05error\x12\x18\n" +
+	"\arepairs\x18\x04 \x01(\bR\arepairs\x12\x18\n" +
+	"\aconfirm\x18\x05 \x01(\bR\aconfirm\"\x8c\x03\n" +
+	"\x04Item\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x125\n" +
+	"\x05parts\x18\x02 \x03(\v2\x1f.sinkworker.plugin.v1.Item.PartR\x05parts\x12\x14\n" +
+	"\x05where\x18\x03 \x01(\fR\x05where\x12\x16\n" +
+	"\x06record\x18\x04 \x01(\x05R\x06record\x12\x16\n" +
+	"\x06target\x18\x05 \x01(\fR\x06target\x129\n" +
+	"\x06action\x18\x06 \x01(\x0e2!.sinkworker.plugin.v1.Item.ActionR\x06action\x121\n" +
+	"\x05error\x18\a \x01(\v2\x1b.sinkworker.plugin.v1.ErrorR\x05error\x1aH\n" +
+	"\x04Part\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\x12\x12\n" +
+	"\x04null\x18\x03 \x01(\bR\x04null\"=\n" +
+	"\x06Action\x12\a\n" +
+	"\x03ADD\x10\x00\x12\a\n" +
+	"\x03PUT\x10\x01\x12\n" +
+	"\n" +
+	"\x06DELETE\x10\x02\x12\t\n" +
+	"\x05CLEAR\x10\x03\x12\n" +
+	"\n" +
+	"\x06REFUSE\x10\x04*\x9d\x01\n" +
 	"\n" +
 	"Capability\x12\b\n" +
 	"\x04NONE\x10\x00\x12\b\n" +
@@ -2114,7 +2622,9 @@ const file_plugin_proto_rawDesc = "" +
 	"\aLINEAGE\x10\b\x12\x10\n" +
 	"\fERROR_SCOPES\x10\t\x12\v\n" +
 	"\aPRECISE\x10\n" +
-	"2\xc1\x03\n" +
+	"\x12\n" +
+	"\n" +
+	"\x06VERIFY\x10\v2\x8e\x04\n" +
 	"\x04Sink\x12J\n" +
 	"\bDescribe\x12\x1b.sinkworker.plugin.v1.Empty\x1a!.sinkworker.plugin.v1.Description\x12K\n" +
 	"\tConfigure\x12\x1c.sinkworker.plugin.v1.Config\x1a .sinkworker.plugin.v1.Configured\x12C\n" +
@@ -2122,7 +2632,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\n" +
 	"GetCursors\x12\x1a.sinkworker.plugin.v1.Task\x1a\x1d.sinkworker.plugin.v1.Cursors\x12N\n" +
 	"\n" +
-	"SetCursors\x12\".sinkworker.plugin.v1.CursorUpdate\x1a\x1c.sinkworker.plugin.v1.Result\x12B\n" +
+	"SetCursors\x12\".sinkworker.plugin.v1.CursorUpdate\x1a\x1c.sinkworker.plugin.v1.Result\x12K\n" +
+	"\aInspect\x12\x1d.sinkworker.plugin.v1.Inquiry\x1a\x1d.sinkworker.plugin.v1.Finding(\x010\x01\x12B\n" +
 	"\x05Close\x12\x1b.sinkworker.plugin.v1.Empty\x1a\x1c.sinkworker.plugin.v1.ResultBBZ@github.com/sinkworker/sinkworker/connectors/plugin/internal/wireb\x06proto3"
 
 var (
@@ -2137,97 +2648,113 @@ func file_plugin_proto_rawDescGZIP() []byte {
 	return file_plugin_proto_rawDescData
 }
 
-var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_plugin_proto_goTypes = []any{
-	(Capability)(0),       // 0: sinkworker.plugin.v1.Capability
-	(Key_Effect)(0),       // 1: sinkworker.plugin.v1.Key.Effect
-	(*Empty)(nil),         // 2: sinkworker.plugin.v1.Empty
-	(*Description)(nil),   // 3: sinkworker.plugin.v1.Description
-	(*Class)(nil),         // 4: sinkworker.plugin.v1.Class
-	(*Key)(nil),           // 5: sinkworker.plugin.v1.Key
-	(*Config)(nil),        // 6: sinkworker.plugin.v1.Config
-	(*Configured)(nil),    // 7: sinkworker.plugin.v1.Configured
-	(*Problem)(nil),       // 8: sinkworker.plugin.v1.Problem
-	(*Task)(nil),          // 9: sinkworker.plugin.v1.Task
-	(*Partition)(nil),     // 10: sinkworker.plugin.v1.Partition
-	(*Offset)(nil),        // 11: sinkworker.plugin.v1.Offset
-	(*Call)(nil),          // 12: sinkworker.plugin.v1.Call
-	(*Answer)(nil),        // 13: sinkworker.plugin.v1.Answer
-	(*Hold)(nil),          // 14: sinkworker.plugin.v1.Hold
-	(*Warning)(nil),       // 15: sinkworker.plugin.v1.Warning
-	(*Rejection)(nil),     // 16: sinkworker.plugin.v1.Rejection
-	(*Result)(nil),        // 17: sinkworker.plugin.v1.Result
-	(*Error)(nil),         // 18: sinkworker.plugin.v1.Error
-	(*Cursor)(nil),        // 19: sinkworker.plugin.v1.Cursor
-	(*Cursors)(nil),       // 20: sinkworker.plugin.v1.Cursors
-	(*CursorUpdate)(nil),  // 21: sinkworker.plugin.v1.CursorUpdate
-	(*Key_Range)(nil),     // 22: sinkworker.plugin.v1.Key.Range
-	nil,                   // 23: sinkworker.plugin.v1.Config.PropertiesEntry
-	(*Call_Assign)(nil),   // 24: sinkworker.plugin.v1.Call.Assign
-	(*Call_Write)(nil),    // 25: sinkworker.plugin.v1.Call.Write
-	(*Call_Flush)(nil),    // 26: sinkworker.plugin.v1.Call.Flush
-	(*Call_Revoke)(nil),   // 27: sinkworker.plugin.v1.Call.Revoke
-	(*Call_Verdict)(nil),  // 28: sinkworker.plugin.v1.Call.Verdict
-	(*Answer_Reject)(nil), // 29: sinkworker.plugin.v1.Answer.Reject
+	(Capability)(0),        // 0: sinkworker.plugin.v1.Capability
+	(Key_Effect)(0),        // 1: sinkworker.plugin.v1.Key.Effect
+	(Item_Action)(0),       // 2: sinkworker.plugin.v1.Item.Action
+	(*Empty)(nil),          // 3: sinkworker.plugin.v1.Empty
+	(*Description)(nil),    // 4: sinkworker.plugin.v1.Description
+	(*Class)(nil),          // 5: sinkworker.plugin.v1.Class
+	(*Key)(nil),            // 6: sinkworker.plugin.v1.Key
+	(*Config)(nil),         // 7: sinkworker.plugin.v1.Config
+	(*Configured)(nil),     // 8: sinkworker.plugin.v1.Configured
+	(*Problem)(nil),        // 9: sinkworker.plugin.v1.Problem
+	(*Task)(nil),           // 10: sinkworker.plugin.v1.Task
+	(*Partition)(nil),      // 11: sinkworker.plugin.v1.Partition
+	(*Offset)(nil),         // 12: sinkworker.plugin.v1.Offset
+	(*Call)(nil),           // 13: sinkworker.plugin.v1.Call
+	(*Answer)(nil),         // 14: sinkworker.plugin.v1.Answer
+	(*Hold)(nil),           // 15: sinkworker.plugin.v1.Hold
+	(*Warning)(nil),        // 16: sinkworker.plugin.v1.Warning
+	(*Rejection)(nil),      // 17: sinkworker.plugin.v1.Rejection
+	(*Result)(nil),         // 18: sinkworker.plugin.v1.Result
+	(*Error)(nil),          // 19: sinkworker.plugin.v1.Error
+	(*Cursor)(nil),         // 20: sinkworker.plugin.v1.Cursor
+	(*Cursors)(nil),        // 21: sinkworker.plugin.v1.Cursors
+	(*CursorUpdate)(nil),   // 22: sinkworker.plugin.v1.CursorUpdate
+	(*Inquiry)(nil),        // 23: sinkworker.plugin.v1.Inquiry
+	(*Finding)(nil),        // 24: sinkworker.plugin.v1.Finding
+	(*Item)(nil),           // 25: sinkworker.plugin.v1.Item
+	(*Key_Range)(nil),      // 26: sinkworker.plugin.v1.Key.Range
+	nil,                    // 27: sinkworker.plugin.v1.Config.PropertiesEntry
+	(*Call_Assign)(nil),    // 28: sinkworker.plugin.v1.Call.Assign
+	(*Call_Write)(nil),     // 29: sinkworker.plugin.v1.Call.Write
+	(*Call_Flush)(nil),     // 30: sinkworker.plugin.v1.Call.Flush
+	(*Call_Revoke)(nil),    // 31: sinkworker.plugin.v1.Call.Revoke
+	(*Call_Verdict)(nil),   // 32: sinkworker.plugin.v1.Call.Verdict
+	(*Answer_Reject)(nil),  // 33: sinkworker.plugin.v1.Answer.Reject
+	(*Inquiry_Repair)(nil), // 34: sinkworker.plugin.v1.Inquiry.Repair
+	(*Item_Part)(nil),      // 35: sinkworker.plugin.v1.Item.Part
 }
 var file_plugin_proto_depIdxs = []int32{
-	4,  // 0: sinkworker.plugin.v1.Description.classes:type_name -> sinkworker.plugin.v1.Class
-	5,  // 1: sinkworker.plugin.v1.Class.keys:type_name -> sinkworker.plugin.v1.Key
-	22, // 2: sinkworker.plugin.v1.Key.range:type_name -> sinkworker.plugin.v1.Key.Range
+	5,  // 0: sinkworker.plugin.v1.Description.classes:type_name -> sinkworker.plugin.v1.Class
+	6,  // 1: sinkworker.plugin.v1.Class.keys:type_name -> sinkworker.plugin.v1.Key
+	26, // 2: sinkworker.plugin.v1.Key.range:type_name -> sinkworker.plugin.v1.Key.Range
 	1,  // 3: sinkworker.plugin.v1.Key.effect:type_name -> sinkworker.plugin.v1.Key.Effect
-	23, // 4: sinkworker.plugin.v1.Config.properties:type_name -> sinkworker.plugin.v1.Config.PropertiesEntry
+	27, // 4: sinkworker.plugin.v1.Config.properties:type_name -> sinkworker.plugin.v1.Config.PropertiesEntry
 	0,  // 5: sinkworker.plugin.v1.Config.understood:type_name -> sinkworker.plugin.v1.Capability
-	8,  // 6: sinkworker.plugin.v1.Configured.problems:type_name -> sinkworker.plugin.v1.Problem
+	9,  // 6: sinkworker.plugin.v1.Configured.problems:type_name -> sinkworker.plugin.v1.Problem
 	0,  // 7: sinkworker.plugin.v1.Configured.capabilities:type_name -> sinkworker.plugin.v1.Capability
-	10, // 8: sinkworker.plugin.v1.Offset.partition:type_name -> sinkworker.plugin.v1.Partition
-	9,  // 9: sinkworker.plugin.v1.Call.open:type_name -> sinkworker.plugin.v1.Task
-	24, // 10: sinkworker.plugin.v1.Call.assign:type_name -> sinkworker.plugin.v1.Call.Assign
-	25, // 11: sinkworker.plugin.v1.Call.write:type_name -> sinkworker.plugin.v1.Call.Write
-	26, // 12: sinkworker.plugin.v1.Call.flush:type_name -> sinkworker.plugin.v1.Call.Flush
-	28, // 13: sinkworker.plugin.v1.Call.verdict:type_name -> sinkworker.plugin.v1.Call.Verdict
-	27, // 14: sinkworker.plugin.v1.Call.revoke:type_name -> sinkworker.plugin.v1.Call.Revoke
-	2,  // 15: sinkworker.plugin.v1.Call.hurry:type_name -> sinkworker.plugin.v1.Empty
-	17, // 16: sinkworker.plugin.v1.Answer.result:type_name -> sinkworker.plugin.v1.Result
-	29, // 17: sinkworker.plugin.v1.Answer.reject:type_name -> sinkworker.plugin.v1.Answer.Reject
-	14, // 18: sinkworker.plugin.v1.Answer.holds:type_name -> sinkworker.plugin.v1.Hold
-	11, // 19: sinkworker.plugin.v1.Answer.cuts:type_name -> sinkworker.plugin.v1.Offset
-	11, // 20: sinkworker.plugin.v1.Hold.at:type_name -> sinkworker.plugin.v1.Offset
-	18, // 21: sinkworker.plugin.v1.Hold.cause:type_name -> sinkworker.plugin.v1.Error
-	18, // 22: sinkworker.plugin.v1.Result.error:type_name -> sinkworker.plugin.v1.Error
-	11, // 23: sinkworker.plugin.v1.Result.offsets:type_name -> sinkworker.plugin.v1.Offset
-	15, // 24: sinkworker.plugin.v1.Result.warnings:type_name -> sinkworker.plugin.v1.Warning
-	8,  // 25: sinkworker.plugin.v1.Error.problems:type_name -> sinkworker.plugin.v1.Problem
-	10, // 26: sinkworker.plugin.v1.Error.partitions:type_name -> sinkworker.plugin.v1.Partition
-	10, // 27: sinkworker.plugin.v1.Cursor.partition:type_name -> sinkworker.plugin.v1.Partition
-	18, // 28: sinkworker.plugin.v1.Cursors.error:type_name -> sinkworker.plugin.v1.Error
-	19, // 29: sinkworker.plugin.v1.Cursors.cursors:type_name -> sinkworker.plugin.v1.Cursor
-	15, // 30: sinkworker.plugin.v1.Cursors.warnings:type_name -> sinkworker.plugin.v1.Warning
-	9,  // 31: sinkworker.plugin.v1.CursorUpdate.task:type_name -> sinkworker.plugin.v1.Task
-	19, // 32: sinkworker.plugin.v1.CursorUpdate.cursors:type_name -> sinkworker.plugin.v1.Cursor
-	10, // 33: sinkworker.plugin.v1.Call.Assign.partitions:type_name -> sinkworker.plugin.v1.Partition
-	11, // 34: sinkworker.plugin.v1.Call.Write.next:type_name -> sinkworker.plugin.v1.Offset
-	11, // 35: sinkworker.plugin.v1.Call.Flush.written:type_name -> sinkworker.plugin.v1.Offset
-	11, // 36: sinkworker.plugin.v1.Call.Revoke.written:type_name -> sinkworker.plugin.v1.Offset
-	11, // 37: sinkworker.plugin.v1.Call.Verdict.cuts:type_name -> sinkworker.plugin.v1.Offset
-	16, // 38: sinkworker.plugin.v1.Answer.Reject.rejections:type_name -> sinkworker.plugin.v1.Rejection
-	2,  // 39: sinkworker.plugin.v1.Sink.Describe:input_type -> sinkworker.plugin.v1.Empty
-	6,  // 40: sinkworker.plugin.v1.Sink.Configure:input_type -> sinkworker.plugin.v1.Config
-	12, // 41: sinkworker.plugin.v1.Sink.Run:input_type -> sinkworker.plugin.v1.Call
-	9,  // 42: sinkworker.plugin.v1.Sink.GetCursors:input_type -> sinkworker.plugin.v1.Task
-	21, // 43: sinkworker.plugin.v1.Sink.SetCursors:input_type -> sinkworker.plugin.v1.CursorUpdate
-	2,  // 44: sinkworker.plugin.v1.Sink.Close:input_type -> sinkworker.plugin.v1.Empty
-	3,  // 45: sinkworker.plugin.v1.Sink.Describe:output_type -> sinkworker.plugin.v1.Description
-	7,  // 46: sinkworker.plugin.v1.Sink.Configure:output_type -> sinkworker.plugin.v1.Configured
-	13, // 47: sinkworker.plugin.v1.Sink.Run:output_type -> sinkworker.plugin.v1.Answer
-	20, // 48: sinkworker.plugin.v1.Sink.GetCursors:output_type -> sinkworker.plugin.v1.Cursors
-	17, // 49: sinkworker.plugin.v1.Sink.SetCursors:output_type -> sinkworker.plugin.v1.Result
-	17, // 50: sinkworker.plugin.v1.Sink.Close:output_type -> sinkworker.plugin.v1.Result
-	45, // [45:51] is the sub-list for method output_type
-	39, // [39:45] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	11, // 8: sinkworker.plugin.v1.Offset.partition:type_name -> sinkworker.plugin.v1.Partition
+	10, // 9: sinkworker.plugin.v1.Call.open:type_name -> sinkworker.plugin.v1.Task
+	28, // 10: sinkworker.plugin.v1.Call.assign:type_name -> sinkworker.plugin.v1.Call.Assign
+	29, // 11: sinkworker.plugin.v1.Call.write:type_name -> sinkworker.plugin.v1.Call.Write
+	30, // 12: sinkworker.plugin.v1.Call.flush:type_name -> sinkworker.plugin.v1.Call.Flush
+	32, // 13: sinkworker.plugin.v1.Call.verdict:type_name -> sinkworker.plugin.v1.Call.Verdict
+	31, // 14: sinkworker.plugin.v1.Call.revoke:type_name -> sinkworker.plugin.v1.Call.Revoke
+	3,  // 15: sinkworker.plugin.v1.Call.hurry:type_name -> sinkworker.plugin.v1.Empty
+	18, // 16: sinkworker.plugin.v1.Answer.result:type_name -> sinkworker.plugin.v1.Result
+	33, // 17: sinkworker.plugin.v1.Answer.reject:type_name -> sinkworker.plugin.v1.Answer.Reject
+	15, // 18: sinkworker.plugin.v1.Answer.holds:type_name -> sinkworker.plugin.v1.Hold
+	12, // 19: sinkworker.plugin.v1.Answer.cuts:type_name -> sinkworker.plugin.v1.Offset
+	12, // 20: sinkworker.plugin.v1.Hold.at:type_name -> sinkworker.plugin.v1.Offset
+	19, // 21: sinkworker.plugin.v1.Hold.cause:type_name -> sinkworker.plugin.v1.Error
+	19, // 22: sinkworker.plugin.v1.Result.error:type_name -> sinkworker.plugin.v1.Error
+	12, // 23: sinkworker.plugin.v1.Result.offsets:type_name -> sinkworker.plugin.v1.Offset
+	16, // 24: sinkworker.plugin.v1.Result.warnings:type_name -> sinkworker.plugin.v1.Warning
+	9,  // 25: sinkworker.plugin.v1.Error.problems:type_name -> sinkworker.plugin.v1.Problem
+	11, // 26: sinkworker.plugin.v1.Error.partitions:type_name -> sinkworker.plugin.v1.Partition
+	11, // 27: sinkworker.plugin.v1.Cursor.partition:type_name -> sinkworker.plugin.v1.Partition
+	19, // 28: sinkworker.plugin.v1.Cursors.error:type_name -> sinkworker.plugin.v1.Error
+	20, // 29: sinkworker.plugin.v1.Cursors.cursors:type_name -> sinkworker.plugin.v1.Cursor
+	16, // 30: sinkworker.plugin.v1.Cursors.warnings:type_name -> sinkworker.plugin.v1.Warning
+	10, // 31: sinkworker.plugin.v1.CursorUpdate.task:type_name -> sinkworker.plugin.v1.Task
+	20, // 32: sinkworker.plugin.v1.CursorUpdate.cursors:type_name -> sinkworker.plugin.v1.Cursor
+	10, // 33: sinkworker.plugin.v1.Inquiry.open:type_name -> sinkworker.plugin.v1.Task
+	34, // 34: sinkworker.plugin.v1.Inquiry.repair:type_name -> sinkworker.plugin.v1.Inquiry.Repair
+	25, // 35: sinkworker.plugin.v1.Finding.items:type_name -> sinkworker.plugin.v1.Item
+	19, // 36: sinkworker.plugin.v1.Finding.error:type_name -> sinkworker.plugin.v1.Error
+	35, // 37: sinkworker.plugin.v1.Item.parts:type_name -> sinkworker.plugin.v1.Item.Part
+	2,  // 38: sinkworker.plugin.v1.Item.action:type_name -> sinkworker.plugin.v1.Item.Action
+	19, // 39: sinkworker.plugin.v1.Item.error:type_name -> sinkworker.plugin.v1.Error
+	11, // 40: sinkworker.plugin.v1.Call.Assign.partitions:type_name -> sinkworker.plugin.v1.Partition
+	12, // 41: sinkworker.plugin.v1.Call.Write.next:type_name -> sinkworker.plugin.v1.Offset
+	12, // 42: sinkworker.plugin.v1.Call.Flush.written:type_name -> sinkworker.plugin.v1.Offset
+	12, // 43: sinkworker.plugin.v1.Call.Revoke.written:type_name -> sinkworker.plugin.v1.Offset
+	12, // 44: sinkworker.plugin.v1.Call.Verdict.cuts:type_name -> sinkworker.plugin.v1.Offset
+	17, // 45: sinkworker.plugin.v1.Answer.Reject.rejections:type_name -> sinkworker.plugin.v1.Rejection
+	25, // 46: sinkworker.plugin.v1.Inquiry.Repair.removals:type_name -> sinkworker.plugin.v1.Item
+	3,  // 47: sinkworker.plugin.v1.Sink.Describe:input_type -> sinkworker.plugin.v1.Empty
+	7,  // 48: sinkworker.plugin.v1.Sink.Configure:input_type -> sinkworker.plugin.v1.Config
+	13, // 49: sinkworker.plugin.v1.Sink.Run:input_type -> sinkworker.plugin.v1.Call
+	10, // 50: sinkworker.plugin.v1.Sink.GetCursors:input_type -> sinkworker.plugin.v1.Task
+	22, // 51: sinkworker.plugin.v1.Sink.SetCursors:input_type -> sinkworker.plugin.v1.CursorUpdate
+	23, // 52: sinkworker.plugin.v1.Sink.Inspect:input_type -> sinkworker.plugin.v1.Inquiry
+	3,  // 53: sinkworker.plugin.v1.Sink.Close:input_type -> sinkworker.plugin.v1.Empty
+	4,  // 54: sinkworker.plugin.v1.Sink.Describe:output_type -> sinkworker.plugin.v1.Description
+	8,  // 55: sinkworker.plugin.v1.Sink.Configure:output_type -> sinkworker.plugin.v1.Configured
+	14, // 56: sinkworker.plugin.v1.Sink.Run:output_type -> sinkworker.plugin.v1.Answer
+	21, // 57: sinkworker.plugin.v1.Sink.GetCursors:output_type -> sinkworker.plugin.v1.Cursors
+	18, // 58: sinkworker.plugin.v1.Sink.SetCursors:output_type -> sinkworker.plugin.v1.Result
+	24, // 59: sinkworker.plugin.v1.Sink.Inspect:output_type -> sinkworker.plugin.v1.Finding
+	18, // 60: sinkworker.plugin.v1.Sink.Close:output_type -> sinkworker.plugin.v1.Result
+	54, // [54:61] is the sub-list for method output_type
+	47, // [47:54] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -2248,13 +2775,20 @@ func file_plugin_proto_init() {
 		(*Answer_Result)(nil),
 		(*Answer_Reject_)(nil),
 	}
+	file_plugin_proto_msgTypes[20].OneofWrappers = []any{
+		(*Inquiry_Open)(nil),
+		(*Inquiry_Expect)(nil),
+		(*Inquiry_Scan)(nil),
+		(*Inquiry_Repair_)(nil),
+		(*Inquiry_Confirmed)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   28,
+			NumEnums:      3,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,7 @@ const (
 	Sink_Run_FullMethodName        = "/sinkworker.plugin.v1.Sink/Run"
 	Sink_GetCursors_FullMethodName = "/sinkworker.plugin.v1.Sink/GetCursors"
 	Sink_SetCursors_FullMethodName = "/sinkworker.plugin.v1.Sink/SetCursors"
+	Sink_Inspect_FullMethodName    = "/sinkworker.plugin.v1.Sink/Inspect"
 	Sink_Close_FullMethodName      = "/sinkworker.plugin.v1.Sink/Close"
 )
 
@@ -52,6 +53,10 @@ type SinkClient interface {
 	// These two are only for a sink that keeps cursors.
 	GetCursors(ctx context.Context, in *Task, opts ...grpc.CallOption) (*Cursors, error)
 	SetCursors(ctx context.Context, in *CursorUpdate, opts ...grpc.CallOption) (*Result, error)
+	// Inspect is one inspector, for a sink that has announced VERIFY. The worker
+	// sends open, and then one inquiry at a time. Each gets findings, up to one
+	// without more. The plugin closes the inspector when the worker ends its side.
+	Inspect(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Inquiry, Finding], error)
 	// Close frees the sink. The process is stopped next.
 	Close(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Result, error)
 }
@@ -117,6 +122,19 @@ func (c *sinkClient) SetCursors(ctx context.Context, in *CursorUpdate, opts ...g
 	return out, nil
 }
 
+func (c *sinkClient) Inspect(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Inquiry, Finding], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Sink_ServiceDesc.Streams[1], Sink_Inspect_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Inquiry, Finding]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Sink_InspectClient = grpc.BidiStreamingClient[Inquiry, Finding]
+
 func (c *sinkClient) Close(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Result, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Result)
@@ -147,6 +165,10 @@ type SinkServer interface {
 	// These two are only for a sink that keeps cursors.
 	GetCursors(context.Context, *Task) (*Cursors, error)
 	SetCursors(context.Context, *CursorUpdate) (*Result, error)
+	// Inspect is one inspector, for a sink that has announced VERIFY. The worker
+	// sends open, and then one inquiry at a time. Each gets findings, up to one
+	// without more. The plugin closes the inspector when the worker ends its side.
+	Inspect(grpc.BidiStreamingServer[Inquiry, Finding]) error
 	// Close frees the sink. The process is stopped next.
 	Close(context.Context, *Empty) (*Result, error)
 	mustEmbedUnimplementedSinkServer()
@@ -173,6 +195,9 @@ func (UnimplementedSinkServer) GetCursors(context.Context, *Task) (*Cursors, err
 }
 func (UnimplementedSinkServer) SetCursors(context.Context, *CursorUpdate) (*Result, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetCursors not implemented")
+}
+func (UnimplementedSinkServer) Inspect(grpc.BidiStreamingServer[Inquiry, Finding]) error {
+	return status.Error(codes.Unimplemented, "method Inspect not implemented")
 }
 func (UnimplementedSinkServer) Close(context.Context, *Empty) (*Result, error) {
 	return nil, status.Error(codes.Unimplemented, "method Close not implemented")
@@ -277,6 +302,13 @@ func _Sink_SetCursors_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Sink_Inspect_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(SinkServer).Inspect(&grpc.GenericServerStream[Inquiry, Finding]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Sink_InspectServer = grpc.BidiStreamingServer[Inquiry, Finding]
+
 func _Sink_Close_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Empty)
 	if err := dec(in); err != nil {
@@ -327,6 +359,12 @@ var Sink_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Run",
 			Handler:       _Sink_Run_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Inspect",
+			Handler:       _Sink_Inspect_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},
