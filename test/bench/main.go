@@ -18,6 +18,7 @@ import (
 )
 
 type options struct {
+	verifies       bool
 	workloads      []workload
 	engines        []string
 	repeats        int
@@ -54,6 +55,7 @@ func parseOptions() (o options, err error) {
 	flag.IntVar(&o.connectRepeats, "connect-repeats", 0, "fewer runs for Kafka Connect, which takes most of the time")
 	flag.IntVar(&o.batchBytes, "batch-bytes", 128<<10, "the most that a batch of the backlog holds before compression")
 	flag.StringVar(&o.before, "before", "", "another sinkworker `program`, to run in turns with this one")
+	flag.BoolVar(&o.verifies, "verify", false, "also time sinkworker verify on what each run has delivered")
 	flag.StringVar(&o.chart, "chart", "", "write an SVG chart to this `file`")
 	flag.StringVar(&o.profileDir, "profile", "", "write sinkworker's CPU profiles to this `folder`, as WORKLOAD.pprof")
 	flag.IntVar(&o.profileSeconds, "profile-seconds", 3, "how long a profile lasts, from the first record")

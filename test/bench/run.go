@@ -111,6 +111,9 @@ func (b *bench) run(t harness.T, w workload, engine, pattern string) figures {
 	b.fullSizes[w.name+engine] = samples[len(samples)-1].size
 	f := summarise(samples, w.records)
 	f.peakBytes = float64(process.PeakRSS())
+	if b.verifies && engine == sinkworker {
+		t.Logf("%s, verify: %s", w.name, verify(t, process, w.records, samples[len(samples)-1].elapsed))
+	}
 	return f
 }
 
