@@ -42,7 +42,7 @@ func Register(registry *connect.Registry) {
 		dropHeadersClass(), filterClass(), insertHeaderClass(registry), regexRouterClass(),
 		timestampRouterClass(), valueToKeyClass(), unwrapClass(),
 		changeTopicCaseClass(), computeClass(), documentClass(registry), headerToValueClass(), keyToValueClass(), logicalTableRouterClass(),
-		messageTimestampRouterClass(), timezoneConverterClass(), tombstoneHandlerClass(),
+		messageTimestampRouterClass(), timezoneConverterClass(), tombstoneHandlerClass(), icebergCDCClass(),
 	)
 	registry.Transforms.Add(extractTopicClasses()...)
 	registry.Transforms.Add(pathFilterClasses()...)
