@@ -36,7 +36,9 @@ func (w *writer) commit(ctx context.Context) error {
 				return err
 			}
 			for p := range moves[due[i]] {
-				due[i].claims[p].fed = false
+				if c := due[i].claims[p]; c != nil { // a table that was replaced has none
+					c.fed = false
+				}
 				if err != nil {
 					failed[p] = cmp.Or(failed[p], err)
 				}

@@ -76,6 +76,9 @@ func (t *target) feeders() (partitions []connect.Partition) {
 // load reads the table's metadata.
 func (w *writer) load(ctx context.Context, t *target) error {
 	table, err := w.catalog.Load(ctx, t.name)
+	if errors.Is(err, lake.ErrNoTable) {
+		t.layout = nil // so that the next record makes it again
+	}
 	if err != nil {
 		return err
 	}

@@ -84,6 +84,21 @@ func TestAnotherEngineCompactsAndExpires(t *testing.T) {
 	l.want("duckdb", "t", "", `{"n":1}`, `{"n":2}`, `{"n":3}`, `{"n":4}`)
 }
 
+func TestTableIsDroppedAndMadeAgain(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	l.create("t", "", "n long")
+	f := l.feed()
+	f.write(`{"n":1}`)
+	l.call(http.MethodDelete, "/"+l.namespace+"/tables/t", nil)
+	l.create("t", "", "other string", "n long")
+	if err := f.flush(); err == nil || !strings.Contains(err.Error(), "dropped and made again") {
+		t.Fatalf("files with the old table's field IDs were committed: %v", err)
+	}
+	l.feed().commit(`{"n":1}`)
+	l.want("duckdb", "t", "", `{"other":null,"n":1}`)
+}
+
 var commits = flag.Int("commits", 120, "for TestMetadataStaysSmall")
 
 func TestMetadataStaysSmall(t *testing.T) {
@@ -133,7 +148,16 @@ func TestOnS3WithLogins(t *testing.T) {
 		"iceberg.catalog.rest.sigv4-enabled": "true", "iceberg.catalog.rest.signing-name": "glue", "iceberg.catalog.rest.signing-region": "eu-west-1",
 		"iceberg.catalog.rest.access-key-id": "signer", "iceberg.catalog.rest.secret-access-key": "secret",
 	}).commit(`{"n":3}`)
+
+	l.intercept(func(w http.ResponseWriter, r *http.Request, catalog http.Handler) {
+		answer := httptest.NewRecorder()
+		catalog.ServeHTTP(answer, r)
+		w.WriteHeader(answer.Code)
+		vended := fmt.Sprintf(`{"storage-credentials":[{"prefix":"s3:","config":{"s3.secret-access-key":%q}}],"metadata-location"`, objectstore.SecretKey)
+		_, _ = fmt.Fprint(w, strings.Replace(answer.Body.String(), `{"metadata-location"`, vended, 1))
+	})
+	l.feed(storage, harness.Props{"iceberg.catalog.s3.secret-access-key": "overruled"}).commit(`{"n":4}`)
 	for _, engine := range []string{"duckdb", "pyiceberg"} {
-		l.want(engine, "t", "", `{"n":1}`, `{"n":2}`, `{"n":3}`)
+		l.want(engine, "t", "", `{"n":1}`, `{"n":2}`, `{"n":3}`, `{"n":4}`)
 	}
 }

@@ -6,7 +6,6 @@ package iceberg
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -58,7 +57,7 @@ var catalogURL = harness.Shared(func(t harness.T) string {
 
 var engineURL = harness.Shared(func(t harness.T) string {
 	port := strconv.Itoa(harness.FreePort(t))
-	python := cmp.Or(os.Getenv("SINKWORKER_TEST_PYTHON"), filepath.Join(harness.ToolsDir(t), "python", "bin", "python"))
+	python := filepath.Join(harness.ToolsDir(t), "python", "bin", "python")
 	p := harness.NewProcess(t, "engine", python, filepath.Join(harness.Root(t), "test", "iceberg", "testdata", "engine.py"), port, catalogURL(t))
 	p.Dir, p.Env = t.TempDir(), []string{"AWS_EC2_METADATA_DISABLED=true"}
 	p.Start()

@@ -134,8 +134,8 @@ func TestUpserts(t *testing.T) {
 			f.commit(`{"id":0} =>`, `{"id":1} => {"id":1,"v":"a"}`, `{"id":2,"v":"a"}`, `{"id":1,"v":"b"}`, `{"id":3,"v":"a"}`, `{"id":3} =>`, `{"id":4,"v":"a"}`, `{"id":5,"v":"a"}`)
 			f.want("duckdb", "t", "", `{"id":1,"v":"b"}`, `{"id":2,"v":"a"}`, `{"id":4,"v":"a"}`, `{"id":5,"v":"a"}`)
 			f.commit(`2 =>`, `{"op":"u","source":{},"after":{"id":1,"v":"c"}}`, `{"op":"d","source":{},"before":{"id":4,"v":null}}`, `{"op":"D","id":5}`,
-				`{"id":3,"v":"back"}`, `{"op":"t","source":{}}`, `{"v":"no id"}`, `{"other":1} =>`, `{"id":1,"v":"__debezium_unavailable_value"}`)
-			f.wantRejected("truncate", "id columns", "id columns", "REPLICA IDENTITY")
+				`{"id":3,"v":"back"}`, `{"op":"t","source":{}}`, `{"v":"no id"}`, `{"other":1} =>`, `"{\"id\":1}" =>`, `{"id":1,"v":"__debezium_unavailable_value"}`)
+			f.wantRejected("truncate", "id columns", "id columns", "key.converter", "REPLICA IDENTITY")
 			for n := range 12 { // enough for manifests to be merged
 				f.commit(fmt.Sprintf(`{"id":6,"v":"%d"}`, n))
 			}

@@ -60,7 +60,7 @@ type grower struct {
 	identifiers []int
 	known, last int // field IDs: the table's highest, and the highest given out
 
-	depth            int
+	depth, cells     int
 	changed, tooDeep bool
 }
 
@@ -69,6 +69,8 @@ func (g *grower) root(columns []iceberg.NestedField, row connect.Data) ([]iceber
 		columns = g.fields(columns, row)
 	}
 	switch {
+	case g.cells > maxCells:
+		return nil, errTooLarge
 	case g.tooDeep:
 		return nil, fmt.Errorf("it is nested more than %d deep", maxDepth)
 	case g.last > max(g.known, maxFieldID):
@@ -78,6 +80,9 @@ func (g *grower) root(columns []iceberg.NestedField, row connect.Data) ([]iceber
 }
 
 func (g *grower) fields(columns []iceberg.NestedField, d connect.Data) []iceberg.NestedField {
+	if g.cells += len(columns); g.cells > maxCells {
+		return columns
+	}
 	indexes := make(map[string]int, len(columns))
 	for i, column := range columns {
 		indexes[g.fold(column.Name)] = i

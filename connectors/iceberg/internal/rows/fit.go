@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -20,6 +21,7 @@ type Change struct {
 	row, key  []byte
 	partition []byte // the same for rows of the same partition
 
+	cells   int
 	arena   connect.Arena
 	scratch []byte
 }
@@ -51,6 +53,9 @@ func (c *Change) Put(l *Layout, row connect.Data) (err error) {
 func (c *Change) Delete(l *Layout, key connect.Data) error {
 	c.reset(l)
 	if ids := l.key.root.children; len(ids) == 1 && !key.Value.Type().IsNested() {
+		if strings.HasPrefix(key.Value.Text(), "{") && json.Valid(key.Value.Bytes()) {
+			return errKeyIsText
+		}
 		pair := append(c.arena.Values(2)[:0], connect.StringValue(ids[0].Name), key.Value)
 		wrapped := connect.Data{Value: connect.MapValue(pair)}
 		if key.Schema != nil {
@@ -65,6 +70,7 @@ func (c *Change) Delete(l *Layout, key connect.Data) error {
 func (c *Change) reset(l *Layout) {
 	c.layout, c.values, c.keyValues, c.LeftOut = l, connect.Value{}, connect.Value{}, false
 	c.row, c.key, c.partition = c.row[:0], c.key[:0], c.partition[:0]
+	c.cells = 0
 	c.arena.Reset()
 }
 
@@ -77,7 +83,12 @@ func (c *Change) setKey(d connect.Data) (err error) {
 	return err
 }
 
+// maxCells bounds the work on a record, in which each "{}" may stand for many columns.
+const maxCells = 1 << 20
+
 var (
+	errTooLarge  = fmt.Errorf("it has more than %d values, nulls included", maxCells)
+	errKeyIsText = errors.New("its key is JSON that was read as a string, and would delete no row: set key.converter to JsonConverter")
 	errNull      = errors.New("it is null or missing, and the column is required")
 	errNoColumn  = errors.New("the table has no column that takes it: set iceberg.tables.evolve-schema-enabled or iceberg.tables.unknown-fields")
 	errAmbiguous = errors.New("another field has the same name, apart from letter case")
@@ -85,7 +96,7 @@ var (
 
 // fit returns d as the column stores it.
 func (c *Change) fit(to *column, d connect.Data) (connect.Value, error) {
-	if d.Value.IsNull() && d.Schema != nil && (to.Required || !d.Schema.Optional) {
+	if d.Value.IsNull() && d.Schema != nil && !d.Schema.Optional {
 		d.Value = d.Schema.Default
 	}
 	switch t := d.Value.Type(); {
@@ -106,6 +117,9 @@ func (c *Change) fit(to *column, d connect.Data) (connect.Value, error) {
 }
 
 func (c *Change) fitStruct(to *column, d connect.Data) (_ connect.Value, err error) {
+	if c.cells += len(to.children); c.cells > maxCells {
+		return d.Value, errTooLarge
+	}
 	values, at := c.arena.Values(len(to.children)), -1
 	clear(values)
 	for name, field := range fields(d) {
