@@ -196,7 +196,7 @@ func (b *Binding) Own(v connect.Value) Binding {
 }
 
 func (b *Binding) ownType(v connect.Value) Type {
-	if b.Schema == nil {
+	if b.Schema == nil || v.IsRounded() {
 		return Infer(v)
 	}
 	return b.own

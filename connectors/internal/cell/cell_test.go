@@ -132,6 +132,22 @@ func TestLoadZone(t *testing.T) {
 	}
 }
 
+func TestANumberLongerThanItsSchemasDoubleIsNotRoundedUnseen(t *testing.T) {
+	for _, to := range []Type{{Kind: Float, Size: 64}, {Kind: Decimal, Doubles: true}} {
+		b := Bind(&connect.Schema{Type: connect.Float64}, to, time.UTC)
+		for text, want := range map[string]Loss{"1234567890123456.78": lostDigits, "1e-400": lostDigits, "0.10000000000000001": NoLoss, "1.5": NoLoss} {
+			f, _ := strconv.ParseFloat(text, 64)
+			v := connect.Float64Value(f).WithDigits(text)
+			if _, loss := b.Nearest(v); loss != want || !b.MayLose() {
+				t.Errorf("%s into %+v: the loss is %q, want %q; MayLose is %v", text, to, loss, want, b.MayLose())
+			}
+			if wider, widens := b.Wider(v); to.Kind == Float && (b.MayOutgrow() && widens && wider.Kind == Decimal) != (want != NoLoss) {
+				t.Errorf("%s: Wider gave %+v, %v", text, wider, widens)
+			}
+		}
+	}
+}
+
 // FuzzText binds a string and a number to each kind of column. What comes out
 // must be of that kind, and Fits may promise nothing that then fails.
 func FuzzText(f *testing.F) {

@@ -41,6 +41,8 @@ func (b *Binding) Describe(v connect.Value, loss Loss) string {
 // of the schema. Where it has not, a record costs nothing.
 func (b *Binding) MayLose() bool {
 	switch to, own := b.To, b.own; {
+	case own.Kind == Float && own.Size == 64 && (to.Kind == Float || to.Doubles):
+		return true // JSON Schema's "number" may have more digits than its double
 	case to.Doubles:
 		return own.Kind != Int && own.Kind != Float && own.Kind != Bool
 	case to.Kind == Int, to.Kind == Float, to.Kind == Date:
