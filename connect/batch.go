@@ -16,6 +16,9 @@ type Batch struct {
 	// Lineage is stored beside Next: see [Cursor].
 	Lineage map[Partition]int32
 
+	// Unfinished says that the batch ends inside a source transaction: see [Tuning.Transactions].
+	Unfinished bool
+
 	// Reject reports records that the destination will never take. It returns
 	// nil once they are safe in the dead-letter topic or dropped on purpose, and
 	// the Writer then carries on without them (see also [Tuning.Cuts]).

@@ -172,11 +172,17 @@ func (c *Config) WithPrefix(prefix string) map[string]string {
 	return out
 }
 
+// TransactionsKey names Debezium's transaction topic: see [Tuning.Transactions].
+const TransactionsKey = "transactions.topic"
+
+// Transactions reports whether a sink's connector asks for whole source transactions.
+func (c *Config) Transactions() bool { return strings.TrimSpace(c.props[TransactionsKey]) != "" }
+
 // ExactlyOnce reports whether a sink's connector asks for exactly-once delivery.
 // A class that declares [DeliveryGuaranteeKey] can make that its default.
 func (c *Config) ExactlyOnce() bool {
 	guarantee := cmp.Or(strings.TrimSpace(c.props[DeliveryGuaranteeKey]), c.settings[DeliveryGuaranteeKey].value)
-	return strings.EqualFold(guarantee, "exactly-once")
+	return c.Transactions() || strings.EqualFold(guarantee, "exactly-once")
 }
 
 // Errorf records that the config can't run because of the key.

@@ -151,6 +151,12 @@ type Tuning struct {
 	// rows (see package debezium). For any other sink it is a bad record.
 	Truncates bool
 
+	// Transactions says that the sink honours [Config.Transactions]. Its batches
+	// are then in the source's order across partitions, and it must show none of
+	// their records before a batch that is not [Batch.Unfinished]. Until then no
+	// Flush comes, though Assign may. A Reject or a Hold closes the Writer.
+	Transactions bool
+
 	// Idempotent says that records which are delivered again, in order, leave the
 	// destination as if they had come once. A rewind then needs no --force.
 	Idempotent bool

@@ -41,6 +41,7 @@ func Keys() connect.Keys {
 type Selector struct {
 	names            []string // sorted; empty for a pattern
 	include, exclude matcher
+	added            string
 }
 
 type matcher interface {
@@ -98,9 +99,15 @@ func NewPattern(pattern string) (*Selector, error) {
 	return &Selector{include: m}, nil
 }
 
+// Add selects one more topic, whatever the keys say. It must come before any other use.
+func (s *Selector) Add(topic string) { s.added = topic }
+
 // Selects judges a name alone: only a [Watch] knows which topics are internal.
 // The one error is a [connect.Problem] for a pattern that ran too long.
 func (s *Selector) Selects(name string) (bool, error) {
+	if s.added != "" && name == s.added {
+		return true, nil
+	}
 	if s.include == nil {
 		_, listed := slices.BinarySearch(s.names, name)
 		return listed, nil

@@ -61,6 +61,11 @@ func (b *batch) isFull(records, bytes int) bool {
 
 // convertRun adds a run's records to the batch, and returns how many it dealt with.
 func (d *delivery) convertRun(ctx context.Context, r run, budget int) int {
+	if r.isPassed {
+		d.batch.counts.RecordsIn += uint64(len(r.records))
+		d.batch.counts.Filtered += uint64(len(r.records))
+		return len(r.records)
+	}
 	p := r.partition
 	barrier, skip := p.until, d.nextSkip(p, p.written)
 	if p.isHeld() {

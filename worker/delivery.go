@@ -26,6 +26,9 @@ type delivery struct {
 	dropped atomic.Int64        // by the sink, in the Write in progress
 	outage  outage
 
+	order        *ordering // of what this Writer is yet to get, under transactions.topic
+	isUnfinished bool      // the Writer is inside a source transaction
+
 	skips   *[]Place
 	skipped partitionSet // whose skips are yet to be committed
 
@@ -115,7 +118,7 @@ func (d *delivery) readLineage(ctx context.Context) {
 
 func (d *delivery) nextFlush() time.Time {
 	switch {
-	case len(d.ledger.undurable) == 0 || d.tuning.FlushInterval <= 0 && !d.flushSoon:
+	case len(d.ledger.undurable) == 0 || d.isUnfinished || d.tuning.FlushInterval <= 0 && !d.flushSoon:
 		return time.Time{}
 	case d.flushSoon || d.flushAt.IsZero():
 		return time.Now().Add(-time.Second)
@@ -125,7 +128,7 @@ func (d *delivery) nextFlush() time.Time {
 
 // flush asks the Writer what is durable.
 func (d *delivery) flush(ctx context.Context, final bool) error {
-	if len(d.ledger.undurable) == 0 {
+	if len(d.ledger.undurable) == 0 || d.isUnfinished {
 		return nil
 	}
 	written := make(connect.Offsets, len(d.ledger.undurable))
@@ -154,6 +157,7 @@ func (d *delivery) confirm(durable connect.Offsets) {
 			next = min(next, s.offset) // the Writer has said that it kept nothing from there on
 		}
 		if p != nil && d.ledger.confirm(p, next) {
+			d.connector.finish.reached(p)
 			d.endOutage()
 		}
 	}
@@ -169,11 +173,11 @@ func (d *delivery) revoke(ctx context.Context, partitions []*partition) error {
 			written[p.Partition] = connect.NoOffset
 		}
 	}
-	if len(written) == 0 {
+	if len(written) == 0 && d.order == nil {
 		return nil
 	}
 	revoker, ok := d.writer.(connect.Revoker)
-	if !ok {
+	if !ok || d.order != nil {
 		defer d.closeWriter()
 		return d.flush(ctx, true)
 	}
@@ -216,6 +220,7 @@ func (d *delivery) closeWriter() {
 		return
 	}
 	d.writer, d.flushAt = nil, time.Time{}
+	d.order, d.isUnfinished = nil, false
 	for _, p := range d.ledger.partitions {
 		if p.inWriter {
 			d.ledger.letGo(p)

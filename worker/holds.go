@@ -157,5 +157,8 @@ func (l *ledger) holds() []Hold {
 			Cause: p.hold.cause, Since: p.hold.since, NextRetry: p.hold.retryAt,
 		})
 	}
+	if l.blocking != nil {
+		holds = append(holds, *l.blocking)
+	}
 	return holds
 }

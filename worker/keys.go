@@ -66,6 +66,8 @@ func ConnectorKeys() connect.Keys {
 			Help: "The most records a second that the sink gets, over all tasks. Workers share it as they share the partitions."},
 		{Name: connect.DeliveryGuaranteeKey, Type: connect.StringKey, Default: "at-least-once",
 			Choices: []string{"at-least-once", "exactly-once"}, Help: "A sink that can't deliver exactly once refuses it."},
+		{Name: connect.TransactionsKey, Type: connect.StringKey, Protects: true,
+			Help: "Debezium's transaction topic. A SQL sink then applies whole source transactions, in the source's order and exactly once."},
 	}.With(subscription.Keys()...).With(pipeline.ConnectorKeys...).With(connect.Keys{
 		{Name: toleranceKey, Type: connect.StringKey, Default: "none", Choices: []string{"none", "all"},
 			Help: "Whether a bad record fails the task or is skipped. An outage is always waited out."},

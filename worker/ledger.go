@@ -89,6 +89,8 @@ type ledger struct {
 	uncommitted partitionSet
 	held        partitionSet
 
+	blocking *Hold // the record that every partition waits for, under transactions.topic
+
 	probeBytes int
 	retryAt    time.Time // no hold needs attention before it
 	changed    bool      // the partitions or their holds, since the status was published

@@ -28,6 +28,8 @@ type plan struct {
 	sink        connect.Sink
 	errors      errorPolicy
 
+	transactionTopic string // empty unless whole source transactions are applied
+
 	consumer, producer, admin *kafka.Settings
 	group                     kafka.Group
 
@@ -58,6 +60,8 @@ func (w *Worker) plan(written map[string]string) *plan {
 	if chain != nil {
 		p.keys, secrets = p.keys.With(chain.Keys()...), append(secrets, chain.Secrets()...)
 	}
+
+	p.planTransactions(cfg, chain)
 
 	source := kafka.Source{Worker: w.opts.Props, Connector: props, Embedded: w.opts.EmbeddedBroker, LatestWorker: w.opts.LatestProps}
 	settings := func(role kafka.Role) *kafka.Settings {

@@ -15,6 +15,7 @@ type run struct {
 	partition *partition
 	records   []*kgo.Record
 	err       error // why the partition can't be read past them
+	isPassed  bool  // they only move the partition's offset
 }
 
 // queue holds what was polled and is not yet in a batch.

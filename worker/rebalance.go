@@ -92,7 +92,9 @@ func (t *task) addPartition(name partitionName, commits map[partitionName]groupC
 		commit = noCommit
 	}
 	p := t.ledger.add(t.source.partitionOf(name.topic, name.index), commit)
-	p.until = t.connector.finish.endOf(p.Partition)
+	if t.transactions == nil { // else it goes on to the end of a transaction
+		p.until = t.connector.finish.endOf(p.Partition)
+	}
 	t.connector.tails.taken(p)
 	p.fromStart = outdated || t.source.wasRecreated(name.topic)
 	return p

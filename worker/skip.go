@@ -44,6 +44,9 @@ func (c *Connector) SetSkips(places []Place) {
 // followSkips retries at once the partitions that are held at a record to skip.
 func (t *task) followSkips() {
 	t.delivery.skips = t.connector.skips.Load()
+	if t.delivery.order != nil && len(*t.delivery.skips) > 0 {
+		t.delivery.closeWriter() // the order is made anew, with the skips in it
+	}
 	for _, place := range *t.delivery.skips {
 		if p := t.ledger.find(place.Partition); p != nil {
 			t.ledger.hasten(p, time.Now())

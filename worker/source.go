@@ -38,6 +38,9 @@ func newSource(r *runner) (s *source, err error) {
 	s.leave = sync.OnceFunc(s.leaveGroup)
 	p := r.plan
 	opts := append(p.consumer.GroupOptions(p.group.ID, p.exactlyOnce, r.memoryShare), s.groupOptions()...)
+	if p.transactionTopic != "" {
+		opts = append(opts, kgo.FetchMaxWait(orderedFetchWait))
+	}
 	s.client, err = p.consumer.NewClient(fmt.Sprintf("connector-consumer-%s-%d", p.name, r.id), r.log, opts...)
 	if err != nil {
 		return nil, connect.ConfigError("consumer.*", "%v", err)
@@ -81,6 +84,10 @@ func (s *source) follow(moved partitionSet) {
 		}
 	}
 	s.client.SetOffsets(seeks)
+	s.setPauses(pause, resume)
+}
+
+func (s *source) setPauses(pause, resume []*partition) {
 	if len(resume) > 0 {
 		s.client.ResumeFetchPartitions(indexesOf(resume))
 	}

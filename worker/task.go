@@ -18,6 +18,8 @@ type task struct {
 	ledger   *ledger
 	delivery *delivery
 
+	transactions *transactions // nil unless records are put in the source's order
+
 	fetched, probes queue
 	pending         *rebalance // received, and not yet answered
 	topicsChanged   <-chan struct{}
@@ -33,6 +35,7 @@ func newTask(r *runner) (t *task, err error) {
 	if t.source, err = newSource(r); err != nil {
 		return nil, err
 	}
+	t.transactions = newTransactions(t)
 	return t, nil
 }
 
@@ -76,7 +79,7 @@ func (t *task) step(ctx context.Context, hurry <-chan struct{}) error {
 		}
 	case t.delivery.skips != t.connector.skips.Load():
 		t.followSkips()
-	case len(t.delivery.skipped) > 0:
+	case len(t.delivery.skipped) > 0 && !t.delivery.isUnfinished:
 		return t.commitSkips(ctx)
 	case len(t.ledger.moved) > 0:
 		t.fetched.dropStale()
@@ -105,6 +108,8 @@ func (t *task) step(ctx context.Context, hurry <-chan struct{}) error {
 	case isDue(t.ledger.retryAt, now):
 		t.probes = t.ledger.retry(now)
 		return t.delivery.prepareForProbes(ctx, t.probes)
+	case t.transactions != nil:
+		return t.transactions.advance(ctx, hurry)
 	case len(t.fetched) > 0:
 		return t.delivery.deliver(ctx, &t.fetched, hurry)
 	default:

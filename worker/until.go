@@ -58,7 +58,7 @@ func (f *finish) reached(p *partition) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.left[p.Partition] = p.until - p.written; p.until <= p.written {
+	if f.left[p.Partition] = f.ends[p.Partition] - p.written; f.left[p.Partition] <= 0 {
 		delete(f.left, p.Partition)
 	}
 }
@@ -107,6 +107,9 @@ func (c *Connector) RunUntil(ctx context.Context, window Window) error {
 
 // planFinish leaves out the partitions that have nothing in the window.
 func (c *Connector) planFinish(ctx context.Context, window Window) (*finish, error) {
+	if c.plan.transactionTopic != "" && (!window.From.IsZero() || !window.Until.IsZero()) {
+		return nil, connect.ConfigError(connect.TransactionsKey, "a time would cut through transactions, so a run can only go --until end")
+	}
 	topics, err := c.selectedNow(ctx)
 	if err != nil {
 		return nil, err
@@ -147,7 +150,7 @@ func (c *Connector) awaitFinish(ctx context.Context, progress func(left, total i
 			return errors.New(status.Tasks[failed].LastError)
 		case partitions == 0:
 			return nil
-		case len(held) >= partitions && still > holdPatience:
+		case (len(held) >= partitions || len(held) > 0 && c.plan.transactionTopic != "") && still > holdPatience:
 			return fmt.Errorf("%d of its partitions are held; the first is %s-%d at offset %d: %s",
 				len(held), held[0].Topic, held[0].Partition, held[0].Offset, held[0].Cause)
 		case still > max(stallPatience, c.plan.errors.alarmAfter):

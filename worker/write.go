@@ -99,7 +99,9 @@ func (d *delivery) enterWritten() {
 		if advanced {
 			d.flushSoon = d.flushSoon || p.hold != nil && p.written <= p.hold.offset && next > p.hold.offset
 			d.ledger.wrote(p, min(next, s.next))
-			d.connector.finish.reached(p)
+			if d.order == nil {
+				d.connector.finish.reached(p)
+			}
 		}
 		if !advanced || next < s.next {
 			d.ledger.enter(p, seeking)

@@ -22,6 +22,7 @@ const (
 // Event is an opened envelope. A part that it lacks is null.
 type Event struct {
 	Kind          Kind
+	IsSnapshot    bool // the row was read, not changed
 	Before, After connect.Data
 	Source        connect.Data
 }
@@ -58,7 +59,7 @@ func Open(value connect.Data) Event {
 	case op == "d":
 		e.Kind = Delete
 	case !e.After.Value.IsNull():
-		e.Kind = Write
+		e.Kind, e.IsSnapshot = Write, op == "r"
 	default:
 		return Event{}
 	}

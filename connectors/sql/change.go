@@ -20,6 +20,7 @@ const (
 // change is what one record asks for.
 type change struct {
 	action     action
+	isSnapshot bool
 	key, value fields
 	source     connect.Data     // of a Debezium event
 	reason     *connect.Warning // for a skip, unless nothing is lost by it
@@ -98,7 +99,7 @@ func (r *reader) openEnvelope(value connect.Data, c *change) connect.Data {
 	case debezium.Delete:
 		c.action = remove
 	}
-	c.source = event.Source
+	c.source, c.isSnapshot = event.Source, event.IsSnapshot
 	return event.Row()
 }
 

@@ -44,6 +44,8 @@ type cursors struct {
 	fresh map[connect.Partition]bool // those that had no cursor, until they have a row
 	feeds map[feed]bool              // those that are known to be stored
 
+	inTransaction bool // of an [orderedWriter], between its batches too
+
 	takeOverWait time.Duration
 	keepsLineage bool // the column topic_id has room for it
 
@@ -123,6 +125,9 @@ func (s *settings) findCursorTable(ctx context.Context, conn db.Conn, create boo
 
 // transact leaves a failed transaction open, since the connection is closed next.
 func (c *cursors) transact(ctx context.Context, work func() error) error {
+	if c.inTransaction {
+		return work()
+	}
 	if err := c.conn.LimitLockWaits(ctx, c.takeOverWait); err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 )
 
-// Debezium sends a change of key as a delete, and a create with this header.
-const oldKeyHeader = "__debezium.oldkey"
+// Debezium sends a change of key as a delete, and a create. Each has the other's key in a header.
+const newKeyHeader, oldKeyHeader = "__debezium.newkey", "__debezium.oldkey"
 
 // keyChange is such a create whose unchanged values are only in the old row.
 type keyChange struct {
@@ -20,9 +20,34 @@ type keyChange struct {
 
 // noteKeyChange looks for the header in the record of the next row.
 func (p *planner) noteKeyChange(record *connect.Record, plan *plan) {
-	i := slices.IndexFunc(record.Headers, func(h connect.Header) bool { return h.Key == oldKeyHeader })
-	if i < 0 {
+	if oldKey := p.keyInHeader(record, oldKeyHeader, plan); oldKey != nil && !p.inOrder {
+		p.keyChanges = append(p.keyChanges, keyChange{len(p.rows), oldKey})
+	}
+}
+
+// moveAhead turns any change of key back into the update that it was, just ahead
+// of its delete, which would otherwise cascade to the row's children.
+func (p *planner) moveAhead(record *connect.Record, plan *plan, deleted row) {
+	newKey := p.keyInHeader(record, newKeyHeader, plan)
+	if newKey == nil {
 		return
+	}
+	if oldKey := p.keyTerms(deleted.shape.Fields[:deleted.shape.Keys], deleted.values); oldKey != nil {
+		p.rows = append(p.rows, p.move(deleted, oldKey, newKey))
+	}
+}
+
+func (p *planner) move(deleted row, oldKey, newKey []string) row {
+	t := deleted.shape.table
+	sql := "UPDATE " + t.name.SQL(p.database.Quote) + " SET " + strings.Join(newKey, ", ") + " WHERE " + strings.Join(oldKey, " AND ")
+	return row{shape: &shape{table: t, moves: sql}, record: deleted.record}
+}
+
+// keyInHeader returns the terms of the key in a header, or nil.
+func (p *planner) keyInHeader(record *connect.Record, header string, plan *plan) []string {
+	i := slices.IndexFunc(record.Headers, func(h connect.Header) bool { return h.Key == header })
+	if i < 0 {
+		return nil
 	}
 	var fields []db.Field
 	var values []connect.Value
@@ -31,9 +56,7 @@ func (p *planner) noteKeyChange(record *connect.Record, plan *plan) {
 		fields = append(fields, db.Field{Column: in.column, Binding: cell.Bind(old.Schema, in.column.Type, p.zone)})
 		values = append(values, old.Value)
 	}
-	if oldKey := p.keyTerms(fields, values); oldKey != nil {
-		p.keyChanges = append(p.keyChanges, keyChange{len(p.rows), oldKey})
-	}
+	return p.keyTerms(fields, values)
 }
 
 // keyTerms returns "column = value" for each field, or nil if the key can't be set so.
@@ -70,8 +93,7 @@ func (p *planner) carryOver() {
 		if len(changes) > 0 && changes[0].row == i {
 			old := place{t, strings.Join(changes[0].oldKey, " AND ")}
 			if at, found := deletes[old]; found && key != nil {
-				sql := "UPDATE " + t.name.SQL(p.database.Quote) + " SET " + strings.Join(key, ", ") + " WHERE " + old.key
-				moves[at] = row{shape: &shape{table: t, moves: sql}, record: p.rows[at].record}
+				moves[at] = p.move(p.rows[at], changes[0].oldKey, key)
 			}
 			changes = changes[1:]
 		}

@@ -18,6 +18,8 @@ type row struct {
 	values []connect.Value // one for each of the shape's fields, unless it is sparse
 	record int             // its index in the batch
 	sparse *plan           // nil, or the plan that has the values' places
+
+	isSnapshot bool
 }
 
 func (r row) isSuspect() bool { return r.shape.table.isSuspect }
@@ -170,7 +172,7 @@ func (p *planner) planRecord(ctx context.Context, record *connect.Record, index 
 			return err
 		}
 	}
-	planned := row{shape: plan.shape, values: values, record: index}
+	planned := row{shape: plan.shape, values: values, record: index, isSnapshot: c.isSnapshot}
 	if plan.places != nil {
 		planned.sparse = plan
 	}
@@ -180,6 +182,9 @@ func (p *planner) planRecord(ctx context.Context, record *connect.Record, index 
 		}
 		planned.shape, planned.values = p.withoutPlaceholders(plan.shape, values, first)
 		p.noteKeyChange(record, plan)
+	}
+	if p.inOrder && c.action == remove {
+		p.moveAhead(record, plan, planned)
 	}
 	p.rows = append(p.rows, planned)
 	return nil

@@ -26,6 +26,8 @@ type scheduler struct {
 	tables int
 	seed   maphash.Seed
 
+	parentsFirst bool // tables are written in the order of their foreign keys
+
 	latest map[uint64]int32 // the last row of each key, by a hash of table and key
 	slots  []slot           // one for each row
 	stepOf map[stepKey]int32
@@ -79,6 +81,9 @@ func (s *scheduler) schedule(rows []row, inserts bool) []step {
 		if lane.round != s.round {
 			s.tables++
 			lane.start(s.round, s.tables, shape)
+			if s.parentsFirst {
+				lane.rank += shape.table.Ancestors * len(rows)
+			}
 		}
 		switch {
 		case shape.truncates || shape.moves != "":

@@ -31,6 +31,7 @@ type settings struct {
 	database    db.Database
 	batchSize   int
 	exactlyOnce bool
+	inOrder     bool // whole source transactions are applied
 	cursorTable string
 
 	statementTimeout, lockTimeout time.Duration
@@ -87,6 +88,9 @@ func readSettings(cfg *connect.Config, readClass func(*connect.Config, *settings
 	}
 	s.keyMode, s.keyFields = keyMode(cfg.String(s.keys.keyMode)), cfg.List(s.keys.keyFields)
 	s.include = cfg.List(s.keys.include)
+	if s.inOrder = cfg.Transactions(); s.inOrder {
+		s.fitToTransactions(cfg)
+	}
 	var err error
 	if s.zone, err = cell.LoadZone(cfg.String(s.keys.zone)); err != nil {
 		cfg.Errorf(s.keys.zone, "%v", err)
@@ -97,6 +101,22 @@ func readSettings(cfg *connect.Config, readClass func(*connect.Config, *settings
 	s.deletesUnsaid = !cfg.IsSet("delete.enabled") && s.op != db.Insert
 	s.checkKey(cfg)
 	return s
+}
+
+// fitToTransactions makes any class read whole events, and follow the source in
+// all that the config leaves open.
+func (s *settings) fitToTransactions(cfg *connect.Config) {
+	if cfg.IsSet("insert.mode") && s.op != db.Upsert {
+		cfg.Errorf("insert.mode", "it must be upsert with %s, since a transaction both adds and changes rows", connect.TransactionsKey)
+	}
+	if !cfg.IsSet(s.keys.keyMode) {
+		s.keyMode = keyFromKey
+	} else if s.keyMode == keyFromKafka {
+		cfg.Errorf(s.keys.keyMode, "it can't be kafka with %s, since each event would be a new row", connect.TransactionsKey)
+	}
+	s.op, s.readsEnvelopes, s.refuseTombstones = db.Upsert, true, false
+	s.deletes = s.deletes || !cfg.IsSet("delete.enabled")
+	s.truncates, s.decidesTruncates = s.truncates || !s.decidesTruncates, true
 }
 
 func (s *settings) checkKey(cfg *connect.Config) {

@@ -25,7 +25,7 @@ func newSink(s *settings) *sink { return &sink{settings: s} }
 func (s *sink) Tuning() connect.Tuning {
 	return connect.Tuning{
 		BatchRecords: s.batchSize, RetryRecords: retryRecords, FlushInterval: connect.EveryWrite,
-		RollsBack: true, Truncates: s.decidesTruncates,
+		RollsBack: true, Transactions: true, Truncates: s.decidesTruncates,
 		Idempotent: s.op != db.Insert && !s.truncates, // a truncate would also take other partitions' rows
 	}
 }
@@ -40,6 +40,9 @@ func (s *sink) Open(ctx context.Context, task connect.Task) (connect.Writer, err
 		if w.cursors, err = s.openCursors(ctx, conn, task, true); err != nil {
 			return nil, errors.Join(err, conn.Close())
 		}
+	}
+	if s.inOrder {
+		return newOrderedWriter(w), nil
 	}
 	return w, nil
 }

@@ -39,6 +39,9 @@ func cases() []scaleCase {
 		{"outage", "memory while the destination is down", (*scene).destinationDown},
 		{"tasks", "one task against two, and one worker against two", (*scene).moreTasks},
 		{"latency", "from producer to file at 1,000 records a second", (*scene).latency},
+		{"replica-rate", "small source transactions against plain upserts, into PostgreSQL", (*scene).smallTransactions},
+		{"replica-delay", "from the source's commit to the replica at 1,000 transactions a second", (*scene).replicaLatency},
+		{"replica-large", "memory for one transaction of 5 million rows", (*scene).largeTransaction},
 		{"restart", "from a start after kill -9 to the next record", (*scene).restart},
 	}
 }

@@ -72,6 +72,8 @@ func (p *Pipeline) WarnWith(warn func(connect.Warning)) { p.warn = warn }
 // RefuseTruncates makes a bad record of a truncate that is left among unwrapped rows.
 func (p *Pipeline) RefuseTruncates() { p.refusesTruncates = true }
 
+const unwrapClass = "io.debezium.transforms.ExtractNewRecordState"
+
 var errTruncate = errors.New("the record is a Debezium truncate, which this sink does not apply: " +
 	"set truncate.enabled on a SQL sink that has that key, or drop truncates with a later Filter " +
 	"whose predicate is HasHeaderKey with name=" + debezium.TruncateHeader)
@@ -101,7 +103,7 @@ func (p *Pipeline) Process(ctx context.Context, arena *connect.Arena, r *connect
 		return false, err
 	}
 	if p.refusesTruncates && len(p.steps) > 0 && debezium.IsUnwrappedTruncate(r) {
-		return false, &Error{StageTransform, "io.debezium.transforms.ExtractNewRecordState", errTruncate}
+		return false, &Error{StageTransform, unwrapClass, errTruncate}
 	}
 	if hasNotText {
 		err = p.checkUsedText(r)
@@ -129,6 +131,17 @@ func run(steps []step, arena *connect.Arena, r *connect.Record) (keep bool, err 
 		}
 	}
 	return true, nil
+}
+
+// Value converts a record's value alone. Any error is an [*Error].
+func (p *Pipeline) Value(ctx context.Context, arena *connect.Arena, topic string, value []byte, headers []connect.RawHeader) (connect.Data, error) {
+	p.encoded = connect.Encoded{Topic: topic, Bytes: value, Headers: headers}
+	data, err := p.value.instance.Convert(ctx, arena, &p.encoded)
+	p.encoded = connect.Encoded{}
+	if err != nil {
+		return data, &Error{StageValue, p.value.class, err}
+	}
+	return data, nil
 }
 
 func (p *Pipeline) convert(ctx context.Context, arena *connect.Arena, r *connect.Record,

@@ -34,6 +34,9 @@ type Database interface {
 
 	// Literal returns a string as SQL.
 	Literal(text string) string
+
+	// HasOneWriter says that an open transaction keeps all other connections from writing.
+	HasOneWriter() bool
 }
 
 // Conn is one connection, for one goroutine. It outlives a [Refusal], [Trouble],
@@ -71,6 +74,10 @@ type Conn interface {
 	// Check raises now what the writes so far would raise at the commit.
 	Check(ctx context.Context) error
 
+	// Enforce says how the open transaction checks constraints from here on. Until
+	// it is back at [Now], which raises what is due, Check leaves them out.
+	Enforce(ctx context.Context, level Enforcement) error
+
 	// Commit may return before the transaction is durable. The next call, of
 	// Settle or any other method, waits for that and reports a failure.
 	Commit(ctx context.Context) error
@@ -83,6 +90,16 @@ type Conn interface {
 
 	Close() error
 }
+
+// Enforcement is when a transaction checks constraints.
+type Enforcement uint8
+
+// The levels. A transaction starts at Now.
+const (
+	Now           Enforcement = iota
+	Deferred                  // those that can wait do
+	NoForeignKeys             // besides, foreign keys are off if the user may do that
+)
 
 // Name is a table's name, as stored. The first two parts may be empty.
 type Name struct{ Catalog, Schema, Table string }
@@ -115,6 +132,11 @@ type Table struct {
 
 	// Triggered says that a trigger may fill in what a row lacks.
 	Triggered bool
+
+	// Referenced says that a foreign key may point at it. Ancestors counts the
+	// tables that its own lead to, as far as the dialect knows.
+	Referenced bool
+	Ancestors  int
 
 	// InOrder says that rows must be applied one after another, as they came.
 	InOrder bool

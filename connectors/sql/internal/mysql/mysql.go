@@ -73,6 +73,13 @@ func (c *conn) Begin(ctx context.Context) error {
 
 func (*conn) Check(context.Context) error { return nil }
 
+func (c *conn) Enforce(ctx context.Context, level db.Enforcement) error {
+	if level == db.NoForeignKeys {
+		return c.Exec(ctx, "SET foreign_key_checks = 0")
+	}
+	return c.Exec(ctx, "SET foreign_key_checks = 1")
+}
+
 func (c *conn) Commit(ctx context.Context) error { return c.end(ctx, "COMMIT") }
 
 func (c *conn) Rollback(ctx context.Context) error { return c.end(ctx, "ROLLBACK") }
@@ -106,3 +113,5 @@ func quote(identifier string) string { return "`" + strings.ReplaceAll(identifie
 func literal(text string) string {
 	return "'" + strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), "'", "''") + "'"
 }
+
+func (*database) HasOneWriter() bool { return false }

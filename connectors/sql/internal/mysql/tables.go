@@ -53,7 +53,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		// is not free yet. Under a collation, only the server knows which keys are the same.
 		InOrder: len(notes.unique) != 1 || collatedKeys != "0",
 		// The catalog shows no trigger to a user who may not make one.
-		Guarded: true, TakesRepeats: true, CutsTimes: c.cutsTimes,
+		Guarded: true, Referenced: true, TakesRepeats: true, CutsTimes: c.cutsTimes,
 	}
 
 	rows, err := c.Query(ctx, fmt.Sprintf(`SELECT COLUMN_NAME, DATA_TYPE, COLUMN_TYPE LIKE '%%unsigned%%',

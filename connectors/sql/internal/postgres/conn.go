@@ -27,6 +27,7 @@ type conn struct {
 
 	committing *pgconn.MultiResultReader // a COMMIT whose answer is not read yet
 	written    map[*db.Table]bool        // since the last Check
+	enforced   db.Enforcement
 	copier     copier
 	buf        []byte
 }
@@ -128,6 +129,7 @@ func (c *conn) limitLocks() string {
 
 func (c *conn) Begin(ctx context.Context) error {
 	clear(c.written)
+	c.enforced = db.Now
 	return c.Exec(ctx, c.begin+"; "+c.limitLocks())
 }
 
@@ -140,6 +142,9 @@ func (c *conn) Check(ctx context.Context) error {
 		return nil
 	}
 	sql := "SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED"
+	if c.enforced != db.Now {
+		sql = ""
+	}
 	for table := range c.written {
 		sql += table.Native.(*tableNotes).changedSQL
 	}
@@ -149,6 +154,23 @@ func (c *conn) Check(ctx context.Context) error {
 		return db.ErrStale
 	}
 	return err
+}
+
+// setRole turns foreign keys and triggers off or on. A user who may not is left with them.
+const setRole = "DO $$BEGIN SET LOCAL session_replication_role TO %s; EXCEPTION WHEN insufficient_privilege THEN END$$; "
+
+func (c *conn) Enforce(ctx context.Context, level db.Enforcement) error {
+	sql := "SET CONSTRAINTS ALL DEFERRED"
+	if level == db.Now {
+		sql = "SET CONSTRAINTS ALL IMMEDIATE"
+	}
+	if level == db.NoForeignKeys {
+		sql = fmt.Sprintf(setRole, "replica") + sql
+	} else if c.enforced == db.NoForeignKeys {
+		sql = fmt.Sprintf(setRole, "DEFAULT") + sql
+	}
+	c.enforced = level
+	return c.Exec(ctx, sql)
 }
 
 // Commit does not wait, so that the next batch is decoded while the server

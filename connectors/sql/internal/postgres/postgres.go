@@ -179,3 +179,5 @@ func (*database) Literal(text string) string { return literal(text) }
 func literal(text string) string {
 	return "E'" + strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), `'`, `''`) + "'"
 }
+
+func (*database) HasOneWriter() bool { return false }

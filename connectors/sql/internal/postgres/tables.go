@@ -45,7 +45,10 @@ SELECT c.relkind IN ('r', 'p'), c.relrowsecurity OR c.relhasrules, obj_descripti
 	(SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = c.oid AND attidentity = 'a'),
 	(SELECT json_object_agg(i.relname, attname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid
 		JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0] LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
-		WHERE indrelid = c.oid AND indnatts = 1 AND (attidentity <> '' OR starts_with(pg_get_expr(adbin, adrelid), 'nextval(')))
+		WHERE indrelid = c.oid AND indnatts = 1 AND (attidentity <> '' OR starts_with(pg_get_expr(adbin, adrelid), 'nextval('))),
+	EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid),
+	(WITH RECURSIVE up(oid) AS (SELECT c.oid UNION SELECT confrelid FROM pg_constraint JOIN up ON conrelid = up.oid WHERE contype = 'f')
+		SELECT count(*) - 1 FROM up), NULL -- so that it is longer than a column's row
 FROM pg_class c WHERE c.oid = to_regclass(%[1]s);
 
 WITH RECURSIVE col AS (
@@ -77,7 +80,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		return nil, nil
 	}
 	head := rows[0]
-	if len(head) != 9 {
+	if len(head) != 12 {
 		return nil, db.ErrStale // it was made between the two queries
 	}
 	isTable, isRewritten := head[0] == "t", head[1] == "t"
@@ -93,6 +96,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		n, _ := strconv.Atoi(s) // a null is 0
 		return n
 	}
+	table.Referenced, table.Ancestors = head[9] == "t", number(head[10])
 	for i, row := range rows[1:] {
 		oid := uint32(number(row[1]))
 		column := &db.Column{

@@ -53,6 +53,7 @@ func New(u *dburl.URL, timeout time.Duration) (db.Database, error) {
 }
 
 type conn struct {
+	defers bool
 	*stdsql.Conn
 	*database
 	widened map[string]cell.Kind // by table and column
@@ -152,7 +153,18 @@ func (c *conn) Write(ctx context.Context, s *db.Statement, rows [][]connect.Valu
 	return found, err
 }
 
+// Enforce defers every foreign key until the commit, which SQLite lets any user do.
+func (c *conn) Enforce(ctx context.Context, level db.Enforcement) error {
+	if c.defers = level != db.Now; !c.defers {
+		return c.Check(ctx)
+	}
+	return c.Exec(ctx, "PRAGMA defer_foreign_keys = true")
+}
+
 func (c *conn) Check(context.Context) error {
+	if c.defers {
+		return nil
+	}
 	return c.Raw(func(driverConn any) error {
 		broken, _, err := driverConn.(sqlite.DBStatus).Status(sqlite.DBStatusDeferredFKs, false)
 		if broken != 0 {
@@ -226,3 +238,5 @@ func (*database) Quote(identifier string) string { return db.DoubleQuote(identif
 func (*database) Literal(text string) string { return literal(text) }
 
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+func (*database) HasOneWriter() bool { return true }

@@ -24,7 +24,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	table := &db.Table{Name: name, InOrder: true, Typeless: true, Triggered: len(views) > 0}
+	table := &db.Table{Name: name, InOrder: true, Referenced: true, Typeless: true, Triggered: len(views) > 0}
 	for i, row := range rows {
 		column := &db.Column{
 			Name: row[0], Position: i, Type: typeOf(row[1]),
