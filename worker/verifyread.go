@@ -59,7 +59,9 @@ func (v *verification) findLogs(ctx context.Context, committed Offsets) (err err
 	if v.topics, err = v.selectedNow(ctx); err != nil {
 		return err
 	}
-	v.topics = slices.DeleteFunc(v.topics, func(t subscription.Topic) bool { return t.Name == v.plan.errors.topic })
+	v.topics = slices.DeleteFunc(v.topics, func(t subscription.Topic) bool {
+		return t.Name == v.plan.errors.topic || t.Name == v.plan.transactionTopic
+	})
 	slices.SortFunc(v.topics, func(a, b subscription.Topic) int { return strings.Compare(a.Name, b.Name) })
 	ranges, err := v.rangesOf(ctx, v.topics)
 	if err != nil {

@@ -20,7 +20,7 @@ type keyChange struct {
 
 // noteKeyChange looks for the header in the record of the next row.
 func (p *planner) noteKeyChange(record *connect.Record, plan *plan) {
-	if oldKey := p.keyInHeader(record, oldKeyHeader, plan); oldKey != nil && !p.inOrder {
+	if oldKey := p.keyInHeader(record, oldKeyHeader, plan); oldKey != nil && !p.movesKeys {
 		p.keyChanges = append(p.keyChanges, keyChange{len(p.rows), oldKey})
 	}
 }

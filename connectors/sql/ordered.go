@@ -22,7 +22,7 @@ type orderedWriter struct {
 
 func newOrderedWriter(w *writer) *orderedWriter {
 	o := &orderedWriter{writer: w}
-	w.scheduler.parentsFirst = true
+	w.scheduler.parentsFirst, w.planner.movesKeys = true, true
 	if !w.database.HasOneWriter() {
 		w.planner.conn = tableChanger{w.conn, o}
 	}

@@ -43,6 +43,8 @@ type planner struct {
 	holds    *holds
 	patience *patience
 
+	movesKeys bool // at each delete that is a change of key
+
 	routes    map[string]*route
 	lastRoute *route
 	tables    map[db.Name]*table
@@ -183,7 +185,7 @@ func (p *planner) planRecord(ctx context.Context, record *connect.Record, index 
 		planned.shape, planned.values = p.withoutPlaceholders(plan.shape, values, first)
 		p.noteKeyChange(record, plan)
 	}
-	if p.inOrder && c.action == remove {
+	if p.movesKeys && c.action == remove {
 		p.moveAhead(record, plan, planned)
 	}
 	p.rows = append(p.rows, planned)

@@ -216,4 +216,9 @@ func TestReplicasShowOnlyStatesThatTheirSourcesHad(t *testing.T) {
 		kafka.WaitCommitted("connect-"+b.prefix+"postgres", b.prefix+".transaction")
 		worker.WaitAnswer("/connectors/"+b.prefix+"postgres/status", `"healthy":true`)
 	}
+
+	// The topics alone don't say which rows a truncate took from other partitions, or a cascade in MySQL.
+	verified := merge(connectors[0], props{"topics.exclude.pattern": `.*\.(audit|drafts)`})
+	harness.StartProcess(t, "verify", harness.Binary(t), "verify",
+		"--worker", harness.WriteProps(t, "worker", worker.Props), harness.WriteProps(t, "connector", verified)).Output()
 }
