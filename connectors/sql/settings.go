@@ -98,7 +98,7 @@ func readSettings(cfg *connect.Config, readClass func(*connect.Config, *settings
 	if err := s.naming.parse(cfg.String(s.keys.format), s.readsEnvelopes); err != nil {
 		cfg.Errorf(s.keys.format, "%v", err)
 	}
-	s.deletesUnsaid = !cfg.IsSet("delete.enabled") && s.op != db.Insert
+	s.deletesUnsaid = !cfg.IsSet("delete.enabled") && s.op != db.Insert && !s.deletes
 	s.checkKey(cfg)
 	return s
 }

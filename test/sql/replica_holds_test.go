@@ -65,6 +65,7 @@ func TestATransactionWaitsWholeUntilItIsRepairedOrSkipped(t *testing.T) {
 		p.newTopic("public.returns", 1)
 		p.kafka.Produce(late[0])
 		d.await(all, "1", "2", "3", "5", "6", "8")
+		worker.WaitAnswer(status, "transaction 5 waits for event 1 of its 1 in "+p.prefix+"public.sales")
 		skip(p.prefix+"transaction", "4")
 		d.await(all, "1", "2", "3", "5", "6", "8", "10")
 		worker.WaitAnswer(status, `"healthy":true`)

@@ -49,7 +49,9 @@ type bank struct {
 func newBank(source *database, replicas ...*database) *bank {
 	b := &bank{database: source, prefix: harness.Unique("bank"), random: rand.New(rand.NewPCG(18, 1)), replicas: replicas}
 	for _, d := range append(replicas, source) {
-		d.exec(bankTables...)
+		for _, table := range bankTables { // SQLite can't drop a NOT NULL
+			d.exec(strings.Replace(table, "(8) NOT NULL", "(8)"+d.pick("", " NOT NULL", " NOT NULL"), 1))
+		}
 	}
 	b.exec("CREATE TABLE audit (id int PRIMARY KEY)", "INSERT INTO clock VALUES (1, 0)")
 	for i := range b.ids {
@@ -206,7 +208,7 @@ func TestReplicasShowOnlyStatesThatTheirSourcesHad(t *testing.T) {
 			"CREATE TABLE late (id int PRIMARY KEY, memo text)",
 			// Larger than a batch, with the changes of tables at its end.
 			`BEGIN; INSERT INTO drafts SELECT 100000 + 400 * a.badge + 20 * b.badge + c.badge FROM wallets a, wallets b, wallets c WHERE a.badge < 3;
-			INSERT INTO late VALUES (1, 'new'); UPDATE payments SET memo = 'more than eight letters'; COMMIT`)
+			INSERT INTO late VALUES (1, 'new'); UPDATE payments SET memo = CASE WHEN id % 2 = 0 THEN 'more than eight letters' END; COMMIT`)
 	}
 	converge("late")
 	worker.Restart()
