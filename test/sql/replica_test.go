@@ -181,13 +181,21 @@ func TestReplicasShowOnlyStatesThatTheirSourcesHad(t *testing.T) {
 			b.converge(tables...)
 		}
 	}
-	worker := kafka.StartWorker(merge(quickWorker, props{"task.memory.bytes": "1048576"}), connectors...)
 	sources := kafka.StartConnect(props{"offset.flush.interval.ms": "3600000"},
 		fromPostgres.capture("postgresql.PostgresConnector", props{"database.dbname": fromPostgres.name, "plugin.name": "pgoutput"}),
 		fromMySQL.capture("mysql.MySqlConnector", props{
 			"database.server.id": "77", "schema.history.internal": "io.debezium.storage.file.history.FileSchemaHistory",
 			"schema.history.internal.file.filename": filepath.Join(t.TempDir(), "history"),
 		}))
+	for _, b := range banks { // a busy machine can pause a snapshot for so long that it seems over
+		last := b.prefix + "." + b.pick("", "public", b.name) + ".wallets"
+		harness.Eventually(t, "the snapshot reaches "+last, func() bool {
+			topics, err := kafka.Admin.ListTopics(kafka.Context(), last)
+			return err == nil && topics.Has(last)
+		})
+		kafka.Consume(last, wallets)
+	}
+	worker := kafka.StartWorker(merge(quickWorker, props{"task.memory.bytes": "1048576"}), connectors...)
 	converge("wallets")
 	work(20)
 	converge("clock")
