@@ -48,13 +48,17 @@ func compileDirect(node ast.Node) direct {
 
 // plain returns the field if it is a Bool, an Int64, a Float64 or a String, and means just that.
 func (f *field) plain(r *connect.Record) connect.Value {
-	d, err := f.find(r)
-	switch t := d.Value.Type(); {
-	case err != nil || d.Schema != nil && d.Schema.Name != "":
+	var v connect.Value
+	if f.root == theValue && len(f.path) == 1 && r.Value.Schema == nil {
+		v, _ = r.Value.Value.Lookup(f.path[0])
+	} else if d, err := f.find(r); err == nil && (d.Schema == nil || d.Schema.Name == "") {
+		v = d.Value
+	}
+	switch t := v.Type(); {
 	case t.IsInteger():
-		return connect.Int64Value(d.Value.Int())
-	case t == connect.Bool, t == connect.String, t == connect.Float64 && d.Value.Digits() == "":
-		return d.Value
+		return connect.Int64Value(v.Int())
+	case t == connect.Bool, t == connect.String, t == connect.Float64 && v.Digits() == "":
+		return v
 	}
 	return null
 }
