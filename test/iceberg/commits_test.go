@@ -144,6 +144,7 @@ func TestOnS3WithLogins(t *testing.T) {
 	f.commit(`{"n":1}`)
 	token.Add(1) // which revokes the first
 	f.commit(`{"n":2}`)
+	f.verify()
 	l.feed(storage, harness.Props{
 		"iceberg.catalog.rest.sigv4-enabled": "true", "iceberg.catalog.rest.signing-name": "glue", "iceberg.catalog.rest.signing-region": "eu-west-1",
 		"iceberg.catalog.rest.access-key-id": "signer", "iceberg.catalog.rest.secret-access-key": "secret",

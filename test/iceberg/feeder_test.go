@@ -19,7 +19,9 @@ import (
 // feeder writes partition 0 of the topic "t" through the plugin.
 type feeder struct {
 	*lake
+	sink     connect.Sink
 	writer   connect.Writer
+	written  []connect.Record
 	next     int64
 	rejected []string // the causes
 	held     error
@@ -32,7 +34,7 @@ func (l *lake) feed(props ...harness.Props) *feeder {
 	sink, problems := class(l).Build(l.props(props...))
 	harness.Check(l, problems.Err())
 	l.Cleanup(func() { _ = sink.(io.Closer).Close() })
-	f := &feeder{lake: l}
+	f := &feeder{lake: l, sink: sink}
 	var err error
 	f.writer, err = sink.Open(l.Context(), connect.Task{
 		Connector: "c", ClusterID: "k", Log: slog.New(slog.NewTextHandler(l.Output(), nil)),
@@ -75,7 +77,7 @@ func (f *feeder) write(records ...string) {
 		batch.Records = append(batch.Records, connect.Record{Origin: fed, Offset: f.next, Topic: fed.Topic, Key: f.decode(key), Value: f.decode(strings.TrimSpace(value))})
 		f.next++
 	}
-	batch.Next = connect.Offsets{fed: f.next}
+	batch.Next, f.written = connect.Offsets{fed: f.next}, append(f.written, batch.Records...)
 	harness.Check(f, f.writer.Write(f.Context(), batch))
 }
 
@@ -97,5 +99,28 @@ func (f *feeder) wantRejected(causes ...string) {
 	f.Helper()
 	if !slices.EqualFunc(f.rejected, causes, strings.Contains) {
 		f.Errorf("rejected for\n%s\nwant %q", strings.Join(f.rejected, "\n"), causes)
+	}
+}
+
+// verify checks that the sink reads back from its table what it expects of the records.
+func (f *feeder) verify() {
+	f.Helper()
+	inspector, err := f.sink.(connect.Verifier).Inspect(f.Context(), connect.Task{Connector: "c", Log: slog.Default()})
+	harness.Check(f, err)
+	defer inspector.Close()
+	var expected, found []string
+	into := func(rows *[]string) func(*connect.Item) {
+		return func(item *connect.Item) {
+			if item.Action != connect.Refuse {
+				*rows = append(*rows, fmt.Sprintf("%s", item.Parts))
+			}
+		}
+	}
+	harness.Check(f, inspector.Expect(f.Context(), f.written, into(&expected)))
+	harness.Check(f, inspector.Scan(f.Context(), f.namespace+".t", into(&found)))
+	slices.Sort(expected)
+	slices.Sort(found)
+	if len(found) == 0 || !slices.Equal(found, expected) {
+		f.Errorf("the table holds\n%s\nwant\n%s", found, expected)
 	}
 }

@@ -16,6 +16,7 @@ func TestCreatesAndEvolves(t *testing.T) {
 	f.commit(`{"id":1,"later":null,"tags":[],"at":{"x":1}}`, `{"id":2,"later":"é","tags":[1,2.5],"at":{"y":[{"z":true}]}}`)
 	f.commit(`{"id":9.99,"never":1}`, `{"id":3,"at":{"y":[{"w":"deep"},null]}}`, `"no fields"`)
 	f.wantRejected("would be rounded", "named fields")
+	f.verify()
 	for _, engine := range []string{"duckdb", "pyiceberg"} {
 		f.want(engine, "t", "",
 			`{"id":1,"later":null,"tags":null,"at":{"x":1,"y":null}}`,
@@ -49,6 +50,7 @@ func TestTypesOfASchema(t *testing.T) {
 
 	f.commit(`{"schema":{"type":"struct","fields":[{"field":"count","type":"int8"}]},"payload":{"count":1}}`)
 	f.want("duckdb", "t", "SELECT count FROM t WHERE price IS NULL", `{"count":1}`)
+	f.verify()
 }
 
 func TestNoValueBecomesAnother(t *testing.T) {
@@ -68,6 +70,7 @@ func TestNoValueBecomesAnother(t *testing.T) {
 	}
 	f.commit(`{"i":-2147483648,"l":"12","f":9.99,"d":10,"b":"true","n":99.9,"day":"2024-01-01","at":"2024-01-01 10:00:00+02:00","clock":"10:00:00.5","x":"AAE=","other":null}`)
 	f.wantRejected(causes...)
+	f.verify()
 	f.want("duckdb", "t", "SELECT concat_ws(' ', *COLUMNS(*)) AS row FROM t",
 		`{"row":"-2147483648 12 9.99 10.0 true 99.90 2024-01-01 2024-01-01 08:00:00+00 10:00:00.5 \\x00\\x01"}`)
 }
@@ -83,6 +86,7 @@ func TestPartitionsAndStatistics(t *testing.T) {
 	long := strings.Repeat("é", 5) + strings.Repeat("z", 30)
 	f.commit(row("2017-11-16T22:31:08Z", 34, "éé"), row("2017-11-16T22:00:00Z", 34, long), row("1969-12-31T23:59:59Z", 34, "x"), `{"extra":5}`)
 	f.wantRejected()
+	f.verify()
 
 	// That 34 falls in bucket 3 is the example of Iceberg's specification.
 	recent := `{"rows":2,"partition":["eu",47,574,17486,419686,3,"éé"]}`

@@ -79,4 +79,12 @@ func TestOperatorCommands(t *testing.T) {
 	files := worker.Args[len(worker.Args)-2:]
 	command(append([]string{"run", "--until", "end"}, files...)...)
 	l.want("duckdb", tableOf(topic), "SELECT id, total FROM t", `{"id":1,"total":11}`, `{"id":3,"total":12}`)
+
+	command(append([]string{"verify", "--worker"}, files...)...)
+	stranger := l.feed(connector, harness.Props{"iceberg.tables": "NS." + tableOf(topic)})
+	stranger.commit(`{"id":1,"total":11,"tags":[{"a":"changed"}]}`)
+	verify := harness.StartProcess(t, "verify", harness.Binary(t), append([]string{"verify", "--worker"}, files...)...)
+	if code := verify.Wait(); code != 1 || !strings.Contains(verify.Stdout(), "id=1") {
+		t.Errorf("verify exited with %d, and does not name the changed row:\n%s", code, verify.Stdout())
+	}
 }

@@ -23,7 +23,7 @@ func (c *Change) Describe(item *connect.Item) (err error) {
 	}
 	for i, v := range c.values.Items() {
 		part := connect.Part{Name: c.layout.root.children[i].Name}
-		if !v.IsNull() {
+		if v = c.layout.root.children[i].withoutVoids(v); !v.IsNull() {
 			if c.scratch, err = c.layout.root.children[i].appendJSON(c.scratch[:0], v); err != nil {
 				return err
 			}
@@ -32,6 +32,18 @@ func (c *Change) Describe(item *connect.Item) (err error) {
 		item.Parts = append(item.Parts, part)
 	}
 	return nil
+}
+
+// withoutVoids turns what [isVoid] into null, as it was written if it came before its column.
+func (c *column) withoutVoids(v connect.Value) connect.Value {
+	if !c.Required && isVoid(v) {
+		return connect.Value{}
+	}
+	items := v.Items() // they lie in the change's own arena
+	for i, item := range items {
+		items[i] = c.children[i%len(c.children)].withoutVoids(item)
+	}
+	return v
 }
 
 func (c *column) appendJSON(dst []byte, v connect.Value) ([]byte, error) {
