@@ -25,15 +25,17 @@ const (
 	demoPattern  = `orders\..*`
 	demoTimeout  = time.Minute
 	demoDatabase = "orders.db"
+	demoPoison   = `{"id": oops`
 )
 
 func (a *app) demoCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "demo [--dir DIR]",
-		Short: "Watch a pattern sink pick up topics, with nothing to install",
+		Short: "Watch a pattern sink pick up topics and get past a bad record, with nothing to install",
 		Long: `Start the embedded broker on a free port, run a file sink and a SQLite sink with a
-topic pattern, create topics while they run, and print what landed and where.
+topic pattern, and create topics while they run. One is held at a bad record while
+the others flow, until that record is skipped. Then print what landed and where.
 Running it again in the same DIR appends to what is there.`,
 		Example: "  sinkworker demo\n  sinkworker demo --dir out",
 		Args:    cobra.NoArgs,
@@ -45,7 +47,7 @@ Running it again in the same DIR appends to what is there.`,
 			return a.demo(ctx, dir)
 		},
 	}
-	cmd.Flags().StringVar(&dir, "dir", "", "the folder for the output (default: a new temporary one)")
+	cmd.Flags().StringVar(&dir, "dir", "", "the directory for the output (default: a new temporary one)")
 	return cmd
 }
 
@@ -124,7 +126,9 @@ func (d *demo) play(ctx context.Context, w *worker.Worker) error {
 
 	for _, props := range d.sinks() {
 		props["topics.pattern"] = demoPattern
-		d.printf("Starting a %s sink with topics.pattern=%s\n", props["connector.class"], demoPattern)
+		props["errors.scope"] = "partition"
+		props["errors.log.include.messages"] = "true"
+		d.printf("Starting a %s sink with topics.pattern=%s and errors.scope=partition\n", props["connector.class"], demoPattern)
 		c := w.Start(props)
 		c.Run(0)
 		d.connectors = append(d.connectors, c)
@@ -133,12 +137,39 @@ func (d *demo) play(ctx context.Context, w *worker.Worker) error {
 		return err
 	}
 
-	d.printf("\nCreating the topic orders.us while the worker runs.\n")
+	d.printf("\nCreating the topic orders.uk while the worker runs. Its first record is %s\n", demoPoison)
+	if err := d.producer.ProduceSync(ctx, &kgo.Record{Topic: "orders.uk", Value: []byte(demoPoison)}).FirstErr(); err != nil {
+		return fmt.Errorf("produce to orders.uk: %w", err)
+	}
+	waiting, err := d.produce(ctx, "orders.uk", 2)
+	if err != nil {
+		return err
+	}
+	if err := d.until(ctx, func(c *worker.Connector) bool { return len(c.Status().Held) > 0 }); err != nil {
+		return fmt.Errorf("wait for orders.uk to be held: %w", err)
+	}
+	for _, hold := range d.connectors[0].Status().Held {
+		d.printf("  %s is held: %s\n", hold.Topic, hold.Cause)
+	}
+
+	d.printf("\nCreating the topic orders.us, which does not wait for it.\n")
 	late, err := d.produce(ctx, "orders.us", 2)
 	if err != nil {
 		return err
 	}
-	return d.await(ctx, "orders.us", first+late)
+	if err := d.await(ctx, "orders.us", first+late); err != nil {
+		return err
+	}
+
+	d.printf("\nSkipping the bad record, as with: sinkworker skip CONNECTOR --topic orders.uk --partition 0 --offset 0\n")
+	for _, c := range d.connectors {
+		record, err := c.Peek(ctx, "orders.uk", 0, 0)
+		if err != nil {
+			return err
+		}
+		c.SetSkips([]worker.Place{record.Place})
+	}
+	return d.await(ctx, "orders.uk", first+late+waiting)
 }
 
 func (d *demo) produce(ctx context.Context, topic string, count int) (uint64, error) {
@@ -158,29 +189,39 @@ func (d *demo) produce(ctx context.Context, topic string, count int) (uint64, er
 // await returns once every sink has taken total records.
 func (d *demo) await(ctx context.Context, topic string, total uint64) error {
 	started := time.Now()
+	if err := d.until(ctx, func(c *worker.Connector) bool { return c.Stats().RecordsOut >= total }); err != nil {
+		return fmt.Errorf("wait for %s to land: %w", topic, err)
+	}
+	d.printf("  %s landed after %v.\n", topic, time.Since(started).Round(10*time.Millisecond))
+	return nil
+}
+
+// until returns once every connector has met the condition, or one has failed.
+func (d *demo) until(ctx context.Context, met func(*worker.Connector) bool) error {
 	for _, c := range d.connectors {
-		for c.Stats().RecordsOut < total {
+		for !met(c) {
 			status := c.Status()
 			for _, task := range status.Tasks {
-				status.Failure += task.LastError
+				if task.State == worker.Failed || task.Interrupted {
+					status.Failure += task.LastError
+				}
 			}
 			if status.Failure != "" {
 				return errors.New(status.Failure)
 			}
 			if ctx.Err() != nil {
-				return fmt.Errorf("wait for %s to land: %w", topic, ctx.Err())
+				return ctx.Err()
 			}
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
-	d.printf("  %s landed after %v.\n", topic, time.Since(started).Round(10*time.Millisecond))
 	return nil
 }
 
 // report prints what is in the destinations now.
 func (d *demo) report(ctx context.Context) error {
 	selected := d.connectors[0].Topics()
-	d.printf("\nThe pattern selected %s, and left payments.eu alone.\n", strings.Join(selected, " and "))
+	d.printf("\nThe pattern selected %s, and left payments.eu alone.\n", strings.Join(selected, ", "))
 	for _, topic := range selected {
 		path := filepath.Join(d.dir, topic+".jsonl")
 		content, err := os.ReadFile(path)
