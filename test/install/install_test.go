@@ -50,7 +50,8 @@ func run(t harness.T, dir, program string, args ...string) string {
 // dist returns the folder of a release for this machine alone.
 var dist = harness.Shared(func(t harness.T) string {
 	out := t.TempDir()
-	runGo(t, nil, "run", "./deploy/release", "-version", "v"+version, "-targets", runtime.GOOS+"/"+runtime.GOARCH, "-trimpath=false", "-out", out)
+	trimsPaths := strings.Contains(harness.Go(t, harness.Root(t), "env", "GOFLAGS"), "-trimpath") // so that it shares the build cache
+	runGo(t, nil, "run", "./deploy/release", "-version", "v"+version, "-targets", runtime.GOOS+"/"+runtime.GOARCH, "-trimpath="+strconv.FormatBool(trimsPaths), "-out", out)
 	return out
 })
 
