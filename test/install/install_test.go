@@ -86,7 +86,7 @@ func TestArchiveContents(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"LICENSE": "Apache License", "docs/install.md": "# Install", "deploy/sinkworker.service": "ExecStart=",
-		"deploy/kubernetes.yaml": "kind: Deployment", "completions/_sinkworker": "#compdef sinkworker",
+		"deploy/kubernetes.yaml": "kind: StatefulSet", "completions/_sinkworker": "#compdef sinkworker",
 		"completions/sinkworker.bash": "__start_sinkworker", "completions/sinkworker.fish": "complete -c sinkworker",
 	} {
 		if !strings.Contains(read(t, dir, name), want) {
