@@ -181,7 +181,7 @@ func (b *letterbox) findPartitions(ctx context.Context) (err error) {
 	if !exists {
 		return nil
 	}
-	ranges, err := b.rangesOf(ctx, topic, time.UnixMilli(0))
+	ranges, err := b.rangesOf(ctx, time.UnixMilli(0), topic)
 	if err != nil {
 		return err
 	}
@@ -202,20 +202,6 @@ func (b *letterbox) topic(name string) (_ subscription.Topic, exists bool) {
 		return b.topics[i], true
 	}
 	return subscription.Topic{Name: name}, false
-}
-
-// rangesOf returns each partition's offsets from a time to its end, by index.
-func (c *Connector) rangesOf(ctx context.Context, topic subscription.Topic, from time.Time) ([]kafka.Range, error) {
-	starts, err := c.offsetsAt(ctx, []subscription.Topic{topic}, from)
-	if err != nil {
-		return nil, err
-	}
-	ends, err := c.offsetsAt(ctx, []subscription.Topic{topic}, time.Time{})
-	ranges := make([]kafka.Range, topic.Partitions)
-	for p, start := range starts {
-		ranges[p.Index] = kafka.Range{Partition: p, From: start, To: ends[p]}
-	}
-	return ranges, err
 }
 
 func (b *letterbox) file(p *letterPartition, record *kgo.Record) {

@@ -31,12 +31,12 @@ func (r *replay) watchForNewer(ctx context.Context, letters []*replayed) (*newer
 		return n, nil
 	}
 	n.topic, _ = r.topic(letters[0].source.Topic)
-	logs, err := r.rangesOf(ctx, n.topic, time.UnixMilli(0))
+	logs, err := r.rangesOf(ctx, time.UnixMilli(0), n.topic)
 	if err != nil {
 		return nil, err
 	}
 	oldest := slices.MinFunc(letters, func(a, b *replayed) int { return a.source.Timestamp.Compare(b.source.Timestamp) })
-	if n.unread, err = r.rangesOf(ctx, n.topic, time.UnixMilli(max(timestampOf(oldest.source), 0))); err != nil {
+	if n.unread, err = r.rangesOf(ctx, time.UnixMilli(max(timestampOf(oldest.source), 0)), n.topic); err != nil {
 		return nil, err
 	}
 	return n, r.keys.effects(ctx, sourcesOf(letters), func(i int, e effect) {

@@ -92,3 +92,19 @@ func (c *Connector) offsetsAt(ctx context.Context, topics []subscription.Topic, 
 	}
 	return offsets, nil
 }
+
+// rangesOf returns what the topics' partitions hold from a time on, in order.
+func (c *Connector) rangesOf(ctx context.Context, from time.Time, topics ...subscription.Topic) (ranges []kafka.Range, err error) {
+	starts, err := c.offsetsAt(ctx, topics, from)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := c.offsetsAt(ctx, topics, time.Time{})
+	for _, topic := range topics {
+		for index := range topic.Partitions {
+			p := connect.Partition{Topic: topic.Name, TopicID: topic.ID, Index: index}
+			ranges = append(ranges, kafka.Range{Partition: p, From: starts[p], To: ends[p]})
+		}
+	}
+	return ranges, err
+}

@@ -63,7 +63,7 @@ func (v *verification) findLogs(ctx context.Context, committed Offsets) (err err
 		return t.Name == v.plan.errors.topic || t.Name == v.plan.transactionTopic
 	})
 	slices.SortFunc(v.topics, func(a, b subscription.Topic) int { return strings.Compare(a.Name, b.Name) })
-	ranges, err := v.rangesOf(ctx, v.topics)
+	ranges, err := v.rangesOf(ctx, time.UnixMilli(0), v.topics...)
 	if err != nil {
 		return err
 	}
@@ -90,22 +90,6 @@ func (v *verification) findLogs(ctx context.Context, committed Offsets) (err err
 		v.findCompacted(ctx, losses)
 	}
 	return nil
-}
-
-// rangesOf returns all that the topics' partitions hold.
-func (v *verification) rangesOf(ctx context.Context, topics []subscription.Topic) (ranges []kafka.Range, err error) {
-	starts, err := v.offsetsAt(ctx, topics, time.UnixMilli(0))
-	if err != nil {
-		return nil, err
-	}
-	ends, err := v.offsetsAt(ctx, topics, time.Time{})
-	for _, topic := range topics {
-		for index := range topic.Partitions {
-			p := connect.Partition{Topic: topic.Name, TopicID: topic.ID, Index: index}
-			ranges = append(ranges, kafka.Range{Partition: p, From: starts[p], To: ends[p]})
-		}
-	}
-	return ranges, err
 }
 
 // findCompacted tells compaction's holes from those of transactions. A topic whose
@@ -172,7 +156,7 @@ func (v *verification) readLetters(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ranges, err := v.rangesOf(ctx, slices.DeleteFunc(topics, func(t subscription.Topic) bool { return t.Name != name }))
+	ranges, err := v.rangesOf(ctx, time.UnixMilli(0), slices.DeleteFunc(topics, func(t subscription.Topic) bool { return t.Name != name })...)
 	if err != nil {
 		return err
 	}
