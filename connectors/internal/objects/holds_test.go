@@ -139,7 +139,7 @@ func TestASlowTrialDelaysTheOthersOnce(t *testing.T) {
 			return nil
 		}
 		began := time.Now()
-		if h.assign(testPartition) || h.assign(testPartition) || time.Since(began) != trialPatience {
+		if first, second := h.assign(testPartition), h.assign(testPartition); first || second || time.Since(began) != trialPatience {
 			t.Fatalf("after %v the holds are %v", time.Since(began), h.held)
 		}
 		time.Sleep(time.Minute)
