@@ -27,6 +27,7 @@ func TestSecretsAreHiddenAndComeBack(t *testing.T) {
 		"connection.password=a://b":                                       "[hidden]",
 		"connection.password=${file:/etc/db:password}":                    "",
 		"connection.user=alice":                                           "",
+		"http.request.headers=Authorization: Bearer t":                    "[hidden]",
 		"headers=A:${env:A}|B:literal":                                    "[hidden]",
 		"consumer.override.sasl.jaas.config=M required password=x;":       "[hidden]",
 		"value.converter.basic.auth.user.info=a:b":                        "[hidden]",
