@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxRepairs keeps one run's list within about 100 MB.
+	// maxRepairs keeps one run's list within about 200 MB.
 	maxRepairs = 1_000_000
 
 	// repairBatch is how many items the sink is given, and may lock, at once.
