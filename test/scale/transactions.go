@@ -154,8 +154,9 @@ func (s *scene) replicaLatency() {
 	var committed []time.Time
 	var delays []time.Duration
 	for start := time.Now(); len(delays) < warmUp+measured; time.Sleep(5 * time.Millisecond) {
-		for due := min(int(time.Since(start).Milliseconds()), warmUp+measured); len(committed) < due; {
-			committed = append(committed, start.Add(time.Duration(len(committed))*time.Millisecond)) // when it was due, however late we are
+		// A source that falls behind must not keep the reader from looking.
+		for due := min(int(time.Since(start).Milliseconds()), len(committed)+50, warmUp+measured); len(committed) < due; {
+			committed = append(committed, time.Now())
 			commit(len(committed))
 		}
 		for n := landed(); len(delays) < n; {
@@ -166,5 +167,6 @@ func (s *scene) replicaLatency() {
 		}
 	}
 	delays = delays[warmUp:]
-	s.report("median %v, p99 %v, most %v", quantile(delays, 0.5), quantile(delays, 0.99), quantile(delays, 1))
+	rate := measured / committed[len(committed)-1].Sub(committed[warmUp]).Seconds()
+	s.report("at %.0f transactions/s: median %v, p99 %v, most %v", rate, quantile(delays, 0.5), quantile(delays, 0.99), quantile(delays, 1))
 }
