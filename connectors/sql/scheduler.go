@@ -147,13 +147,13 @@ func (s *scheduler) waveByKey(rows []row, i int, lane *lane) int32 {
 // value that the database holds equal has the same hash.
 func (s *scheduler) hashKey(f *db.Field, v connect.Value) (hash uint64, isSure bool) {
 	// A value that can't be converted is refused later, so any hash will do.
-	switch kind := f.To.Kind; {
-	case kind == cell.Int:
+	switch kind := f.To.Kind; kind {
+	case cell.Int:
 		n, _ := f.Int(v)
 		return uint64(n), true
-	case kind == cell.UUID:
+	case cell.UUID:
 		s.text, _ = f.AppendUUID(s.text[:0], v)
-	case kind == cell.Bytes:
+	case cell.Bytes:
 		s.text, _ = f.AppendBytes(s.text[:0], v)
 	default:
 		// This covers citext, char(n) and a decimal's scale. It does no harm if two keys turn out to differ.
