@@ -160,11 +160,11 @@ func (t *task) commit(ctx context.Context, last bool) {
 	}
 }
 
-// settle makes durable all that can be, closes the Writer and commits.
+// settle makes durable all that can be, commits and closes the Writer.
 func (t *task) settle(ctx context.Context) error {
 	err := t.delivery.flush(ctx, true)
-	t.delivery.closeWriter()
 	t.commit(ctx, true)
+	t.delivery.closeWriter() // last, since the status then says PAUSED
 	return err
 }
 
