@@ -72,7 +72,7 @@ func (s Source) Settings(role Role) (*Settings, connect.Problems) {
 		settings.security.Follow(props, func() map[string]string {
 			latest := Source{Worker: s.LatestWorker(), Connector: s.Connector}
 			props, written := latest.merge(role)
-			latest.withholdLogin(role, props, written)
+			_ = latest.withholdLogin(role, props, written) // its problems were reported above
 			return props
 		})
 	}

@@ -7,8 +7,8 @@ import (
 
 func TestWaitsDoubleUpToTheLongest(t *testing.T) {
 	policy := Policy{First: time.Second, Longest: 5 * time.Second}
-	for failures, seconds := range map[int]time.Duration{1: 1, 2: 2, 3: 4, 4: 5, 1 << 30: 5} {
-		if got, full := policy.After(failures), seconds*time.Second; got > full || got < full*3/4 {
+	for failures, seconds := range map[int]int{1: 1, 2: 2, 3: 4, 4: 5, 1 << 30: 5} {
+		if got, full := policy.After(failures), time.Duration(seconds)*time.Second; got > full || got < full*3/4 {
 			t.Errorf("after %d failures: %v, want a little under %v", failures, got, full)
 		}
 	}
