@@ -74,7 +74,7 @@ type route struct {
 // maxCached keeps endless topics or schemas from filling memory.
 const (
 	maxCached    = 200_000
-	planOverhead = 16 // what a plan and its shape take besides, counted as fields
+	planOverhead = 40 // what a plan and its shape take besides, counted as fields
 )
 
 func newPlanner(s *sink, conn db.Conn, log *slog.Logger, holds *holds, patience *patience) *planner {
