@@ -209,6 +209,22 @@ func TestConnectorFromAFileStaysAsItWasPut(t *testing.T) {
 	}
 }
 
+func TestAnInvalidFileWithANewNameDeletesNothingHoweverOftenItIsRead(t *testing.T) {
+	f := newFixture(t)
+	n := f.node(t.TempDir(), nil, File{Path: "c.yaml", Name: "old", Config: f.sink("old", nil), Initial: Stop})
+	invalid := File{Path: "c.yaml", Name: "new", Config: f.sink("new", props{"tasks.max": "many"}), Problem: "not a number"}
+	for reload := range 3 {
+		f.check(n.LoadFiles(t.Context(), []File{invalid}))
+		if !slices.Contains(n.Names(), "old") {
+			t.Fatalf("reload %d leaves %q", reload, n.Names())
+		}
+	}
+	f.check(n.LoadFiles(t.Context(), []File{{Path: "c.yaml", Name: "new", Config: f.sink("new", nil)}}))
+	if names := n.Names(); !slices.Equal(names, []string{"new"}) {
+		t.Errorf("the mended file leaves %q", names)
+	}
+}
+
 func TestUnfitConfigTopicIsRefused(t *testing.T) {
 	for want, c := range map[string]struct {
 		partitions  int32

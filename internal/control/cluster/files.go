@@ -66,8 +66,9 @@ func (n *Node) LoadFiles(ctx context.Context, files []File) error {
 		// Its file may be the one that can't be read, or that has given it an invalid new name.
 		path := n.files[name].Path
 		if i := slices.IndexFunc(files, func(f File) bool {
-			_, known := n.files[f.Name]
-			return f.Problem != "" && !known && (f.Path == path || filepath.Clean(f.Path) == filepath.Dir(path))
+			before, known := n.files[f.Name]
+			wasValid := known && before.Problem == ""
+			return f.Problem != "" && !wasValid && (f.Path == path || filepath.Clean(f.Path) == filepath.Dir(path))
 		}); i >= 0 {
 			loaded[name], problems[name] = n.files[name], files[i].Problem
 			continue
