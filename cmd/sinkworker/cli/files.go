@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -52,7 +50,7 @@ func (s *setup) reload(ctx context.Context, node *cluster.Node, connectorPaths [
 func (s *setup) loadConnectors(paths []string) (files []cluster.File) {
 	fleet := config.LoadFleet(paths...)
 	for _, path := range slices.Sorted(maps.Keys(fleet.Unread)) {
-		if err := fleet.Unread[path]; s.watches && errors.Is(err, fs.ErrNotExist) {
+		if err := fleet.Unread[path]; s.watches && fleet.Removed(path) {
 			s.log.Warn(err.Error())
 		} else {
 			s.log.Error(err.Error())

@@ -83,7 +83,12 @@ func Version(paths ...string) string {
 // noConnectorError is a folder or a manifest that is in order, but empty.
 type noConnectorError struct{ error }
 
-func (noConnectorError) Is(target error) bool { return target == fs.ErrNotExist }
+// Removed reports whether an unread path shows that its connectors were taken
+// away. A missing folder does not: it may be unmounted, or about to be replaced.
+func (f Fleet) Removed(path string) bool {
+	_, empty := errors.AsType[noConnectorError](f.Unread[path])
+	return empty || errors.Is(f.Unread[path], fs.ErrNotExist) && formats[extension(path)] != nil
+}
 
 func readConnectors(path string) ([]*File, error) {
 	connectorFiles.Add(path)

@@ -259,3 +259,14 @@ func TestPatternThatLosesABackslashIsRefusedWithTheLineToWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestAMissingFolderIsNotTakenForARemoval(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "empty/README", "")
+	write(t, "broken.yaml", "{unclosed")
+	for path, want := range map[string]bool{"empty": true, "gone.yaml": true, "gone": false, "gone.d/": false, "broken.yaml": false} {
+		if fleet := LoadFleet(path); fleet.Unread[path] == nil || fleet.Removed(path) != want {
+			t.Errorf("%s gives %v, and Removed is not %t", path, fleet.Unread[path], want)
+		}
+	}
+}
