@@ -22,6 +22,7 @@ func TestKubernetesProviders(t *testing.T) {
 		}
 	}))
 	defer api.Close()
+	t.Chdir(t.TempDir())
 	t.Setenv("KUBERNETES_MASTER", api.URL)
 	t.Setenv("KUBERNETES_NAMESPACE", "own")
 	t.Setenv("KUBERNETES_AUTH_TOKEN", "")
