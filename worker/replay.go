@@ -108,8 +108,16 @@ func (r *replay) run(ctx context.Context, c *Connector) (err error) {
 	r.resends = &deadLetters{plan: &withHeaders, taskID: r.task.ID, log: c.log}
 	defer r.resends.close()
 
+	// An open round goes first, since a new one moves the cursors that say how much of it has landed.
 	for _, p := range r.partitions {
-		for p.mark.isOpen() || r.Letters > 0 && p.mark.next < p.To {
+		if p.mark.isOpen() {
+			if err := r.round(ctx, p); err != nil {
+				return err
+			}
+		}
+	}
+	for _, p := range r.partitions {
+		for r.Letters > 0 && p.mark.next < p.To {
 			if err := r.round(ctx, p); err != nil {
 				return err
 			}

@@ -124,6 +124,28 @@ func TestAReplayThatBreaksOffIsFinishedByTheNext(t *testing.T) {
 	}
 }
 
+func TestAnOpenRoundIsFinishedBeforeAnotherMovesItsCursors(t *testing.T) {
+	f := newFixture(t)
+	f.createTopic("in", 1)
+	f.createTopic("dead", 2)
+	c := f.mended(0, props{connect.DeliveryGuaranteeKey: "exactly-once"})
+	post := func(partition int32, offset int64, value string) {
+		d := deadLetters{plan: c.plan}
+		d.add(nil, failure{source: &kgo.Record{Topic: "in", Offset: offset, Value: []byte(value)}, err: errors.New("why")})
+		letter := d.waiting[0].Record
+		letter.Topic, letter.Partition = "dead", partition
+		f.check(f.client.ProduceSync(f.Context(), letter).FirstErr())
+	}
+	post(1, 0, "a")
+	f.store.failCalls("write", errors.New("it is down"))
+	if _, err := c.Replay(f.Context(), false, func(Replayed) {}); err == nil {
+		t.Fatal("no error")
+	}
+	f.store.with(func() { f.store.fault = nil })
+	post(0, 1, "b")
+	f.replay(c, Replayed{Letters: 2, Delivered: 2}, "a", "b")
+}
+
 func TestABrokenTopicHoldsUpNoOtherTopicsReplay(t *testing.T) {
 	for _, call := range []string{"assign", "write", "flush", "error"} {
 		t.Run(call, func(t *testing.T) {
