@@ -135,21 +135,28 @@ func (r *repairs) confirm(ctx context.Context, fixes []fix) error {
 	if err := r.findLogs(ctx, nil); err != nil {
 		return err
 	}
-	err := r.readOn(ctx, func(item *connect.Item, _ compare.Origin, _ compare.Standing) {
-		id := connect.Removal{Target: item.Target, Key: string(item.Key)}
-		if _, isFixed := r.overtaken[id]; isFixed && id.Key != "" {
-			r.overtaken[connect.Removal{Target: strings.Clone(id.Target), Key: id.Key}] = true
-		}
-		if item.Action == connect.Clear {
-			for id := range r.overtaken {
-				r.overtaken[id] = r.overtaken[id] || id.Target == item.Target
-			}
-		}
-	})
+	err := r.readOn(ctx, func(item *connect.Item, _ compare.Origin, _ compare.Standing) { r.overtake(item) })
 	if err == nil && slices.ContainsFunc(fixes, func(f fix) bool { return r.overtaken[f.item] }) {
 		return errOvertaken
 	}
 	return err
+}
+
+// overtake gives up the fixes that a newer record's item may touch. A task may
+// yet change the target to fit a refused record, whose key is not known.
+func (r *repairs) overtake(item *connect.Item) {
+	id := connect.Removal{Target: item.Target, Key: string(item.Key)}
+	if _, isFixed := r.overtaken[id]; isFixed && id.Key != "" {
+		r.overtaken[connect.Removal{Target: strings.Clone(id.Target), Key: id.Key}] = true
+	}
+	if item.Action != connect.Clear && item.Action != connect.Refuse {
+		return
+	}
+	for id := range r.overtaken {
+		if id.Target == item.Target && (id.Key != "" || item.Action == connect.Clear) {
+			r.overtaken[id] = true
+		}
+	}
 }
 
 // reread returns the records at the origins, in order, as the sink gets them.

@@ -96,6 +96,9 @@ func (c *Comparison) Targets() (names []string) {
 func (c *Comparison) Expect(item *connect.Item, origin Origin, standing Standing) {
 	t := c.target(item.Target)
 	t.feeders[origin.Partition] = true
+	if standing == Pending && (item.Action == connect.Refuse || item.Action == connect.Clear) {
+		t.isInFlux = true
+	}
 	switch {
 	case item.Action == connect.Refuse:
 		t.hasRefused = t.hasRefused || standing == Delivered
@@ -142,7 +145,13 @@ func (c *Comparison) Match(ctx context.Context, hasLost func(partition int) bool
 		c.condense(e)
 		c.spill.add(&c.expected[c.pileOf(e)], e)
 	}
-	rows, copies := newRows(c, report), newCopies(c, report)
+	reportSafely := func(d Difference) {
+		if c.byName[d.Target].isInFlux && d.Key != "" {
+			d.Remove, d.Redo = false, nil
+		}
+		report(d)
+	}
+	rows, copies := newRows(c, reportSafely), newCopies(c, reportSafely)
 	for i := 0; i < piles && ctx.Err() == nil; i++ {
 		for e := range c.spill.read(&c.found[i]) {
 			if e.action == connect.Add {

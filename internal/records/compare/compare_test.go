@@ -70,6 +70,8 @@ func TestDifferences(t *testing.T) {
 		{name: "pending records may have landed", records: "put k a=1, put i a=1, put? k a=2, put? k a=3, put? j a=1, delete? i", found: "k a=2, j a=1"},
 		{name: "or not", records: "put k a=1, put? k a=2, put? j a=1, delete? k", found: "k a=1"},
 		{name: "and keep a repair away", records: "put k a=1, put? k a=2", found: "k a=9", want: "different k"},
+		{name: "from all keys if theirs is not known", records: "put k a=1, refuse? -", found: "k a=2, j a=1", want: "different k, extra j"},
+		{name: "or if they clear the target", records: "put k a=1, clear? -", found: "k a=2", want: "different k"},
 		{name: "a letter may have been replayed", records: "put k a=1, put! k a=2", found: "k a=2"},
 		{name: "but not over a newer value", records: "put! k a=2, put k a=1", found: "k a=2", want: "different k @1"},
 		{name: "partitions have no order", records: "put k a=1, put' k a=2, put j a=1, put' j a=2", found: "k a=1, j a=3", want: "different j"},

@@ -15,6 +15,7 @@ type target struct {
 	feeders      map[int]bool
 	clearedAt    map[int]int64 // by partition
 	mayBeCleared bool
+	isInFlux     bool // a pending record may write any item: a clear, or one that has to change the target first
 	hasAdds      bool
 	hasRefused   bool // a record, which may have landed under an earlier config or schema
 	hasGaps      bool // an item may have come from a record that is not among the expected
