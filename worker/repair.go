@@ -28,6 +28,8 @@ type repairs struct {
 	repairer connect.Repairer // nil if there is to be no repair
 	fixes    []fix
 
+	hasSpared bool // an extra item that may be the untraced topic's
+
 	// overtaken has the keys of the fixes, and is true for those with a newer record.
 	overtaken map[connect.Removal]bool
 }
@@ -49,6 +51,10 @@ func newRepairs(v *verification) *repairs {
 }
 
 func (r *repairs) add(d compare.Difference) {
+	if d.Remove && d.Origin == nil && r.untraced != "" {
+		r.hasSpared = true
+		return
+	}
 	if r.repairer != nil && (d.Remove || d.Redo != nil) && len(r.fixes) < maxRepairs {
 		f := fix{connect.Removal{Target: d.Target, Key: d.Key}, d.Remove, d.Redo, d.Count}
 		r.fixes, r.overtaken[f.item] = append(r.fixes, f), false
@@ -62,6 +68,10 @@ func (r *repairs) run(ctx context.Context) error {
 	if r.repairer == nil {
 		r.verdict.notef("the sink %s can't repair this destination: clear it and rewind the connector", r.plan.class)
 		return nil
+	}
+	if r.hasSpared {
+		r.verdict.notef("extra items with no record are kept, since they may have come from %s, which has expired or is no longer read: "+
+			"delete them by hand if they have not", r.untraced)
 	}
 	// Removals come first, since an extra row may hold a unique value. The rest
 	// are in the order of their records, so that each log is read about once.

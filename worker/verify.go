@@ -84,6 +84,7 @@ type verification struct {
 	letters      []uint64 // sorted digests
 	done, total  int64
 	firstSkipped string
+	untraced     string // a topic that was delivered, and has no record left to tell where to
 }
 
 // Verify compares a connector's destination with its topics, up to its committed
@@ -177,6 +178,7 @@ func (v *verification) gather(ctx context.Context) (err error) {
 	if err := v.readOn(ctx, v.comparison.Expect); err != nil {
 		return err
 	}
+	v.untraced = v.findUntraced(committed)
 	for _, target := range v.comparison.Targets() {
 		err := v.inspector.Scan(ctx, target, func(item *connect.Item) {
 			v.comparison.Found(target, item)

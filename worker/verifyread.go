@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -112,6 +113,20 @@ func (v *verification) findCompacted(ctx context.Context, losses map[string]*top
 func (v *verification) hasLost(partition int) bool {
 	topic := v.logs[partition].topic
 	return topic.any() || topic.hasBad
+}
+
+// findUntraced returns a topic that has expired whole, or that has an offset and is no longer read.
+func (v *verification) findUntraced(committed Offsets) string {
+	isTraced := map[string]bool{v.plan.transactionTopic: true, v.plan.errors.topic: true}
+	for _, l := range v.logs {
+		isTraced[l.Topic] = !l.topic.isVoid()
+	}
+	for _, topic := range slices.Sorted(maps.Keys(committed)) {
+		if !isTraced[topic] {
+			return topic
+		}
+	}
+	return ""
 }
 
 func (v *verification) noteSkipped(l *logRead, offset int64, cause error) {
