@@ -100,8 +100,6 @@ func TestRepairsByKeyboardOnAPhone(t *testing.T) {
 	b.open(w.URL + "/ui")
 	b.await(text(".held pre")+`.includes("value: <i>wide")`, "true")
 	b.await(`document.documentElement.scrollWidth + " " + document.querySelectorAll("main i").length`, "360 0")
-	b.pressByKeyboard("[data-action=retry]")
-	harness.Eventually(t, "a restart", func() bool { return strings.Count(w.Log(), "task started") == 2 })
 	b.await(text(".held summary"), "7 partitions held")
 	b.await(`document.querySelectorAll(".held li").length`, "5")
 	b.pressByKeyboard("[data-action=more]")
@@ -119,6 +117,10 @@ func TestRepairsByKeyboardOnAPhone(t *testing.T) {
 	if skips := strings.Count(w.Log(), "/skip?"); skips != 1 {
 		t.Errorf("%d skips were sent, for one that was confirmed", skips)
 	}
+
+	// Last, since a restart empties the list of holds for a moment.
+	b.pressByKeyboard("[data-action=retry]")
+	harness.Eventually(t, "a restart", func() bool { return strings.Count(w.Log(), "task started") == 2 })
 }
 
 var screenshot = flag.String("screenshot", "", "also stage the status page for the README, and save it to this PNG file")

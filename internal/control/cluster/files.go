@@ -59,16 +59,22 @@ func (n *Node) LoadFiles(ctx context.Context, files []File) error {
 		}
 		loaded[file.Name] = file
 	}
+	knownPaths := make(map[string]bool)
+	for _, file := range n.files {
+		knownPaths[file.Path] = true
+	}
 	for _, name := range slices.Sorted(maps.Keys(n.files)) {
 		if _, stays := loaded[name]; stays {
 			continue
 		}
-		// Its file may be the one that can't be read, or that has given it an invalid new name.
+		// Its file may be the one that can't be read, or that has given it an invalid
+		// new name; or it may have moved to a new file that can't be read.
 		path := n.files[name].Path
 		if i := slices.IndexFunc(files, func(f File) bool {
 			before, known := n.files[f.Name]
 			wasValid := known && before.Problem == ""
-			return f.Problem != "" && !wasValid && (f.Path == path || filepath.Clean(f.Path) == filepath.Dir(path))
+			isNewFile := f.Name == "" && !knownPaths[f.Path]
+			return f.Problem != "" && !wasValid && (isNewFile || f.Path == path || filepath.Clean(f.Path) == filepath.Dir(path))
 		}); i >= 0 {
 			loaded[name], problems[name] = n.files[name], files[i].Problem
 			continue

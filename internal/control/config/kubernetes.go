@@ -33,10 +33,17 @@ func (r *treeReader) resource(kind, version string, fields []field, depth int) {
 		for _, item := range items.value.Content {
 			r.document(dealias(item), depth+1)
 		}
+	case strings.Contains(version, "strimzi") && r.hasClass(fields):
+		r.fail(fields[0].key, "kind: %.80q has a connector's class; did you mean KafkaConnector?", kind)
 	default:
 		other := newFile(r.path)
 		other.Kind, r.files = Other, append(r.files, other)
 	}
+}
+
+func (r *treeReader) hasClass(fields []field) bool {
+	_, found := lookup(r.section(fields, "spec"), "class")
+	return found
 }
 
 func (r *treeReader) addConnector(file *File) {

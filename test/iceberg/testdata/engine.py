@@ -37,7 +37,7 @@ def with_duckdb(table, query="FROM t", s3={}):
             "CREATE OR REPLACE SECRET (TYPE s3, URL_STYLE 'path', USE_SSL false, REGION 'us-east-1', ENDPOINT '%s', KEY_ID '%s', SECRET '%s')"
             % (s3["s3.endpoint"].removeprefix("http://"), s3["s3.access-key-id"], s3["s3.secret-access-key"])
         )
-    with tempfile.NamedTemporaryFile("w", suffix=".metadata.json") as metadata:
+    with tempfile.NamedTemporaryFile("w", suffix="-1.metadata.json") as metadata:  # "gz" there would mean gzip
         json.dump(answer.json()["metadata"], metadata)
         metadata.flush()
         rows = duck.execute(f"WITH t AS (FROM iceberg_scan('{metadata.name}')) SELECT to_json(q) FROM ({query}) q")
