@@ -45,8 +45,11 @@ func (o predecessors) check(ctx context.Context, task connect.Task, p connect.Pa
 			continue
 		}
 		c, err := o.sink.readCursor(ctx, name)
-		if err != nil {
-			return err
+		if err != nil { // as under another encryption key; it is no concern if nothing lies here
+			if occupied, listErr := o.sink.isSamePlace(ctx, cursorState{Topic: p.Topic}); occupied || listErr != nil {
+				return err
+			}
+			continue
 		}
 		escaped, _, _ := strings.Cut(strings.TrimPrefix(name, o.sink.cursorStem()+connectorMark), "/")
 		connector, _ := url.QueryUnescape(escaped) // it only names it in the message
