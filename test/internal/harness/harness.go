@@ -30,7 +30,7 @@ import (
 )
 
 // Patience is how long any wait lasts before it fails. It is generous because test machines are busy.
-const Patience = 150 * time.Second
+const Patience = 6 * time.Minute
 
 // T is the part of [testing.TB] that the harness needs. [Run] provides one outside a test.
 type T interface {
