@@ -33,7 +33,8 @@ func newUnavailable(text string) unavailable {
 // index returns the place of the first placeholder behind the key, or -1.
 func (p *unavailable) index(values []connect.Value, keys int) int {
 	for i := keys; i < len(values); i++ {
-		if t := values[i].Type(); (t == connect.String || t == connect.Bytes || t.IsNested()) && p.text != "" && p.matches(values[i]) {
+		// No form is shorter than the text.
+		if v := values[i]; (len(v.Text()) >= len(p.text) || v.Type().IsNested()) && p.text != "" && p.matches(v) {
 			return i
 		}
 	}

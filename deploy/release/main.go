@@ -183,7 +183,7 @@ func (r *release) build(target string) ([]file, error) {
 
 // commonFiles returns what every archive holds beside its programs.
 func (r *release) commonFiles() ([]file, error) {
-	files, err := readFiles(os.DirFS(r.root), "LICENSE", "README*", "configs", "docs", "deploy/sinkworker.service", "deploy/kubernetes.yaml",
+	files, err := readFiles(os.DirFS(r.root), "LICENSE", "README*", "CHANGELOG.md", "CONTRIBUTING.md", "configs", "docs", "deploy/sinkworker.service", "deploy/kubernetes.yaml",
 		"deploy/prometheus-alerts.yaml", "deploy/grafana-dashboard.json")
 	if err != nil {
 		return nil, err

@@ -31,7 +31,7 @@ func chart(results []result) []byte {
 	}
 	y := top
 	for _, w := range workloads() {
-		group := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.workload.name != w.name })
+		group := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.workload.name != w.name || r.engine == otherProgram })
 		if len(group) == 0 || !slices.Contains(w.engines, javaConnect) {
 			continue
 		}
