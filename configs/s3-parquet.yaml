@@ -1,4 +1,4 @@
-# Writes each topic under "events." to hourly folders of Parquet objects, with
+# Writes each topic under "events." to hourly directories of Parquet objects, with
 # every record exactly once. Credentials come from the AWS credential chain.
 name: lake
 connector.class: s3

@@ -23,7 +23,7 @@ USER 65532:65532
 WORKDIR /var/lib/sinkworker
 VOLUME /var/lib/sinkworker
 # The REST API is on loopback until CONNECT_LISTENERS=HTTP://:8083 opens it,
-# which needs a login: CONNECT_REST_BASIC_AUTH_FILE.
+# which needs authentication: CONNECT_REST_BASIC_AUTH_FILE.
 EXPOSE 8083
 ENTRYPOINT ["/usr/local/bin/sinkworker"]
 CMD ["run"]

@@ -43,7 +43,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
           envFrom:
-            # For Kafka's login and other secrets, if there is such a Secret.
+            # For Kafka's credentials and other secrets, if there is such a Secret.
             - secretRef: {name: sinkworker, optional: true}
           ports:
             - {name: rest, containerPort: 8083}

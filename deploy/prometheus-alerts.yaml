@@ -64,7 +64,7 @@ groups:
         expr: sum by (job, connector) (increase(sinkworker_dead_letters_total[10m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.connector }} has new dead letters"
+          summary: "{{ $labels.connector }} has new dead-letter records"
           description: "Run: sinkworker dead-letters {{ $labels.connector }}"
 
       # A kind's series appears with its first warning, which increase() does not see.

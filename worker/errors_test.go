@@ -311,7 +311,7 @@ func TestCheck(t *testing.T) {
 		{props{"errors.tolerance": "ALL"}, "errors.tolerance: bad records will be dropped", true},
 		{props{"errors.deadletterqueue.topic.name": "in", "topics": "in", "topics.pattern": ""}, "own subscription selects", false},
 		{props{"errors.deadletterqueue.topic.name": "a b c"}, "is no topic name", false},
-		{props{"topics.pattern": "de.*"}, "it leaves out dead, since it holds the dead letters of connector other", true},
+		{props{"topics.pattern": "de.*"}, "it leaves out dead, since it holds the dead-letter records of connector other", true},
 		{props{"consumer.override.group.id": "g"}, "consumer.override.group.id: the worker's connector.client", false},
 	} {
 		other := props{"name": "other", "connector.class": "memory", "topics": "watched", deadTopicKey: "dead"}

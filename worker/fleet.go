@@ -83,7 +83,7 @@ func (w *Worker) reserveDeadLetters(connector, topic string) {
 }
 
 func deadLettersOf(connector string) string {
-	return "it holds the dead letters of connector " + connector
+	return "it holds the dead-letter records of connector " + connector
 }
 
 // WhyLeftOut returns why patterns leave a topic out, or "" if they may select it.

@@ -40,7 +40,7 @@ const MaxTasks = 1024
 func Keys() connect.Keys {
 	return connect.Keys{
 		{Name: stateDirKey, Type: connect.StringKey, Default: "./sinkworker-data",
-			Help: "The folder for the embedded broker's log, the connectors made over REST, and the list of group members."},
+			Help: "The directory for the embedded broker's log, the connectors made over REST, and the list of group members."},
 		{Name: flushIntervalKey, Type: connect.LongKey, Default: "5000", Range: connect.AtLeast(0),
 			Help: "How often sinks are flushed and offsets committed."},
 		{Name: flushTimeoutKey, Type: connect.LongKey, Default: "5000", Range: connect.AtLeast(1),
@@ -82,7 +82,7 @@ func ConnectorKeys() connect.Keys {
 		{Name: deadTopicKey, Type: connect.StringKey, Help: "The topic that bad records are copied to. It is created if it is missing."},
 		{Name: deadCopiesKey, Type: connect.IntKey, Default: "3", Range: connect.Between(-1, 32767),
 			Help: "Its replication factor. Unset, a cluster too small for 3 gets the broker's default."},
-		{Name: deadContextKey, Type: connect.BoolKey, Default: "false", Help: "Add the __connect.errors.* headers to dead letters."},
+		{Name: deadContextKey, Type: connect.BoolKey, Default: "false", Help: "Add the __connect.errors.* headers to dead-letter records."},
 		{Name: "config.action.reload", Type: connect.StringKey, Effect: connect.Ignored,
 			Help: "Config providers are read when the connector starts, while it is in trouble, and at SIGHUP."},
 		{Name: "tasks.max.enforce", Type: connect.BoolKey, Effect: connect.Ignored},

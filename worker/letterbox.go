@@ -27,7 +27,7 @@ const (
 )
 
 // ErrNoDeadLetters is the error for a connector whose letters can't be had as it is configured.
-var ErrNoDeadLetters = errors.New("no dead letters to work with")
+var ErrNoDeadLetters = errors.New("no dead-letter records to work with")
 
 // DeadLetters sums up a connector's dead letters, without their repeats.
 type DeadLetters struct {
@@ -166,7 +166,7 @@ func (c *Connector) openLetterbox(ctx context.Context) (*letterbox, error) {
 				box.file(p, record)
 			}
 			if len(box.letters) > maxFiled {
-				return nil, fmt.Errorf("%s holds more than %d of the connector's letters: rewind the connector instead, or delete the oldest", p.Topic, maxFiled)
+				return nil, fmt.Errorf("%s holds more than %d of the connector's records: rewind the connector instead, or delete the oldest", p.Topic, maxFiled)
 			}
 		}
 	}

@@ -42,7 +42,7 @@ func (p *plan) errorPolicy(cfg *connect.Config) errorPolicy {
 	case !kafka.IsTopicName(policy.topic):
 		cfg.Errorf(deadTopicKey, "%.300q %s", policy.topic, kafka.NotTopicName)
 	case p.reads(policy.topic) && !p.selector.IsPattern():
-		cfg.Errorf(deadTopicKey, "this connector's own subscription selects %q, so it would read its dead letters for ever: "+
+		cfg.Errorf(deadTopicKey, "this connector's own subscription selects %q, so it would read its dead-letter records for ever: "+
 			"choose another name, or remove it from topics", policy.topic)
 	}
 	if policy.copies == 0 {

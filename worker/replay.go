@@ -52,7 +52,7 @@ func (c *Connector) Replay(ctx context.Context, force bool, progress func(Replay
 	if err != nil && c.life.Err() != nil {
 		err = errRebuilt
 	}
-	c.log.Info("replayed dead letters", "letters", r.Letters, "delivered", r.Delivered, "superseded", r.Superseded, "failed", r.Failed)
+	c.log.Info("replayed dead-letter records", "letters", r.Letters, "delivered", r.Delivered, "superseded", r.Superseded, "failed", r.Failed)
 	return r.Replayed, c.explain(err)
 }
 
@@ -87,7 +87,7 @@ func (r *replay) run(ctx context.Context, c *Connector) (err error) {
 		return err
 	}
 	if r.Letters = r.sum().Waiting; r.Letters == 0 && r.unplaced > 0 && (len(r.letters) == 0 || !c.plan.errors.contextHeader) {
-		return fmt.Errorf("%w: %d letters in %s lack the headers that say where they were read, and by whom. "+
+		return fmt.Errorf("%w: %d records in %s lack the headers that say where they were read, and by whom. "+
 			"Set %s=true for later ones, and rewind the connector to deliver these", ErrNoDeadLetters, r.unplaced, c.plan.errors.topic, deadContextKey)
 	}
 	r.progress(r.Replayed)

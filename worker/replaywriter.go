@@ -202,7 +202,7 @@ func (w *replayWriter) flush(ctx context.Context, final bool) error {
 		return err
 	}
 	if final && w.held == nil && len(w.letters) > 0 {
-		return errors.New("the sink has not made every letter durable")
+		return errors.New("the sink has not made every replayed record durable")
 	}
 	return nil
 }

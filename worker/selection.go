@@ -26,7 +26,7 @@ func (c *Connector) ExplainTopic(ctx context.Context, name string) (selected boo
 	case whyNot != "":
 		return false, whyNot, nil
 	case i < 0:
-		return false, fmt.Sprintf("it matches %s, but it does not exist, or the worker's login may not describe it", selector), nil
+		return false, fmt.Sprintf("it matches %s, but it does not exist, or the worker's principal may not describe it", selector), nil
 	case selector.IsPattern() && c.worker.WhyLeftOut(topics[i]) != "":
 		return false, fmt.Sprintf("patterns leave it out, since %s; to read it, name it in topics", c.worker.WhyLeftOut(topics[i])), nil
 	default:

@@ -170,7 +170,7 @@ func (t *transactions) gather(o *ordering) (need sequence.Need) {
 			o.group = append(o.group, r)
 		}
 		if unit.Resent > 0 {
-			t.warn(connect.Warning{Kind: "resent", Message: "the source sent events again, and they were passed over", Count: unit.Resent})
+			t.warn(connect.Warning{Kind: "resent", Message: "the source sent events again, and they were skipped", Count: unit.Resent})
 		}
 		if bytes, o.groupEnds = bytes+unit.Bytes, unit.Ends; goesAlone {
 			break

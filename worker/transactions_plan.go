@@ -30,7 +30,7 @@ func (p *plan) planTransactions(cfg *connect.Config, chain *pipeline.Pipeline) {
 	}
 	if p.errors.tolerate {
 		cfg.Errorf(toleranceKey, "it must be none with %s, since a transaction would land without its bad records: "+
-			"`sinkworker skip` passes over one", key)
+			"`sinkworker skip` leaves one out", key)
 	}
 	if chain != nil {
 		if transform := chain.Remover("transaction"); transform != "" {

@@ -222,7 +222,7 @@ func (v *verification) explainVerdict() {
 	verdict := &v.verdict
 	v.noteLosses()
 	if verdict.Skipped > 0 {
-		verdict.notef("bad records that have no dead letter count as skipped; the first is %s", v.firstSkipped)
+		verdict.notef("bad records that have no dead-letter record count as skipped; the first is %s", v.firstSkipped)
 	}
 	if verdict.Skipped > 0 && verdict.Checked == 0 {
 		verdict.Inconclusive = true

@@ -176,7 +176,7 @@ func (v *verification) readLetters(ctx context.Context) error {
 		return err
 	}
 	if slices.ContainsFunc(ranges, func(r kafka.Range) bool { return r.From > 0 }) {
-		v.verdict.notef("retention has removed dead letters from %s, so their records may count as missing", name)
+		v.verdict.notef("retention has removed dead-letter records from %s, so their records may count as missing", name)
 	}
 	for _, r := range ranges {
 		for letters, err := range v.reader().Read(ctx, r) {
@@ -187,7 +187,7 @@ func (v *verification) readLetters(ctx context.Context) error {
 				v.letters = append(v.letters, letterDigest(letter))
 			}
 			if len(v.letters) > maxLetters {
-				return fmt.Errorf("%s holds more than %d dead letters: delete the old ones", name, maxLetters)
+				return fmt.Errorf("%s holds more than %d dead-letter records: delete the old ones", name, maxLetters)
 			}
 		}
 	}

@@ -75,7 +75,7 @@ func (d *destination) locked(ctx context.Context, log *slog.Logger, hurry <-chan
 	defer d.journal.unlock()
 
 	if err := d.recover(ctx, log); err != nil {
-		return fmt.Errorf("mending the unfinished batch in %s: %w", d.journal.path, err)
+		return fmt.Errorf("repairing the unfinished batch in %s: %w", d.journal.path, err)
 	}
 	if d.exactlyOnce {
 		if err := d.cursors.refresh(); err != nil {

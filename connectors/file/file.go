@@ -35,7 +35,7 @@ func Register(r *connect.Registry) {
 	r.Sinks.Add(
 		connect.Class[connect.Sink]{
 			Name: "file",
-			Help: "Appends each record as a line to a file, a file per topic, or standard output; or fills a folder with rotated files.",
+			Help: "Appends each record as a line to a file, a file per topic, or standard output; or fills a directory with rotated files.",
 			Keys: connect.Keys{path, format}.With(folderKeys()...),
 			New: func(cfg *connect.Config) (connect.Sink, error) {
 				if usesFolder(cfg) {

@@ -62,7 +62,7 @@ func TestBadConfigs(t *testing.T) {
 	for _, test := range []struct{ file, guarantee, want string }{
 		{"", exactlyOnce, "delivery.guarantee: exactly-once needs"},
 		{"/dev/fd/3", exactlyOnce, "delivery.guarantee: exactly-once needs"},
-		{"out/", "", `file: "out/" is a folder`},
+		{"out/", "", `file: "out/" is a directory`},
 		{"a\x00b", "", "file: a path can't hold"},
 		{strings.Repeat("x", 256), "", "the limit is 255"},
 	} {

@@ -24,7 +24,7 @@ func folderKeys() connect.Keys {
 	}
 	return append(connect.Keys{{
 		Name: folderKey, Type: connect.StringKey,
-		Help: "In place of " + fileKey + ": a folder to fill with finished files, laid out and rotated as the s3 sink's objects are.",
+		Help: "In place of " + fileKey + ": a directory to fill with finished files, laid out and rotated as the s3 sink's objects are.",
 	}}, keys...)
 }
 

@@ -55,11 +55,11 @@ func TestARoutedPartitionStopsAtItsFirstRecordForABrokenFile(t *testing.T) {
 
 func TestATopicThatLeadsToTheWorkersFilesIsHeld(t *testing.T) {
 	folder := t.TempDir()
-	reserved.Kind{Name: "the worker's state folder"}.Add(filepath.Join(folder, "state"))
+	reserved.Kind{Name: "the worker's state directory"}.Add(filepath.Join(folder, "state"))
 	c := start(t, filepath.Join(folder, topicVariable, "connectors.json"), exactlyOnce)
 	c.assign(bystander)
 	must(t, c.Write(t.Context(), withBystander(c.batch("a:0", "state:1"), 0, "x")))
-	c.wantOnlyHeld(1, "state folder")
+	c.wantOnlyHeld(1, "state directory")
 	if !isMissing(filepath.Join(folder, "state")) {
 		t.Error("the folder was made")
 	}

@@ -33,7 +33,7 @@ func parseTemplate(path string) (template, error) {
 		return template{}, errors.New("a path can't hold a NUL character")
 	}
 	if base := filepath.Base(path); strings.HasSuffix(path, "/") || base == "." || base == ".." {
-		return template{}, fmt.Errorf("%.200q is a folder: name a file in it, such as %s.jsonl", path, topicVariable)
+		return template{}, fmt.Errorf("%.200q is a directory: name a file in it, such as %s.jsonl", path, topicVariable)
 	}
 	// The working folder's name is text, even if it looks like the variable.
 	fixed, _, perTopic := strings.Cut(expand(path, "\x00"), "\x00")

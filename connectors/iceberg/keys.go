@@ -72,7 +72,7 @@ func catalogKeys() connect.Keys {
 		{Name: "scope", Type: connect.StringKey, Help: "The OAuth scope; catalog by default."},
 		{Name: "token", Type: connect.PasswordKey, Help: "A fixed bearer token."},
 		{Name: "header.*", Type: connect.PasswordKey, Help: "Headers for each request to the catalog."},
-		{Name: "rest.auth.type", Type: connect.StringKey, Choices: []string{"none", "oauth2", "sigv4"}, Help: "How to log in to the catalog."},
+		{Name: "rest.auth.type", Type: connect.StringKey, Choices: []string{"none", "oauth2", "sigv4"}, Help: "How to authenticate to the catalog."},
 		{Name: "rest.sigv4-enabled", Type: connect.BoolKey, Default: "false", Help: "Sign requests to the catalog, as Glue and S3 Tables ask."},
 		{Name: "rest.signing-name", Type: connect.StringKey, Default: "execute-api", Help: "The service to sign for, such as glue or s3tables."},
 		{Name: "rest.signing-region", Type: connect.StringKey, Help: "The region to sign for."},

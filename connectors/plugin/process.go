@@ -60,7 +60,7 @@ func startProcess(ctx context.Context, path string, logs *logs) (*process, error
 	// are connected, so even a worker that is killed leaves nothing behind.
 	socketFolder, err := os.MkdirTemp("", "sinkworker")
 	if err != nil {
-		return nil, fmt.Errorf("making a folder for its socket (see TMPDIR): %w", err)
+		return nil, fmt.Errorf("making a directory for its socket (see TMPDIR): %w", err)
 	}
 	defer os.RemoveAll(socketFolder)
 	lifeline, held, err := os.Pipe()

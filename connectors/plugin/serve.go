@@ -30,7 +30,7 @@ import (
 // [connect.Task.Log].
 func Serve(classes ...connect.Class[connect.Sink]) {
 	if h := handshake(); os.Getenv(h.MagicCookieKey) != h.MagicCookieValue {
-		fmt.Fprintf(os.Stderr, "This is a sinkworker plugin. Name it %sNAME and put it in a folder on the worker's plugin.path.\n", namePrefix)
+		fmt.Fprintf(os.Stderr, "This is a sinkworker plugin. Name it %sNAME and put it in a directory on the worker's plugin.path.\n", namePrefix)
 		os.Exit(2)
 	}
 	exitWithWorker()

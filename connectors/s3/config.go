@@ -184,7 +184,7 @@ func (s *settings) readEncryption(cfg *connect.Config) {
 func readBucket(cfg *connect.Config, key string) string {
 	bucket := cfg.String(key)
 	if !strings.HasPrefix(bucket, "arn:") && strings.ContainsAny(bucket, "/: ") {
-		cfg.Errorf(key, "%.80q is not a bucket's name: leave out s3:// and any folder", bucket)
+		cfg.Errorf(key, "%.80q is not a bucket's name: leave out s3:// and any directory", bucket)
 	}
 	return bucket
 }

@@ -68,7 +68,7 @@ func ownKeys() connect.Keys {
 		{Name: keyRegion, Type: connect.StringKey, Help: "The bucket's region. Unset means that of the AWS environment or profile, or else us-east-1."},
 		{Name: keyEndpoint, Type: connect.StringKey, Help: "The URL of a store other than Amazon's."},
 		{Name: keyPathStyle, Type: connect.BoolKey, Help: "Puts the bucket in the URL's path, not its host. Unset means true with store.url."},
-		{Name: keyRoot, Type: connect.StringKey, Default: "topics", Help: "The folder that holds the topics' folders. Set and empty means the top of the bucket."},
+		{Name: keyRoot, Type: connect.StringKey, Default: "topics", Help: "The directory that holds the topics' directories. Set and empty means the top of the bucket."},
 
 		{Name: keyFormat, Type: connect.ClassKey, Default: "json", Choices: formats, Help: "The format of the objects."},
 		{Name: keyCompression, Type: connect.StringKey, Default: "none", Choices: []string{"none", "gzip", "snappy", "zstd"},

@@ -51,7 +51,7 @@ func main() {
 func parseFlags() (*release, error) {
 	r := new(release)
 	flag.StringVar(&r.version, "version", "", "the version (default: the commit's tag, or else the development version)")
-	flag.StringVar(&r.out, "out", "dist", "the `folder` for the archives")
+	flag.StringVar(&r.out, "out", "dist", "the `directory` for the archives")
 	flag.BoolVar(&r.trimPath, "trimpath", true, "keep this machine's paths out of the programs; false is quicker, as it shares the cache of go build")
 	targets := flag.String("targets", strings.Join(allTargets, ","), "the platforms to build for")
 	if flag.Parse(); flag.NArg() > 0 {

@@ -25,7 +25,7 @@ func main() { plugin.Serve(class()) }
 func class() connect.Class[connect.Sink] {
 	return connect.Class[connect.Sink]{
 		Name: "csv",
-		Help: "Drops a CSV file with the latest records into a folder at each flush.",
+		Help: "Drops a CSV file with the latest records into a directory at each flush.",
 		Keys: connect.Keys{
 			{Name: "folder", Type: connect.StringKey, Required: true, Help: "Where the files go. It is created if it is missing."},
 			{Name: "columns", Type: connect.ListKey, Required: true, Help: "The value's fields to write. A missing or null one is empty."},

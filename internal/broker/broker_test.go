@@ -155,7 +155,7 @@ func TestAFailedWriteIsNotAcknowledged(t *testing.T) {
 	f.raw("PLAINTEXT").wantClosed(encode(&kmsg.CreateTopicsRequest{
 		Topics: []kmsg.CreateTopicsRequestTopic{{Topic: "t", NumPartitions: 1, ReplicationFactor: 1}},
 	}))
-	f.wantLog("level=ERROR", "cannot write to its data folder")
+	f.wantLog("level=ERROR", "cannot write to its data directory")
 
 	check(t, os.Remove(obstacle))
 	f.produce("t", "a")

@@ -70,7 +70,7 @@ func Configure(workerProps map[string]string, opts Options) (*Config, connect.Pr
 			c.security[l.Name] = listenerConfig{l, parsed, props}.security(opts.PrincipalBuilders)
 		}
 		if !c.security[l.Name].needsLogin() && !l.IsLoopback() {
-			parsed.Warnf(keyListeners, "%s is beyond loopback and asks for no login, so whoever reaches it gets in; use SASL_SSL, or SSL with %s=required",
+			parsed.Warnf(keyListeners, "%s is beyond loopback and has no authentication, so whoever reaches it gets in; use SASL_SSL, or SSL with %s=required",
 				l, prefixOf(l.Name)+keyClientAuth)
 		}
 	}
@@ -172,7 +172,7 @@ func (c *Config) DataDir() string { return c.dataDir }
 func (c *Config) readLog(p *connect.Config, defaultDir string) {
 	switch dirs := p.List(keyLogDirs); {
 	case len(dirs) > 1:
-		p.Errorf(keyLogDirs, "it names %d folders, and the embedded broker uses one", len(dirs))
+		p.Errorf(keyLogDirs, "it names %d directories, and the embedded broker uses one", len(dirs))
 	case len(dirs) == 1:
 		c.dataDir = dirs[0]
 	case defaultDir == "":

@@ -36,7 +36,7 @@ func TestEachMistakeIsOneProblemUnderItsOwnKey(t *testing.T) {
 		{"broker.listeners=PLAINTEXT://a:1,SSL://b:1", "error broker.listeners: PLAINTEXT://a:1 and SSL://b:1 share port 1"},
 		{"broker.listeners=CLIENT://a:1|" + plainKey + alice, "error broker.listeners: CLIENT://a:1: no security protocol"},
 		{"broker.listeners=CLIENT://0.0.0.0:1|broker.listener.security.protocol.map=CLIENT:SASL_PLAINTEXT|" + plainKey + alice, "error broker.advertised.listeners: it is required because"},
-		{"broker.listeners=PLAINTEXT://:1", "warning broker.listeners: PLAINTEXT://:1 is beyond loopback and asks for no login"},
+		{"broker.listeners=PLAINTEXT://:1", "warning broker.listeners: PLAINTEXT://:1 is beyond loopback and has no authentication"},
 		{"broker.listeners=PLAINTEXT://10.0.0.1:1", "warning broker.listeners: PLAINTEXT://10.0.0.1:1 is beyond loopback"},
 		{"broker.log.cleanup.policy=shred", "error broker.log.cleanup.policy: "},
 		{"broker.advertised.listeners=SSL://a:1", "error broker.advertised.listeners: SSL://a:1: no listener is named SSL"},
@@ -61,7 +61,7 @@ func TestEachMistakeIsOneProblemUnderItsOwnKey(t *testing.T) {
 		{"broker.authorizer.class.name=" + standardAuthorizer + "|broker.super.users=User:a,User:b", "error broker.super.users: "},
 		{"broker.super.users=User:a", "warning broker.super.users: it has no effect"},
 		{"broker.allow.everyone.if.no.acl.found=true", "error broker.allow.everyone.if.no.acl.found: it is not supported"},
-		{"broker.log.dir=a,b", "error broker.log.dir: it names 2 folders"},
+		{"broker.log.dir=a,b", "error broker.log.dir: it names 2 directories"},
 		{"broker.num.partition=3", "warning broker.num.partition: unknown key, so it has no effect; did you mean broker.num.partitions?"},
 	} {
 		config := props{}

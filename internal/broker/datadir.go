@@ -68,7 +68,7 @@ func (d *dataDir) checkOwner() error {
 	}
 	for _, e := range entries {
 		if name := e.Name(); !strings.HasPrefix(name, ".") && name != "lost+found" && name != formatFile+disk.TempSuffix {
-			return fmt.Errorf("%s holds %s and no %s, so it is not the embedded broker's folder; name an empty one", d.path, name, formatFile)
+			return fmt.Errorf("%s holds %s and no %s, so it is not the embedded broker's directory; name an empty one", d.path, name, formatFile)
 		}
 	}
 	return nil
@@ -133,7 +133,7 @@ func (s *sharedSync) do(flush func() error) error {
 	}
 	round := s.begun.Add(1)
 	if err := flush(); err != nil {
-		return fmt.Errorf("sync the data folder: %w", err)
+		return fmt.Errorf("sync the data directory: %w", err)
 	}
 	s.finished = round
 	return nil

@@ -126,7 +126,7 @@ func (e *engine) open(client netip.AddrPort, login sasl.Mechanism) (*pipe, error
 	if e.acls {
 		if err := p.login(login); err != nil {
 			_ = p.Close()
-			return nil, fmt.Errorf("log in to the engine: %w", err)
+			return nil, fmt.Errorf("authenticate to the engine: %w", err)
 		}
 	}
 	return p, nil
@@ -271,7 +271,7 @@ func (l *engineLog) Logf(level kfake.LogLevel, format string, args ...any) {
 	case format == "persist to disk: %v" && onlyBlocked(args[0]):
 	case strings.Contains(format, "persist") || strings.HasPrefix(format, "save "):
 		l.failedWrites.Add(1)
-		l.lines.error("embedded broker cannot write to its data folder", "error", fmt.Sprintf(format, args...))
+		l.lines.error("embedded broker cannot write to its data directory", "error", fmt.Sprintf(format, args...))
 	case strings.HasPrefix(format, "consumer"), strings.HasPrefix(format, "OffsetCommit"), strings.HasPrefix(format, "txn"):
 		// Everyday events of groups and transactions.
 	default:

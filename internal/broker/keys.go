@@ -74,7 +74,7 @@ func networkKeys() connect.Keys {
 		{Name: keyIdleTimeout, Type: connect.LongKey, Default: "600000", Range: connect.AtLeast(1),
 			Help: "How long a connection may stay silent before it is closed."},
 		{Name: keyHandshakeTimeout, Type: connect.LongKey, Default: "10000", Range: connect.AtLeast(1),
-			Help: "How long a client has for its TLS handshake and its login together."},
+			Help: "How long a client has for its TLS handshake and its authentication together."},
 	}
 }
 
@@ -113,7 +113,7 @@ func authorizerKeys() connect.Keys {
 func logKeys() connect.Keys {
 	return connect.Keys{
 		{Name: keyLogDirs, Aliases: []string{"broker.log.dir"}, Type: connect.ListKey,
-			Help: "The one folder that holds the broker's data. Unset means a folder in state.dir."},
+			Help: "The one directory that holds the broker's data. Unset means a directory in state.dir."},
 		{Name: keyAutoCreate, Type: connect.BoolKey, Default: "true", Help: "Whether a topic is created when a client first asks for it."},
 		{Name: keyPartitions, Type: connect.IntKey, Default: "1", Range: connect.Between(1, maxPartitions),
 			Help: "The partitions of a topic that is created without a count."},

@@ -172,7 +172,7 @@ func awaitRequest[R kmsg.Request](s *session) (req *request, message R, err erro
 				return nil, message, err
 			}
 		default:
-			return nil, message, fmt.Errorf("the client sent %s before it logged in, and this listener is %s", kmsg.NameForKey(m.Key()), s.listener.Protocol)
+			return nil, message, fmt.Errorf("the client sent %s before it authenticated, and this listener is %s", kmsg.NameForKey(m.Key()), s.listener.Protocol)
 		}
 	}
 }

@@ -131,7 +131,7 @@ func (b *Broker) loadLogs() error {
 	}
 	for _, folder := range folders {
 		if !inUse[folder.Name()] {
-			b.complaints.warn("embedded broker has no topic for a folder, which can be deleted", "folder", filepath.Join(b.dir.file(logsFolder), folder.Name()))
+			b.complaints.warn("embedded broker has no topic for a directory, which can be deleted", "folder", filepath.Join(b.dir.file(logsFolder), folder.Name()))
 		}
 	}
 
@@ -177,6 +177,6 @@ func (b *Broker) codeOf(tp topicPartition, err error) int16 {
 	if known, ok := errors.AsType[*kerr.Error](err); ok {
 		return known.Code
 	}
-	b.complaints.error("embedded broker cannot use its data folder", "topic", tp.topic, "partition", tp.partition, "error", err)
+	b.complaints.error("embedded broker cannot use its data directory", "topic", tp.topic, "partition", tp.partition, "error", err)
 	return kerr.KafkaStorageError.Code
 }

@@ -78,7 +78,7 @@ func TestABatchThatCannotBeWrittenIsRefused(t *testing.T) {
 	if got := ask[*kmsg.ProduceResponse](f.raw("PLAINTEXT"), produceRequest("t", good, good)).Topics[0].Partitions; got[0].ErrorCode != kerr.KafkaStorageError.Code || got[1].ErrorCode != 0 {
 		t.Errorf("got %+v", got)
 	}
-	f.wantLog("level=ERROR", "cannot use its data folder", "topic=t partition=0")
+	f.wantLog("level=ERROR", "cannot use its data directory", "topic=t partition=0")
 	check(t, os.Remove(obstacle))
 	ask[*kmsg.ProduceResponse](f.raw("PLAINTEXT"), produceRequest("t", good))
 	f.crash().wantOffsets("t", 0, 1)
@@ -89,7 +89,7 @@ func TestANewTopicGetsNoRecordsOfADeletedOne(t *testing.T) {
 	f := start(t)
 	f.produce("t", "a", "b")
 	f = f.crash(func(dir string) { check(t, os.WriteFile(filepath.Join(dir, "topics.json"), []byte("{}"), 0o600)) })
-	f.wantLog("has no topic for a folder", "t-0")
+	f.wantLog("has no topic for a directory", "t-0")
 	f.produce("t", "new")
 	f.crash().wantOffsets("t", 0, 1)
 }

@@ -28,7 +28,7 @@ func (d *dataDir) recover(log *slog.Logger) error {
 	_, noMeta := os.Stat(d.file("meta.json"))
 	_, noTopics := os.Stat(d.file("topics.json"))
 	if missing := cmp.Or(noMeta, noTopics); missing != nil && (noTopics == nil || len(logs) > 0) {
-		return fmt.Errorf("the folder has topics but cannot be loaded: %w", missing)
+		return fmt.Errorf("the directory has topics but cannot be loaded: %w", missing)
 	}
 	return errors.Join(
 		os.RemoveAll(d.file("sasl.json")), // the logins of the last run's pipes would override this run's

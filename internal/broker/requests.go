@@ -184,7 +184,7 @@ func (s *session) store(req kmsg.Request) (kmsg.Response, error) {
 	before := failures.Load()
 	response, err := s.call(req)
 	if err == nil && failures.Load() != before {
-		err = fmt.Errorf("%s is not acknowledged, because a write to the data folder failed", kmsg.NameForKey(req.Key()))
+		err = fmt.Errorf("%s is not acknowledged, because a write to the data directory failed", kmsg.NameForKey(req.Key()))
 	}
 	if err == nil {
 		err = s.b.dir.syncState()

@@ -73,7 +73,7 @@ func (l listenerConfig) security(custom map[string]auth.PrincipalBuilder) *secur
 	}
 	for _, m := range mechanisms {
 		if key := jaasKey(l.Name, m); l.parsed.IsSet(key) && !l.Protocol.UsesSASL() {
-			l.parsed.Warnf(key, "it has no effect: the listener %s is %s, so its clients do not log in", l.Name, l.Protocol)
+			l.parsed.Warnf(key, "it has no effect: the listener %s is %s, so its clients do not authenticate", l.Name, l.Protocol)
 		}
 	}
 	return s

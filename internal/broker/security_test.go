@@ -105,7 +105,7 @@ func TestFailedLoginsAreRefusedAndExplained(t *testing.T) {
 		{"SASL_PLAINTEXT", kgo.SASL(plain.Auth{User: "alice", Pass: "wrong-secret"}.AsMechanism()), kerr.SaslAuthenticationFailed, `PLAIN as \"alice\": invalid user name or password`},
 		{"SASL_PLAINTEXT", kgo.SASL(scram.Auth{User: "eve", Pass: "eve-secret"}.AsSha256Mechanism()), kerr.SaslAuthenticationFailed, `SCRAM-SHA-256 as \"eve\": invalid`},
 		{"SASL_PLAINTEXT", kgo.SASL(scram.Auth{User: "alice", Pass: "alice-secret"}.AsSha512Mechanism()), kerr.UnsupportedSaslMechanism, "offers [PLAIN SCRAM-SHA-256]"},
-		{"SASL_PLAINTEXT", nothing, nil, "sent Metadata before it logged in"},
+		{"SASL_PLAINTEXT", nothing, nil, "sent Metadata before it authenticated"},
 		{"SSL", nothing, nil, "does not speak TLS"},
 		{"SSL", showing(nil), nil, "didn't provide a certificate"},
 		{"SSL", showing(stranger.Issue("bob")), nil, "unknown authority"},

@@ -34,10 +34,10 @@ var ConnectionKeys = connect.Keys{
 // WorkerKeys are the worker's keys that this package reads.
 var WorkerKeys = ConnectionKeys.With(
 	connect.Key{Name: "consumer.*", Type: connect.StringKey, Help: "A consumer key, for every task."},
-	connect.Key{Name: "producer.*", Type: connect.StringKey, Help: "A producer key, for dead letters."},
+	connect.Key{Name: "producer.*", Type: connect.StringKey, Help: "A producer key, for dead-letter records."},
 	connect.Key{Name: "admin.*", Type: connect.StringKey, Help: "A connection key, for creating dead-letter topics."},
 	connect.Key{Name: policyKey, Type: connect.ClassKey, Default: "All", Protects: true,
-		Help: "Which client keys a connector may override: All, None, Principal (the login) or Allowlist."},
+		Help: "Which client keys a connector may override: All, None, Principal (the credentials) or Allowlist."},
 	connect.Key{Name: allowlistKey, Type: connect.ListKey,
 		Help: "The client keys that the Allowlist policy lets a connector override."},
 )
@@ -45,7 +45,7 @@ var WorkerKeys = ConnectionKeys.With(
 // ConnectorKeys are the connector's keys that this package reads.
 var ConnectorKeys = connect.Keys{
 	{Name: "consumer.override.*", Type: connect.StringKey, Help: "A consumer key, for this connector's tasks."},
-	{Name: "producer.override.*", Type: connect.StringKey, Help: "A producer key, for this connector's dead letters."},
+	{Name: "producer.override.*", Type: connect.StringKey, Help: "A producer key, for this connector's dead-letter records."},
 	{Name: "admin.override.*", Type: connect.StringKey, Help: "A connection key, for creating this connector's dead-letter topic."},
 }
 
@@ -56,8 +56,8 @@ var adminKeys = ConnectionKeys.With(
 
 var producerKeys = adminKeys.With(
 	connect.Key{Name: "compression.type", Type: connect.StringKey, Default: "none",
-		Choices: []string{"none", "gzip", "snappy", "lz4", "zstd"}, Help: "How dead letters are compressed."},
-	connect.Key{Name: "acks", Type: connect.StringKey, Effect: connect.Ignored, Help: "Dead letters always wait for all replicas."},
+		Choices: []string{"none", "gzip", "snappy", "lz4", "zstd"}, Help: "How dead-letter records are compressed."},
+	connect.Key{Name: "acks", Type: connect.StringKey, Effect: connect.Ignored, Help: "Dead-letter records always wait for all replicas."},
 ).With(Ignored(
 	"batch.size", "buffer.memory", "delivery.timeout.ms", "enable.idempotence", "linger.ms", "max.block.ms",
 	"max.in.flight.requests.per.connection", "max.request.size",

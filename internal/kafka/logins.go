@@ -48,7 +48,7 @@ func (s Source) withholdLogin(role Role, props, written map[string]string) conne
 	}
 	props[protocolKey] = "PLAINTEXT" // spares the complaints about each missing key
 	return connect.Problems{{Key: moved, Message: fmt.Sprintf(
-		"another address does not get the worker's login: set %s%s=..., or %[1]s%[3]s=SSL or PLAINTEXT if it needs none", override, jaasKey, protocolKey)}}
+		"another address does not get the worker's credentials: set %s%s=..., or %[1]s%[3]s=SSL or PLAINTEXT if it needs none", override, jaasKey, protocolKey)}}
 }
 
 // namesOnly reports whether each address of a list is a known one.
@@ -84,7 +84,7 @@ func (s Source) requireProtocol(props, written map[string]string) connect.Proble
 		return nil
 	}
 	return connect.Problems{{Key: key, Message: fmt.Sprintf(
-		"%s is not set, so Kafka would be reached with no TLS and no login: write %s%[1]s=%[3]s, or the protocol that you mean",
+		"%s is not set, so Kafka would be reached with no TLS and no authentication: write %s%[1]s=%[3]s, or the protocol that you mean",
 		protocolKey, strings.TrimSuffix(written[key], key), meant)}}
 }
 

@@ -37,14 +37,14 @@ func TestDeadLettersAreReplayedBesideExactlyOnceTasks(t *testing.T) {
 	waitLines(t, sink, "1 2")
 
 	letters := "dead-letters " + sink["name"]
-	command(t, w, 0, letters, "2 dead letters wait", "VALUE_CONVERTER", "2 more lack the headers")
+	command(t, w, 0, letters, "2 dead-letter records wait", "VALUE_CONVERTER", "2 more lack the headers")
 	command(t, w, 1, "dead-letters --replay "+bare["name"], "errors.deadletterqueue.context.headers.enable=true")
 	command(t, w, 1, "dead-letters "+none["name"], "errors.deadletterqueue.topic.name")
 	command(t, w, 1, "dead-letters --replay nobody", "not found")
 	command(t, w, 0, letters+" --replay", "2 failed again")
 	call(t, w, http.StatusOK, http.MethodPatch, pathOf(sink)+"/config", asText)
 	command(t, w, 0, letters+" --replay --json", `"delivered": 2`)
-	command(t, w, 0, letters+" --replay", "Of 0 dead letters")
+	command(t, w, 0, letters+" --replay", "Of 0 dead-letter records")
 	command(t, w, 0, letters+" --json", `"letters": 0`, `"replayed": 2`)
 	w.WaitLog("/dead-letters/replay", "principal=")
 
@@ -117,7 +117,7 @@ func TestAReplayWaitsForAnotherWorkersAndFinishesItAfterAKill(t *testing.T) {
 	harness.Eventually(t, "the first request", func() bool { return len(bodies) > 0 })
 	second := replay(workers[1])
 	workers[1].WaitLog("/dead-letters/replay")
-	command(t, workers[1], 0, "dead-letters "+sink["name"], "1 dead letters wait")
+	command(t, workers[1], 0, "dead-letters "+sink["name"], "1 dead-letter records wait")
 	if len(bodies) != 1 {
 		t.Errorf("%d requests while the first replay is under way", len(bodies))
 	}

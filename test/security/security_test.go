@@ -95,8 +95,8 @@ func (c *cluster) testExplains(t *testing.T) {
 		"untrusted client":      {c.client("MUTUAL", "SSL", c.trust, stranger.Issue("alice").Props("", testcert.PEM)), "does not accept our client certificate"},
 		"TLS to plaintext":      {c.client("PLAINTEXT", "SSL", c.trust), "likely a plaintext port"},
 		"plaintext to TLS":      {c.client("MUTUAL", "PLAINTEXT"), "likely expects TLS"},
-		"no login":              {c.client("LOGIN", "PLAINTEXT"), "likely expects a SASL login"},
-		"needless login":        {c.client("PLAINTEXT", "SASL_PLAINTEXT", login("PLAIN", "plain.PlainLoginModule", password)), "expects no SASL login"},
+		"no login":              {c.client("LOGIN", "PLAINTEXT"), "likely expects SASL authentication"},
+		"needless login":        {c.client("PLAINTEXT", "SASL_PLAINTEXT", login("PLAIN", "plain.PlainLoginModule", password)), "expects no SASL authentication"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

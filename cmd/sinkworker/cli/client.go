@@ -39,7 +39,7 @@ func (s *setup) embeddedDialer() (func() (net.Conn, error), error) {
 	address, ok := plaintextAddress(s.props)
 	if !ok {
 		return nil, fmt.Errorf("%s: the embedded broker has no PLAINTEXT listener on a fixed port: "+
-			"use a worker file with %s and a login", s.file.Locate("broker.listeners"), kafka.BootstrapKey)
+			"use a worker file with %s and credentials", s.file.Locate("broker.listeners"), kafka.BootstrapKey)
 	}
 	return func() (net.Conn, error) { return net.DialTimeout("tcp", address, 10*time.Second) }, nil
 }

@@ -19,17 +19,17 @@ import (
 func (a *app) deadLettersCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dead-letters CONNECTOR [--replay]",
-		Short: "Sum up a connector's dead letters, or deliver them",
-		Long: `Sum up the dead letters that wait, by topic and cause. --replay delivers them
-through the connector's present config, while it runs. It overwrites no newer
-value of the same key, and a second run repeats nothing. A letter that fails
-again stays a letter.`,
+		Short: "Sum up a connector's dead-letter queue, or replay it",
+		Long: `Sum up the dead-letter records that wait, by topic and cause. --replay delivers
+them through the connector's present config, while it runs. It overwrites no
+newer value of the same key, and a second run repeats nothing. A record that
+fails again stays in the dead-letter topic.`,
 		Example: `  sinkworker dead-letters orders
   sinkworker dead-letters orders --replay`,
 		Args: cobra.ExactArgs(1),
 	}
 	r := a.newRemote(cmd)
-	replay := cmd.Flags().Bool("replay", false, "deliver the letters")
+	replay := cmd.Flags().Bool("replay", false, "deliver the dead-letter records")
 	force := cmd.Flags().Bool("force", false, "also replay those whose later records have expired, which may overwrite newer values")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *replay {
@@ -52,14 +52,14 @@ again stays a letter.`,
 }
 
 func (a *app) printDeadLetters(connector string, sum worker.DeadLetters) {
-	a.printf("%d dead letters wait in %s, and %d have been replayed.\n", sum.Waiting, sum.Topic, sum.Replayed)
+	a.printf("%d dead-letter records wait in %s, and %d have been replayed.\n", sum.Waiting, sum.Topic, sum.Replayed)
 	if sum.Waiting > 0 {
 		var rows [][]any
 		for _, c := range sum.Causes {
 			rows = append(rows, []any{c.Topic, c.Count, c.Latest.Local().Format(time.DateTime), c.Stage, c.Cause})
 		}
-		a.printTable("TOPIC\tLETTERS\tLATEST\tSTAGE\tCAUSE", rows)
-		a.printf("Once the causes are mended: sinkworker dead-letters %s --replay\n", shellWord(connector))
+		a.printTable("TOPIC\tRECORDS\tLATEST\tSTAGE\tCAUSE", rows)
+		a.printf("Once the causes are fixed: sinkworker dead-letters %s --replay\n", shellWord(connector))
 	}
 	if sum.Stopped > 0 {
 		a.printf("%d more are copies of records that stopped a task. The connector reads those again, so they are not replayed.\n", sum.Stopped)
@@ -77,10 +77,10 @@ func (r *remote) replay(ctx context.Context, connector string, force bool) error
 	if r.json {
 		err = r.app.printJSON(last)
 	} else if last.Done || last.Letters > 0 {
-		r.app.printf("Of %d dead letters, %d are delivered, %d are superseded by newer values, and %d failed again.\n",
+		r.app.printf("Of %d dead-letter records, %d are delivered, %d are superseded by newer values, and %d failed again.\n",
 			last.Letters, last.Delivered, last.Superseded, last.Failed)
 		if last.Failed > 0 {
-			r.app.printf("Those stay letters; for their causes: sinkworker dead-letters %s\n", shellWord(connector))
+			r.app.printf("Those stay in the dead-letter topic; for their causes: sinkworker dead-letters %s\n", shellWord(connector))
 		}
 	}
 	if !last.Done {
@@ -95,7 +95,7 @@ func (r *remote) followReplay(ctx context.Context, connector string, force bool)
 		return line, err
 	}
 	defer func() { _ = answer.Body.Close() }()
-	progress := r.app.newProgress("letters")
+	progress := r.app.newProgress("records")
 	defer progress.end()
 	for lines := json.NewDecoder(answer.Body); !line.Done && line.Error == ""; {
 		if err := lines.Decode(&line); err != nil {

@@ -36,7 +36,7 @@ them unless it has rest.show.secrets=true, and each mask is reported.`,
 			return a.importConnectors(cmd.Context(), s, args[0], dir)
 		},
 	}
-	cmd.Flags().StringVar(&dir, "out", "", "the folder to write to")
+	cmd.Flags().StringVar(&dir, "out", "", "the directory to write to")
 	_ = cmd.MarkFlagRequired("out") // declared just above
 	addWorkerFlag(cmd, &workerPath, "the worker's config, for its plugins, providers and converters")
 	return cmd

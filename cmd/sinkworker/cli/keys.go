@@ -23,7 +23,7 @@ func processKeys() connect.Keys {
 			Help: "The format of the log, which goes to standard error."},
 		{Name: logLevelKey, Aliases: []string{"log4j.root.loglevel"}, Type: connect.StringKey, Default: "info",
 			Choices: []string{"trace", "debug", "info", "warn", "error"}, Help: "The least severe level that is logged."},
-		{Name: pluginPathKey, Type: connect.ListKey, Help: "Folders that hold plugin executables, each named sinkworker-plugin-*. If unset, the worker looks beside its own program, and in plugins/ there."},
+		{Name: pluginPathKey, Type: connect.ListKey, Help: "Directories that hold plugin executables, each named sinkworker-plugin-*. If unset, the worker looks beside its own program, and in plugins/ there."},
 	}
 }
 

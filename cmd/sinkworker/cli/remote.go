@@ -40,7 +40,7 @@ type remote struct {
 func (a *app) newRemote(cmd *cobra.Command) *remote {
 	r, flags := &remote{app: a}, cmd.Flags()
 	flags.StringVar(&r.url, "url", "", "any worker's REST API (SINKWORKER_URL, or "+defaultURL+")")
-	flags.StringVar(&r.user, "user", "", "a login, as `NAME[:PASSWORD]` (SINKWORKER_USER, SINKWORKER_PASSWORD)")
+	flags.StringVar(&r.user, "user", "", "for basic authentication, as `NAME[:PASSWORD]` (SINKWORKER_USER, SINKWORKER_PASSWORD)")
 	flags.StringVar(&r.caCert, "cacert", "", "a PEM `FILE` of the authorities to trust (SINKWORKER_CACERT)")
 	flags.StringVar(&r.cert, "cert", "", "a PEM `FILE` with a client certificate (SINKWORKER_CERT)")
 	flags.StringVar(&r.key, "key", "", "a PEM `FILE` with its key, if that is apart (SINKWORKER_KEY)")
@@ -170,7 +170,7 @@ func refusalIn(answer *http.Response, base string) error {
 	body, _ := io.ReadAll(io.LimitReader(answer.Body, 1<<20)) // the status says enough
 	switch {
 	case answer.StatusCode == http.StatusUnauthorized:
-		return fmt.Errorf("%s wants a valid login (401): give --user NAME and set SINKWORKER_PASSWORD", base)
+		return fmt.Errorf("%s needs authentication (401): give --user NAME and set SINKWORKER_PASSWORD", base)
 	case json.Unmarshal(body, &refusal) != nil || refusal.Message == "":
 		return fmt.Errorf("%s answers %s %.200q: check --url", base, answer.Status, body)
 	case answer.StatusCode == http.StatusNotFound && strings.HasPrefix(refusal.Message, "HTTP 404"):

@@ -113,8 +113,8 @@ func (a *app) printRecord(connector string, p peeked) {
 func (a *app) skipCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "skip CONNECTOR --topic T --partition P --offset O",
-		Short: "Pass over one record, and go on",
-		Long: `Pass over exactly one record, by way of the dead-letter topic if there is one.
+		Short: "Skip one record, and go on",
+		Long: `Skip exactly one record, and copy it to the dead-letter topic if there is one.
 The command returns once the task that owns the partition has committed past it.
 For a paused or stopped connector it returns at once, and the skip waits.`,
 		Example: "  sinkworker skip orders --topic shop.orders --partition 0 --offset 1042",

@@ -11,7 +11,7 @@ import (
 // reserveOwnFiles keeps connectors away from what the worker's config names.
 // Connectors' files and providers' secrets are reserved where they are read.
 func (s *setup) reserveOwnFiles(pluginFolders []string) {
-	state := reserved.Kind{Name: "the worker's state folder", Private: true}
+	state := reserved.Kind{Name: "the worker's state directory", Private: true}
 	state.Add(s.stateDir, "connectors.json*", "broker", "members", "workers")
 	reserved.Kind{Name: "the worker's config", Private: true}.Add(s.file.Path)
 	for _, folder := range pluginFolders {

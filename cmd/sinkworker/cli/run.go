@@ -26,7 +26,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Run the worker until SIGTERM or SIGINT, which flush, commit and leave the groups.
 
 WORKER and CONNECTOR are .properties, YAML or JSON files, as for
-connect-standalone.sh, and a CONNECTOR may be a folder of them. CONNECT_*
+connect-standalone.sh, and a CONNECTOR may be a directory of them. CONNECT_*
 variables override WORKER; with no arguments they are the whole config.
 Without bootstrap.servers, the worker starts its embedded broker.
 Either may be a manifest with KafkaConnect and KafkaConnector resources.

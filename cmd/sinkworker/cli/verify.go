@@ -127,7 +127,7 @@ func (a *app) reportVerdict(verdict worker.Verdict, failure error, asJSON bool) 
 func (a *app) printVerdict(v worker.Verdict) {
 	a.printf("checked %d: %d missing, %d different, %d extra, %d unknown\n", v.Checked, v.Missing, v.Different, v.Extra, v.Unknown)
 	if v.Filtered+v.DeadLetters+v.Skipped+v.Pending > 0 {
-		a.printf("records left out: %d filtered, %d dead letters, %d skipped, %d not yet committed\n", v.Filtered, v.DeadLetters, v.Skipped, v.Pending)
+		a.printf("records left out: %d filtered, %d dead-letter records, %d skipped, %d not yet committed\n", v.Filtered, v.DeadLetters, v.Skipped, v.Pending)
 	}
 	var rows [][]any
 	for _, e := range v.Examples {

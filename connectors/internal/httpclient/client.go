@@ -139,6 +139,6 @@ func describe(request *http.Request, err error) error {
 // checkRedirect follows none. The answer of a sign-in page would pass for delivery, and any header, the client's
 // certificate and the body itself may be secrets.
 func checkRedirect(next *http.Request, _ []*http.Request) error {
-	return fmt.Errorf("HTTP %d redirects to %.200s%s, and no redirect is followed: check the login, or put the final URL in the config",
+	return fmt.Errorf("HTTP %d redirects to %.200s%s, and no redirect is followed: check the credentials, or put the final URL in the config",
 		next.Response.StatusCode, next.URL.Scheme+"://"+next.URL.Host, connect.Quote("%.200s", next.URL.EscapedPath()))
 }

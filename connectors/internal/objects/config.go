@@ -27,7 +27,7 @@ func ReadCommon(cfg *connect.Config) Config {
 	if err := layout.Check(c.CursorPrefix + "/"); err != nil {
 		cfg.Errorf(keyCursorPrefix, "%v", err)
 	} else if c.CursorPrefix == "" {
-		cfg.Errorf(keyCursorPrefix, "it must name a folder")
+		cfg.Errorf(keyCursorPrefix, "it must name a directory")
 	}
 	return c
 }
@@ -36,7 +36,7 @@ func ReadCommon(cfg *connect.Config) Config {
 func (c *Config) CheckRoot(cfg *connect.Config, root string) {
 	cursors, data := c.CursorPrefix+"/", strings.TrimSuffix(root, "/")+"/"
 	if c.ExactlyOnce && root != "" && (strings.HasPrefix(cursors, data) || strings.HasPrefix(data, cursors)) {
-		cfg.Errorf(keyCursorPrefix, "it overlaps %q, which holds the data: choose a folder beside that", root)
+		cfg.Errorf(keyCursorPrefix, "it overlaps %q, which holds the data: choose a directory beside that", root)
 	}
 }
 

@@ -316,10 +316,10 @@ func (p *partition) stream(key streamKey) (*stream, error) {
 	s := p.streams[key]
 	if s == nil {
 		if err := layout.Check(key.topic + "/"); err != nil {
-			return nil, fmt.Errorf("its topic %s can't name a folder: %w", connect.Quote("%.200q", key.topic), err)
+			return nil, fmt.Errorf("its topic %s can't name a directory: %w", connect.Quote("%.200q", key.topic), err)
 		}
 		if strings.Contains("/"+key.topic+"/", "//") {
-			return nil, fmt.Errorf("its topic %s would name a folder with no name", connect.Quote("%.200q", key.topic))
+			return nil, fmt.Errorf("its topic %s would name a directory with no name", connect.Quote("%.200q", key.topic))
 		}
 		p.forgetIdleStreams()
 		key.topic = strings.Clone(key.topic)

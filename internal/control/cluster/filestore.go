@@ -46,7 +46,7 @@ func openFileStore(dir string, apply memoryStore) (*fileStore, error) {
 		s.lock, err = disk.Lock(s.path + ".lock")
 	}
 	if errors.Is(err, disk.ErrLocked) {
-		s.unusable = fmt.Errorf("state.dir: the connectors in %s belong to another running worker: give this one a folder of its own", dir)
+		s.unusable = fmt.Errorf("state.dir: the connectors in %s belong to another running worker: give this one a directory of its own", dir)
 		return s, nil
 	}
 	if err != nil {

@@ -111,7 +111,7 @@ func decode[T any](log *slog.Logger, e entry) (value T, ok bool) {
 		return value, false
 	}
 	if json.Unmarshal(e.value, &value) != nil {
-		log.Error("passing over a stored value that is damaged", "key", e.key)
+		log.Error("skipping a stored value that is damaged", "key", e.key)
 		return value, false
 	}
 	return value, true

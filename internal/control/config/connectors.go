@@ -127,7 +127,7 @@ func expandFolder(path string) ([]string, error) {
 		}
 	}
 	if len(paths) == 0 {
-		return nil, noConnectorError{errorAt(path, 0, "the folder holds no .properties, .yaml, .yml or .json file")}
+		return nil, noConnectorError{errorAt(path, 0, "the directory holds no .properties, .yaml, .yml or .json file")}
 	}
 	return paths, nil
 }

@@ -217,7 +217,7 @@ func TestFolderGivesGoodFilesBesideEveryError(t *testing.T) {
 	}
 	const want = `d/b.json:1: invalid JSON: unexpected end of JSON input
 d/c.properties:2: name: "two" is already the name of the connector at d/a.yaml:3
-empty: the folder holds no .properties, .yaml, .yml or .json file
+empty: the directory holds no .properties, .yaml, .yml or .json file
 missing.yaml: no such file or directory`
 	if !cmp.Equal(names, []string{"one", "two", "e"}) || err == nil || err.Error() != want {
 		t.Errorf("got %v and\n%v", names, err)

@@ -50,7 +50,7 @@ func newDirectoryProvider(allowedPaths string) (opener, error) {
 	return func(folder string) (values, error) {
 		return func(name string) (string, error) {
 			if folder == "" || name != filepath.Base(name) || name == ".." {
-				return "", errors.New("write it as ${alias:folder:name}, with the name of a file directly in the folder")
+				return "", errors.New("write it as ${alias:directory:name}, with the name of a file directly in the directory")
 			}
 			return allowed.read(filepath.Join(folder, name))
 		}, nil

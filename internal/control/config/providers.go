@@ -26,7 +26,7 @@ var ProviderKeys = connect.Keys{
 	{Name: providersKey, Type: connect.ListKey,
 		Help: "The aliases of config providers. A value's ${alias:path:key} or ${alias:key} is replaced by what that provider holds."},
 	{Name: providersKey + ".*", Type: connect.StringKey,
-		Help: "<alias>.class is file, directory, env, secrets or configmaps, or Kafka's or Strimzi's class name for one of them. <alias>.param.allowed.paths limits the first two to some files and folders, and <alias>.param.allowlist.pattern limits env to some variables."},
+		Help: "<alias>.class is file, directory, env, secrets or configmaps, or Kafka's or Strimzi's class name for one of them. <alias>.param.allowed.paths limits the first two to some files and directories, and <alias>.param.allowlist.pattern limits env to some variables."},
 }
 
 // Providers replaces placeholders with values from files and the environment. It reads

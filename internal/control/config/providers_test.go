@@ -68,7 +68,7 @@ func TestResolveErrorsNameTheKeyAndNoSecret(t *testing.T) {
 		"${f:ok/out:password}":                     "outside",
 		"${f:ok-not/missing:k}":                    "outside",
 		"${directory:ok:out}":                      "outside",
-		"${directory:ok:../ok-not/db.properties}":  "directly in the folder",
+		"${directory:ok:../ok-not/db.properties}":  "directly in the directory",
 		"${e:OTHER}":                               "allowlist.pattern",
 		"${e:APP_UNSET}":                           "not set",
 		strings.Repeat("${directory:ok:big}", 17):  "limit of 16 MiB",

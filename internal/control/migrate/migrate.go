@@ -124,7 +124,7 @@ func (a api) get(ctx context.Context, path string, into any) error {
 	case answer.StatusCode == http.StatusNotFound:
 		err = errNotFound
 	case answer.StatusCode == http.StatusUnauthorized:
-		err = errors.New("401 Unauthorized: put a valid login in the URL, as in http://user:password@connect:8083")
+		err = errors.New("401 Unauthorized: put valid credentials in the URL, as in http://user:password@connect:8083")
 	case answer.StatusCode != http.StatusOK:
 		err = fmt.Errorf("%s: %.300q", answer.Status, body)
 	case len(body) > maxAnswerBytes:

@@ -45,7 +45,7 @@ var Keys = connect.Keys{
 		Help: "Which listener worker_id names. The default is the first."},
 	{Name: usersKey, Type: connect.StringKey, Protects: true,
 		Help: "A file of user=password lines. With it, every request but /health, /ready and /metrics needs basic authentication."},
-	{Name: anonymousKey, Type: connect.BoolKey, Default: "false", Help: "Lets the API listen beyond loopback with no login."},
+	{Name: anonymousKey, Type: connect.BoolKey, Default: "false", Help: "Lets the API listen beyond loopback with no authentication."},
 	{Name: showSecretsKey, Type: connect.BoolKey, Default: "false", Help: "Answers show a config's literal secrets, for tools that compare them with what they sent."},
 	{Name: extensionsKey, Type: connect.ListKey, Help: "Only Kafka's BasicAuthSecurityRestExtension is known, and it needs " + usersKey + "."},
 	{Name: methodKey, Type: connect.StringKey, Default: "NONE", Choices: []string{"NONE", "BASIC"}, Help: "BASIC needs " + usersKey + "."},

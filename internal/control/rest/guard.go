@@ -135,7 +135,7 @@ func (g *guard) authenticate(r *http.Request) (auth.Principal, error) {
 		user, password, given := r.BasicAuth()
 		if !g.config.users.Check(user, password) {
 			if now := time.Now().Unix(); given && g.deniedAt.Swap(now) != now {
-				g.log.Warn("REST login failed", "listener", g.listener.Name, "client", r.RemoteAddr)
+				g.log.Warn("REST authentication failed", "listener", g.listener.Name, "client", r.RemoteAddr)
 			}
 			return auth.Principal{}, errorf(http.StatusUnauthorized, "%v", auth.ErrBadCredentials)
 		}

@@ -86,7 +86,7 @@ func (s *Settings) loginCause(err error) string {
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return "the broker does not offer " + mechanism + " on this port: check sasl.mechanism"
 	case errors.Is(err, kerr.IllegalSaslState):
-		return "the broker expects no SASL login on this port, but security.protocol is " + s.protocol
+		return "the broker expects no SASL authentication on this port, but security.protocol is " + s.protocol
 	case !refused:
 		return ""
 	case mechanism == "OAUTHBEARER":
@@ -96,7 +96,7 @@ func (s *Settings) loginCause(err error) string {
 	case mechanism == "AWS_MSK_IAM":
 		return "the broker refused our AWS identity: check that its policy allows kafka-cluster:Connect"
 	default:
-		return "the broker refused the " + mechanism + " login: the username or password in sasl.jaas.config is likely wrong"
+		return "the broker refused the " + mechanism + " credentials: the username or password in sasl.jaas.config is likely wrong"
 	}
 }
 
@@ -114,7 +114,7 @@ func (s *Settings) protocolCause(err error) string {
 	case s.tls != nil && strings.Contains(text, "is TLS missing"): // TLS 1.3 judges a client after the handshake
 		return "the broker hung up right after the TLS handshake, so it likely wants a client certificate that it trusts: check ssl.keystore.location"
 	case s.sasl == nil && has[*kgo.ErrFirstReadEOF](err) && strings.Contains(text, "is SASL missing"):
-		cause = "the broker hung up at the first request, so it likely expects a SASL login on this port"
+		cause = "the broker hung up at the first request, so it likely expects SASL authentication on this port"
 	default:
 		return ""
 	}

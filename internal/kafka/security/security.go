@@ -45,7 +45,7 @@ func New(props map[string]string) (*Settings, connect.Problems) {
 	if strings.HasPrefix(s.protocol, "SASL") {
 		s.sasl = newMechanism(config)
 	} else {
-		s.warnUnused(config, "a login", jaasKey)
+		s.warnUnused(config, "authentication", jaasKey)
 	}
 	return s, config.Problems()
 }

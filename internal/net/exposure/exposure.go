@@ -18,6 +18,6 @@ func IsLoopback(host string) bool {
 // WarnOfPlainLogin is for a URL that gets a login. It warns if that would cross a network without TLS.
 func WarnOfPlainLogin(cfg *connect.Config, key string, u *url.URL) {
 	if u.Scheme == "http" && !IsLoopback(u.Hostname()) {
-		cfg.Warnf(key, "the login is sent over http:// in clear text, so whoever is on the path can read it: use https://")
+		cfg.Warnf(key, "the credentials are sent over http:// in clear text, so whoever is on the path can read them: use https://")
 	}
 }

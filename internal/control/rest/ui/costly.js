@@ -26,11 +26,11 @@ async function showAge({ element, status }) {
 /** @type {(card: Card) => Promise<void>} */
 async function showLetters({ element, status }) {
   const section = find(".letters", element);
-  let [title, lines] = ["Dead letters", []];
+  let [title, lines] = ["Dead-letter records", []];
   try {
     if (status.has_dead_letter_topic) {
       const sum = await call("GET", pathOf(status.name, "dead-letters"));
-      title = `${counted(sum.letters + sum.without_headers, "dead letter")} in ${sum.dead_letter_topic}`;
+      title = `${counted(sum.letters + sum.without_headers, "dead-letter record")} in ${sum.dead_letter_topic}`;
       lines = withRest(sum.causes.slice(0, maxListed).map((c) => `${c.count} from ${c.topic}: ${c.cause}`), sum.causes.length);
       if (sum.without_headers > 0) lines.push(`${sum.without_headers} with no cause: set errors.deadletterqueue.context.headers.enable=true`);
     }

@@ -146,7 +146,7 @@ func authorization(cfg *connect.Config, inURL *url.Userinfo) string {
 	case login == "":
 		return ""
 	case cfg.IsSet(bearerSourceKey):
-		cfg.Errorf(bearerSourceKey, "a user and password are set too: keep one way to log in")
+		cfg.Errorf(bearerSourceKey, "a user and password are set too: keep one way to authenticate")
 	case !strings.Contains(login, ":"):
 		cfg.Errorf(userInfoKey, "it must be user:password")
 	}

@@ -46,7 +46,7 @@ func Keys() connect.Keys {
 	client := connect.Keys{
 		{Name: basicSourceKey, Type: connect.StringKey, Default: "URL", Choices: []string{"URL", "USER_INFO"},
 			Help: "Where the user and password are: in the registry's URL, or in " + userInfoKey + "."},
-		{Name: userInfoKey, Type: connect.PasswordKey, Help: "The login, as user:password."},
+		{Name: userInfoKey, Type: connect.PasswordKey, Help: "The credentials, as user:password."},
 		{Name: bearerSourceKey, Type: connect.StringKey, Choices: []string{"STATIC_TOKEN", "OAUTHBEARER"},
 			Help: "Where a bearer token comes from: " + tokenKey + ", or an OAuth server's client credentials grant."},
 		{Name: tokenKey, Type: connect.PasswordKey, Help: "A fixed bearer token."},
