@@ -28,6 +28,9 @@ type listedHold struct {
 	NextRetry int64  `json:"next_retry"`
 }
 
+// isRetried is false for the zero time, which lies before the epoch.
+func (h listedHold) isRetried() bool { return h.NextRetry > 0 }
+
 func listHolds(held []worker.Hold) holdList {
 	list, indexes := holdList{Count: len(held)}, map[string]int{}
 	for _, h := range held[:min(len(held), maxListedHolds)] {
@@ -48,11 +51,13 @@ func (l holdList) shortened(limit int) holdList {
 	return l
 }
 
-// sameHolds reports whether two lists differ at most in their next retries.
+// sameHolds reports whether two lists differ at most in the times of their next retries.
 func (l holdList) sameHolds(other holdList) bool {
 	return l.Count == other.Count && slices.Equal(l.Causes, other.Causes) &&
 		slices.EqualFunc(l.First, other.First, func(a, b listedHold) bool {
-			a.NextRetry = b.NextRetry
+			if a.isRetried() && b.isRetried() {
+				a.NextRetry = b.NextRetry
+			}
 			return a == b
 		})
 }
@@ -63,9 +68,9 @@ func mergeHolds(lists []holdList, now time.Time) (first []worker.Hold, count int
 	for _, list := range lists {
 		count += list.Count
 		for _, h := range list.First {
-			hold := worker.Hold{
-				Topic: h.Topic, Partition: h.Partition, Offset: h.Offset,
-				Since: time.UnixMilli(h.Since).UTC(), NextRetry: time.UnixMilli(max(h.NextRetry, now.UnixMilli())).UTC(),
+			hold := worker.Hold{Topic: h.Topic, Partition: h.Partition, Offset: h.Offset, Since: time.UnixMilli(h.Since).UTC()}
+			if h.isRetried() {
+				hold.NextRetry = time.UnixMilli(max(h.NextRetry, now.UnixMilli())).UTC()
 			}
 			if h.Cause >= 0 && h.Cause < len(list.Causes) {
 				hold.Cause = list.Causes[h.Cause]

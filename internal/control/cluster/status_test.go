@@ -94,3 +94,17 @@ func TestReportsOfTheFirstReleaseRead(t *testing.T) {
 		}
 	}
 }
+
+func TestAHoldThatIsNotRetriedHasNoNextRetry(t *testing.T) {
+	now := time.UnixMilli(1_700_000_000_000)
+	retried, lasting := listHolds([]worker.Hold{{NextRetry: now.Add(-time.Second)}}), listHolds([]worker.Hold{{}})
+	if retried.sameHolds(lasting) {
+		t.Error("the end of a hold's retries would not be published")
+	}
+	if holds, _ := mergeHolds([]holdList{retried}, now); !holds[0].NextRetry.Equal(now) {
+		t.Errorf("a retry that has passed is given as %v, want %v", holds[0].NextRetry, now)
+	}
+	if holds, _ := mergeHolds([]holdList{lasting}, now); !holds[0].NextRetry.IsZero() {
+		t.Errorf("a hold that is not retried has a next retry at %v", holds[0].NextRetry)
+	}
+}

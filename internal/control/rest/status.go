@@ -46,7 +46,7 @@ type Hold struct {
 	Offset    int64     `json:"offset"`
 	Cause     string    `json:"cause"`
 	Since     time.Time `json:"since"`
-	NextRetry time.Time `json:"next_retry"`
+	NextRetry time.Time `json:"next_retry,omitzero"`
 }
 
 type state struct {
