@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 )
 
 // Load reads the folder through, before any other use, and mends what a crash has left.
+// Any other damage is an error, and stays as it is.
 func (l *Log) Load(log *slog.Logger) error {
 	found, err := listSegments(l.dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -25,8 +27,8 @@ func (l *Log) Load(log *slog.Logger) error {
 	if err := disk.ReadJSON(l.marksPath(), &l.marks); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for i, s := range found {
-		if err := l.loadSegment(s, i == len(found)-1, log); err != nil {
+	for len(found) > 0 {
+		if found, err = l.loadSegment(found[0], found[1:], log); err != nil {
 			return err
 		}
 	}
@@ -84,26 +86,41 @@ func listSegments(dir string) ([]*segment, error) {
 	return all, nil
 }
 
-func (l *Log) loadSegment(file *segment, last bool, log *slog.Logger) error {
-	if file.base < l.end { // compaction had merged it into the one before
-		return os.Remove(file.path)
-	}
+// loadSegment returns those of the later files that are still to be loaded.
+func (l *Log) loadSegment(file *segment, later []*segment, log *slog.Logger) ([]*segment, error) {
 	s := newSegment(l.dir, file.base)
 	l.segments, l.end = append(l.segments, s), s.base
-	err := file.scan(0, func(b Batch, _ int64) bool {
+	var last [headerBytes]byte
+	var lastAt int64
+	var disorder error
+	err := file.scan(0, func(b Batch, position int64) bool {
+		if b.first() < l.end { // no checksum covers an offset, so it may be this one or the one before
+			disorder = file.damaged(lastAt, position+int64(len(b)))
+			return false
+		}
 		s.grow(b)
 		l.writers.note(b)
-		l.end = b.end()
+		l.end, last, lastAt = b.end(), [headerBytes]byte(b), position
 		return true
 	})
-	switch {
-	case !errors.Is(err, errDamaged):
-		return err
-	case last:
-		log.Warn("embedded broker drops the damaged end of a file", "file", s.path, "bytes", file.size-s.size)
-		return os.Truncate(s.path, s.size)
-	default:
-		log.Error("embedded broker skips the rest of a damaged file, whose records are lost", "file", s.path, "from_offset", l.end, "bytes", file.size-s.size)
-		return nil
+	if errors.Is(err, errDamaged) {
+		err = l.cutTornEnd(file, s.size, len(later) == 0, log)
 	}
+	if err = cmp.Or(err, disorder); err != nil {
+		return nil, err
+	}
+
+	// A compaction that was cut short leaves files that it had merged into this one.
+	merged := later[:sort.Search(len(later), func(i int) bool { return later[i].base >= l.end })]
+	if len(merged) > 0 {
+		if found, err := merged[len(merged)-1].holds(last[:]); err != nil || !found {
+			return nil, cmp.Or(err, file.damaged(lastAt, s.size))
+		}
+	}
+	for _, leftover := range merged {
+		if err := os.Remove(leftover.path); err != nil {
+			return nil, err
+		}
+	}
+	return later[len(merged):], nil
 }
