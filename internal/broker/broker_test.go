@@ -139,9 +139,9 @@ func TestCommitsSurviveATornEntryBeforeThem(t *testing.T) {
 	}
 	consumeOne(f, "0:a")
 	f = f.crash(func(dir string) {
-		log, err := os.ReadFile(filepath.Join(dir, "groups.log"))
+		log, err := os.ReadFile(filepath.Join(dir, groupsFile+syncedSuffix))
 		check(t, err)
-		check(t, os.WriteFile(filepath.Join(dir, "groups.log"), append(log, log[:20]...), 0o600))
+		check(t, os.WriteFile(filepath.Join(dir, groupsFile+syncedSuffix), append(log, log[:20]...), 0o600))
 	})
 	consumeOne(f, "1:b")
 	consumeOne(f.crash(), "2:c")

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -108,12 +109,44 @@ func (d *dataDir) partitionDir(tp topicPartition) string {
 func (d *dataDir) syncState() error {
 	return d.sync.do(func() error {
 		for _, name := range []string{groupsFile, producersFile} {
-			if err := disk.SyncFile(d.file(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := syncStateLog(d.file(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}
 		return disk.SyncFolder(d.path)
 	})
+}
+
+// kfake rewrites a state log, when it is large and at a stop, and renames the new
+// file over the old without a sync. So the last file that was synced has a second
+// name, under which it outlives a power failure that leaves the new one empty.
+const syncedSuffix = ".synced"
+
+func syncStateLog(path string) error {
+	current, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	synced := path + syncedSuffix
+	if known, err := os.Stat(synced); err == nil && os.SameFile(current, known) {
+		return disk.SyncFile(synced)
+	}
+	next := synced + disk.TempSuffix
+	if os.RemoveAll(next) != nil || os.Link(path, next) != nil { // not every file system has links
+		return cmp.Or(disk.SyncFile(path), os.RemoveAll(synced))
+	}
+	if err := disk.SyncFile(next); err != nil {
+		return err
+	}
+	return os.Rename(next, synced)
+}
+
+// restoreSynced goes back to the last file that was synced, which has all that was acknowledged.
+func restoreSynced(path string) error {
+	if err := os.Rename(path+syncedSuffix, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(path + syncedSuffix) // a rename does nothing if both name one file
 }
 
 // sharedSync lets the requests that wait for one sync share the next.

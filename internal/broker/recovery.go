@@ -57,11 +57,14 @@ func (d *dataDir) dropClients() error {
 
 // mendStateLog rewrites one of kfake's state logs, in which an entry is a length,
 // a checksum, a version and JSON. It drops:
-//   - a half-written last entry. kfake stops reading there but appends behind it,
-//     which would lose every later commit at the next crash.
+//   - damaged entries, as a crash or a full disk leaves them. kfake stops reading
+//     at one but appends behind it, which would lose every later commit.
 //   - the entries that tie a group to group.protocol=consumer, which kfake never
 //     undoes. The group keeps its offsets, and its first member chooses anew.
 func mendStateLog(path string, log *slog.Logger) error {
+	if err := restoreSynced(path); err != nil {
+		return err
+	}
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -69,19 +72,24 @@ func mendStateLog(path string, log *slog.Logger) error {
 		return err
 	}
 	const checksumAt, versionAt, jsonAt = 4, 8, 10
-	kept, rest := make([]byte, 0, len(data)), data
-	for len(rest) >= jsonAt {
+	kept, rest, skipped := make([]byte, 0, len(data)), data, 0
+	for len(rest) > jsonAt {
 		end := versionAt + int64(binary.LittleEndian.Uint32(rest))
-		if end < jsonAt || end > int64(len(rest)) || checksum(rest[versionAt:end]) != binary.LittleEndian.Uint32(rest[checksumAt:]) {
-			break
+		if rest[jsonAt] != '{' || end <= jsonAt || end > int64(len(rest)) || checksum(rest[versionAt:end]) != binary.LittleEndian.Uint32(rest[checksumAt:]) {
+			rest, skipped = rest[1:], skipped+1
+			continue
+		}
+		if skipped > 0 {
+			log.Error("embedded broker drops a damaged entry of a file, and keeps all others; check the disk, and the groups' offsets, of which one may be older",
+				"file", path, "at_byte", len(data)-len(rest)-skipped, "bytes", skipped)
 		}
 		if !bytes.HasPrefix(rest[jsonAt:end], []byte(`{"type":"meta848"`)) {
 			kept = append(kept, rest[:end]...)
 		}
-		rest = rest[end:]
+		rest, skipped = rest[end:], 0
 	}
-	if len(rest) > 0 {
-		log.Warn("embedded broker drops the damaged end of a file", "file", path, "bytes", len(rest))
+	if torn := skipped + len(rest); torn > 0 {
+		log.Warn("embedded broker drops the half-written end of a file", "file", path, "bytes", torn)
 	}
 	if len(kept) == len(data) {
 		return nil

@@ -93,6 +93,8 @@ func (s *session) handle(req *request) (frame, error) {
 		response, err = s.initProducerID(m)
 	case *kmsg.AddPartitionsToTxnRequest:
 		response, err = s.addPartitionsToTxn(m)
+	case *kmsg.TxnOffsetCommitRequest:
+		response, err = s.txnOffsetCommit(m)
 	case *kmsg.EndTxnRequest:
 		response, err = s.endTxn(m)
 
@@ -180,14 +182,17 @@ func (s *session) call(req kmsg.Request) (kmsg.Response, error) {
 // is durable. kfake acknowledges one even if the write fails, so then its
 // response comes with an error, which withholds it from the client.
 func (s *session) store(req kmsg.Request) (kmsg.Response, error) {
-	failures := &s.b.engine.log.failedWrites
-	before := failures.Load()
-	response, err := s.call(req)
-	if err == nil && failures.Load() != before {
+	return s.b.engine.store(s.call, req)
+}
+
+func (e *engine) store(call func(kmsg.Request) (kmsg.Response, error), req kmsg.Request) (kmsg.Response, error) {
+	before := e.log.failedWrites.Load()
+	response, err := call(req)
+	if err == nil && e.log.failedWrites.Load() != before {
 		err = fmt.Errorf("%s is not acknowledged, because a write to the data directory failed", kmsg.NameForKey(req.Key()))
 	}
 	if err == nil {
-		err = s.b.dir.syncState()
+		err = e.dir.syncState()
 	}
 	return response, err
 }

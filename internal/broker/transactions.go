@@ -15,15 +15,12 @@ import (
 	"github.com/sinkworker/sinkworker/internal/broker/commitlog"
 )
 
-// commitsFile lists the transactions that commit, from before their first marker is written.
-const commitsFile = "commits.json"
-
 // transactions writes the markers of transactions. The engine is their
 // coordinator: it has the IDs, epochs, timeouts and offsets, but hears of no partition.
 type transactions struct {
 	b    *Broker
 	mu   sync.Mutex             // held from asking the engine to writing the log
-	open map[int64]*transaction // by producer ID, those that have records
+	open map[int64]*transaction // by producer ID, those that have records or offsets
 }
 
 type transaction struct {
@@ -31,20 +28,14 @@ type transaction struct {
 	producer int64
 	epoch    int16
 	logs     map[*commitlog.Log]topicPartition
+	offsets  map[groupPartition]groupOffset
 	commits  bool
-}
-
-// A commit names one partition's part of a transaction.
-type commit struct {
-	Topic       string `json:"topic"`
-	Partition   int32  `json:"partition"`
-	Producer    int64  `json:"producer"`
-	FirstOffset int64  `json:"first_offset"`
+	stored   bool // the engine has the commit on disk, with the offsets
 }
 
 // recover finds the transactions that the logs leave open, and ends those that cannot go on.
 func (ts *transactions) recover() error {
-	var commits []commit
+	var commits map[int64]commit
 	if err := disk.ReadJSON(ts.b.dir.file(commitsFile), &commits); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -59,10 +50,14 @@ func (ts *transactions) recover() error {
 	for _, topic := range ts.b.catalog.Load().byName {
 		for partition, log := range topic.partitions {
 			for _, open := range log.OpenTransactions() {
-				tp := topicPartition{topic.name, int32(partition)}
 				t := ts.track(ids[open.Producer], open.Producer, open.Epoch)
-				t.logs[log] = tp
-				t.commits = t.commits || slices.Contains(commits, commit{tp.topic, tp.partition, open.Producer, open.First})
+				t.logs[log] = topicPartition{topic.name, int32(partition)}
+				if c := commits[open.Producer]; !t.commits && slices.Contains(c.Parts, part{topic.id, int32(partition), open.First}) {
+					t.commits = true
+					for _, o := range c.Offsets {
+						t.offsets[o.groupPartition] = o
+					}
+				}
 			}
 		}
 	}
@@ -71,7 +66,9 @@ func (ts *transactions) recover() error {
 
 func (ts *transactions) track(id string, producer int64, epoch int16) *transaction {
 	if ts.open[producer] == nil {
-		ts.open[producer] = &transaction{id: id, producer: producer, epoch: epoch, logs: map[*commitlog.Log]topicPartition{}}
+		ts.open[producer] = &transaction{
+			id: id, producer: producer, epoch: epoch, logs: map[*commitlog.Log]topicPartition{}, offsets: map[groupPartition]groupOffset{},
+		}
 	}
 	return ts.open[producer]
 }
@@ -97,9 +94,13 @@ func (ts *transactions) settle(producer int64) error {
 	switch {
 	case err != nil && !fenced:
 		return err
-	case ongoing && !t.commits:
+	case t.commits:
+		if err := ts.commitAgain(t); err != nil {
+			return err
+		}
+	case ongoing:
 		return nil
-	case !fenced && !t.commits: // a crash made the engine forget it
+	case !fenced: // a crash made the engine forget it
 		if err := errors.Join(ts.b.engine.fence(t), ts.b.dir.syncState()); err != nil {
 			return err
 		}
@@ -115,27 +116,6 @@ func (ts *transactions) writeMarkers(t *transaction) error {
 	}
 	delete(ts.open, t.producer)
 	return nil
-}
-
-// saveCommits makes the decisions durable, and the records that they are about.
-func (ts *transactions) saveCommits() error {
-	commits := []commit{}
-	for _, t := range ts.open {
-		if !t.commits {
-			continue
-		}
-		for log, tp := range t.logs {
-			if err := log.SyncAll(); err != nil {
-				return err
-			}
-			for _, open := range log.OpenTransactions() {
-				if open.Producer == t.producer {
-					commits = append(commits, commit{tp.topic, tp.partition, t.producer, open.First})
-				}
-			}
-		}
-	}
-	return disk.WriteJSON(ts.b.dir.file(commitsFile), commits)
 }
 
 // enter checks that a producer is the transactional ID's current one, and is in a transaction or may begin one.
@@ -235,19 +215,21 @@ func (s *session) endTxn(req *kmsg.EndTxnRequest) (kmsg.Response, error) {
 	}
 
 	// The decision is durable before the engine commits the transaction's offsets,
-	// so that no crash leaves those without the records.
-	if t.commits = req.Commit; t.commits {
-		if err := ts.saveCommits(); err != nil {
-			t.commits = false
+	// and those before the first marker, so that no crash leaves one without the other.
+	if req.Commit {
+		if err := ts.decide(t); err != nil {
 			return nil, err
 		}
 	}
 	response, err := s.store(req)
-	if r, ok := response.(*kmsg.EndTxnResponse); !ok || r.ErrorCode != 0 {
+	if r, ok := response.(*kmsg.EndTxnResponse); ok && r.ErrorCode != 0 {
 		t.commits = false
 		return response, errors.Join(err, ts.saveCommits())
+	} else if err != nil {
+		return nil, err // the engine may have ended it or not, and settle goes on from either
 	}
-	return response, errors.Join(err, ts.writeMarkers(t))
+	t.stored = true
+	return response, ts.writeMarkers(t)
 }
 
 // inTransaction returns a [*kerr.Error] unless the producer is the transactional ID's current one.
