@@ -2,6 +2,7 @@
 package debezium
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -69,6 +70,20 @@ func Open(value connect.Data) Event {
 // IsEnvelope reports whether the schema, which may be nil, has the name that
 // Debezium gives to a table's change events.
 func IsEnvelope(s *connect.Schema) bool { return s != nil && strings.HasSuffix(s.Name, ".Envelope") }
+
+// AsDecimal returns a VariableScaleDecimal as Connect's Decimal, and any other data as it is.
+func AsDecimal(d connect.Data) connect.Data {
+	if d.Value.Type() != connect.Struct || d.Schema == nil || d.Schema.Name != "io.debezium.data.VariableScaleDecimal" {
+		return d
+	}
+	scale, _ := d.Field("scale")
+	unscaled, _ := d.Field("value")
+	if unscaled.Value.Type() != connect.Bytes {
+		return d
+	}
+	parameters := map[string]string{"scale": strconv.FormatInt(scale.Value.Int(), 10)}
+	return connect.Data{Schema: connect.Intern(connect.Schema{Type: connect.Bytes, Name: connect.DecimalName, Parameters: parameters}), Value: unscaled.Value}
+}
 
 // TruncateHeader marks a truncate among unwrapped rows. It has no row to stand
 // for it, so its value is still the whole event. Only a sink that sets

@@ -119,6 +119,9 @@ func (t *changeCase) apply(arena *connect.Arena, _ *connect.Record, d *connect.D
 }
 
 func (t *changeCase) schema(s *connect.Schema) (_ *connect.Schema, err error) {
+	if strings.HasPrefix(s.Name, "io.debezium.data.") { // a decimal or a geometry, which sinks know by its fields
+		return s, nil
+	}
 	out := *s
 	if s.Type == connect.Array {
 		if out.Item, err = t.schema(s.Item); err != nil {

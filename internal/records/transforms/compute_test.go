@@ -2,6 +2,7 @@ package transforms
 
 import (
 	"fmt"
+	"math"
 	"math/big"
 	"math/rand/v2"
 	"strings"
@@ -36,6 +37,8 @@ func TestComputeOnPlainJSON(t *testing.T) {
 		{set + "[key.p*3,string(key.p),max(key.p,1),abs(-key.p),int(key.p),(key.p)in[10.5],round(2.675,2)]", `{}`, `{"a":[31.5,"10.50",10.5,10.5,10,true,2.68]}`},
 		{set + "sum(value.a,.n*2)", `{"a":[{"n":1},{"n":2}]}`, `{"a":6}`},
 		{set + `value.b?.c??{"x":split(value.a,"@")[1]}`, `{"a":"u@h"}`, `{"a":{"x":"h"}}`},
+		{set + "string(value.b)", `{}`, `{"a":null}`},
+		{set + "fromJSON(value.a).n+0", `{"a":"{\"n\":9007199254740993}"}`, `{"a":9007199254740993}`},
 		{set + "int(value.a)", `{"a":"secret"}`, "error: " + connect.QuoteStart + "strconv"},
 		{set + "count(1..9000,count(1..90,true)>0)", `{}`, `{"a":9000}`},
 		{set + "count(value.a,count(value.a,true)>0)", `{"a":[` + strings.Repeat("1,", 5000) + `1]}`, "error: limit"},
@@ -66,6 +69,7 @@ func TestComputeGivesOneSchemaForOneSchema(t *testing.T) {
 		{set + "value.a>5?upper(topic):nil", oneField(count, "2"), "STRING null"},
 		{set + "value.a*1.19", oneField(money, "0.10"), "BYTES4 0.1190"},
 		{set + "round(value.a/3,2)", oneField(money, "10.00"), "BYTES2 3.33"},
+		{set + "value.a*2", oneField(variableDecimal, `{"scale":1,"value":"Dw=="}`), "BYTES1 3.0"},
 		{set + "value.a??0", oneField(money, "null"), "BYTES2 0.00"},
 		{set + "sum(value.a)", oneField(`"type":"array","items":{`+money+`}`, "[]"), "BYTES2 0.00"},
 		{set + `value.a+duration("1h")`, oneField(dateSchema, "1"), "INT64 90000000"},
@@ -73,6 +77,28 @@ func TestComputeGivesOneSchemaForOneSchema(t *testing.T) {
 		{set + "value.z", oneField(count, "2"), `error: the schema has no field "z"`},
 		{set + "value.z??1", oneField(count, "2"), "INT64 1"},
 	})
+}
+
+const variableDecimal = `"type":"struct","name":"io.debezium.data.VariableScaleDecimal","fields":[{"field":"scale","type":"int32"},{"field":"value","type":"bytes"}]`
+
+func TestAConditionDropsNoRecordForHowAValueWasRead(t *testing.T) {
+	class := conditionClass()
+	r := record(t, `{}`)
+	r.Key = connect.Data{Value: connect.BytesValue([]byte("k"))}
+	r.Headers = []connect.Header{
+		{Key: "n", Data: connect.Data{Value: connect.Int32Value(2)}},
+		{Key: "nan", Data: connect.Data{Value: connect.Float64Value(math.NaN())}},
+		{Key: "day", Data: connect.Data{Schema: logical(connect.Int32, connect.DateName, false), Value: connect.Int32Value(1)}},
+	}
+	for _, source := range []string{
+		`headers.n == "2"`, `headers.n in ["1", "2"]`, `headers.n == 2`, `"1970-01-02" == headers.day`,
+		`key == "k"`, `string(key) == "k"`, `!(headers.nan < 1)`,
+	} {
+		predicate, _ := class.Build(map[string]string{"expression": source})
+		if holds, err := predicate.Test(&r); !holds || err != nil {
+			t.Errorf("%s: got %v, %v", source, holds, err)
+		}
+	}
 }
 
 func TestAnExpressionIsCheckedWithItsConfig(t *testing.T) {

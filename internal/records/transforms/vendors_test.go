@@ -97,6 +97,7 @@ func TestVendorsTransformsOfValues(t *testing.T) {
 		{"HeaderToValue headers=h fields=m.h operation=copy", `{}`, `{"m":{"h":"last"}}`},
 		{snake, `{"userId":[{"homeURL":"aB"}]}`, `{"user_id":[{"home_u_r_l":"aB"}]}`},
 		{snake, `{"aB":1,"a_b":2}`, "error: two fields"},
+		{"ChangeCase$Value from=LOWER_CAMEL to=UPPER_CAMEL", oneField(variableDecimal, `{"scale":1,"value":"Dw=="}`), `{"A":{"scale":1,"value":"Dw=="}}`},
 		{"ChangeCase$Value from=UPPER_UNDERSCORE to=LOWER_CAMEL", `{"USER_ID":1}`, `{"userId":1}`},
 		{"ChangeCase$Value from=LOWER_CAMEL to=UPPER_UNDERSCORE", oneField(`"type":"struct","fields":[{"field":"bC","type":"int8"}]`, `{"bC":1}`), `{"A":{"B_C":1}}`},
 	})
@@ -119,6 +120,7 @@ func TestFilterTellsFalseFromMissing(t *testing.T) {
 	check(t, []example{
 		{include + "$[?(@.a==10.5)]", oneField(moneySchema, "10.50"), `{"a":10.50}`},
 		{include + "$[?(@.a>1)]", `{"a":1}`, "dropped"},
+		{include + "$[?(@.a>1)]", oneField(variableDecimal, `{"scale":1,"value":"Dw=="}`), `{"a":{"scale":1,"value":"Dw=="}}`},
 		{include + "$[?(@.a>1)]", `{}`, "error: missing.or.null.behavior"},
 		{include + "$[?(@.a>1)] missing.or.null.behavior=include", `null`, "null"},
 		{"Filter$Value filter.type=exclude filter.condition=$[?(@.a>1)]", `{"a":1}`, `{"a":1}`},

@@ -117,7 +117,7 @@ func plainFloat(v connect.Value) (float64, bool) {
 	if v.Type() == connect.Int64 {
 		return float64(v.Int()), v.Int() >= -maxExactInt && v.Int() <= maxExactInt
 	}
-	return v.Float(), v.Type() == connect.Float64
+	return v.Float(), v.Type() == connect.Float64 && !math.IsNaN(v.Float())
 }
 
 func comparePlain(a, b connect.Value) (order int, ok bool) {

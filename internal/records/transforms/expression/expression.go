@@ -14,6 +14,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/records/converters/jsonconv"
 )
 
 // The limits on one expression, and on its work for one record.
@@ -50,6 +51,7 @@ type Program struct {
 	direct    direct
 	machine   vm.VM
 	functions map[string]function
+	json      connect.Converter
 	copies    *field // if the expression is nothing but a field
 
 	samples    map[[2]*connect.Schema]any // by the schemas of the key and the value
@@ -70,6 +72,8 @@ func Compile(source string, want reflect.Kind) (*Program, error) {
 	}
 	p := new(Program)
 	p.functions = p.library()
+	class := jsonconv.Class()
+	p.json, _ = class.Build(map[string]string{"schemas.enable": "false"}) // which is valid
 	options := []expr.Option{expr.Env(variables{}), expr.Optimize(false)}
 	for name, call := range p.functions {
 		options = append(options, expr.Function(name, call, signatures[name]...))

@@ -4,10 +4,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/shopspring/decimal"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connect/debezium"
 )
 
 type root uint8
@@ -32,6 +34,7 @@ type field struct {
 	root    root
 	path    []string
 	mayLack bool // the expression provides for a null, so a schema need not have the field
+	asText  bool // it is a header whose other operand is text
 }
 
 func (f *field) isData() bool { return f.root <= theHeaders }
@@ -63,8 +66,25 @@ func (f *field) find(r *connect.Record) (d connect.Data, err error) {
 		}
 		d = inner
 	}
+	if f.asText {
+		return headerText(d)
+	}
 	return d, nil
 }
+
+// headerText undoes the default header converter's guess that 2 is a number, or 2024-01-01 a date.
+func headerText(d connect.Data) (connect.Data, error) {
+	if t := d.Value.Type(); t == connect.Null || t == connect.String || t.IsNested() {
+		return d, nil
+	}
+	text, err := d.AppendPlain(nil)
+	if at, isTime := d.Time(); isTime && d.Schema != nil {
+		text = at.AppendFormat(nil, headerLayouts[d.Schema.Temporal().Kind])
+	}
+	return connect.Data{Value: connect.BorrowedString(text)}, err
+}
+
+var headerLayouts = map[connect.TimeKind]string{connect.Date: time.DateOnly, connect.TimeOfDay: "15:04:05.000Z", connect.Timestamp: "2006-01-02T15:04:05.000Z"}
 
 // checkAbsent keeps a misspelt name from reading as null in every record.
 func (f *field) checkAbsent(holder connect.Data, name string) error {
@@ -123,6 +143,7 @@ func (p *Program) read(args ...any) (any, error) {
 // fromData returns d in the types of the language, and counts the work.
 func (p *Program) fromData(d connect.Data) any {
 	p.work++
+	d = debezium.AsDecimal(d)
 	v := d.Value
 	if kind := d.Schema.Temporal().Kind; kind == connect.Timestamp || kind == connect.Date || v.Type() == connect.Instant {
 		if at, ok := d.Time(); ok {

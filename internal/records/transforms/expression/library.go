@@ -2,6 +2,7 @@ package expression
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"reflect"
@@ -12,6 +13,8 @@ import (
 	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/vm/runtime"
 	"github.com/shopspring/decimal"
+
+	"github.com/sinkworker/sinkworker/connect"
 )
 
 // signatures lets the type checker see calls of the functions that are replaced.
@@ -20,7 +23,7 @@ var signatures = map[string][]any{
 	"round": {new(func(any) any), new(func(any, any) any)},
 	"int":   {new(func(any) int)}, "float": {new(func(any) float64)}, "decimal": {new(func(any) any)},
 	"min": {new(func(any, ...any) any)}, "max": {new(func(any, ...any) any)},
-	"date": {new(func(any, ...any) time.Time)},
+	"date": {new(func(any, ...any) time.Time)}, "string": {new(func(any) string)}, "fromJSON": {new(func(string) any)},
 }
 
 // library replaces the operators and functions that would wrap, round or not know a decimal.
@@ -40,7 +43,7 @@ func (p *Program) library() map[string]function {
 		"round": rounding(math.Round, decimal.Decimal.Round),
 		"floor": rounding(math.Floor, func(n decimal.Decimal, _ int32) decimal.Decimal { return n.Floor() }),
 		"ceil":  rounding(math.Ceil, func(n decimal.Decimal, _ int32) decimal.Decimal { return n.Ceil() }),
-		"int":   toInt, "float": toFloat, "date": toDate,
+		"int":   toInt, "float": toFloat, "date": toDate, "string": p.toString, "fromJSON": p.fromJSON,
 		"decimal": func(args ...any) (any, error) { return asExact(args[0]) },
 	}
 }
@@ -92,12 +95,29 @@ func compare(a, b any) (int, error) {
 
 func ordering(lowest, highest int) function {
 	return func(args ...any) (any, error) {
+		if isNaN(args[0]) || isNaN(args[1]) {
+			return false, nil
+		}
 		order, err := compare(args[0], args[1])
 		return order >= lowest && order <= highest, err
 	}
 }
 
+func isNaN(v any) bool {
+	f, _ := v.(float64)
+	return math.IsNaN(f)
+}
+
+// bytesAsText lets a key or header that no converter has read equal a text.
+func bytesAsText(v any) any {
+	if raw, ok := v.([]byte); ok {
+		return string(raw)
+	}
+	return v
+}
+
 func (p *Program) equal(a, b any) bool {
+	a, b = bytesAsText(a), bytesAsText(b)
 	if x, y, ok := numbers(a, b); ok {
 		order, err := compareNumbers(x, y)
 		return err == nil && order == 0
@@ -263,6 +283,30 @@ func toFloat(args ...any) (any, error) {
 		return nil, err
 	}
 	return e.n.InexactFloat64(), nil
+}
+
+// toString keeps a null, which the language would write as "<nil>".
+func (p *Program) toString(args ...any) (any, error) {
+	if err := p.charge(p.sizeOf(args[0])); err != nil || args[0] == nil {
+		return nil, err
+	}
+	return builtin.String(bytesAsText(args[0])), nil
+}
+
+// fromJSON reads numbers as a record's are, where the language makes a double of each.
+func (p *Program) fromJSON(args ...any) (any, error) {
+	text, ok := bytesAsText(args[0]).(string)
+	if !ok {
+		return nil, faultf("fromJSON needs a text, and got %s", typeName(args[0]))
+	}
+	if err := p.charge(p.sizeOf(text)); err != nil {
+		return nil, err
+	}
+	d, err := p.json.Convert(context.Background(), new(connect.Arena), &connect.Encoded{Bytes: []byte(text)})
+	if err != nil {
+		return nil, err
+	}
+	return p.fromData(d), p.charge(0)
 }
 
 // toDate also takes Unix milliseconds, such as the record's timestamp.

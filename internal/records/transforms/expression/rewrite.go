@@ -70,11 +70,25 @@ func (w *rewriter) binary(node *ast.Node, n *ast.BinaryNode) {
 	if f := fieldOf(n.Left); f != nil && (isNilTest || n.Operator == "??") {
 		f.mayLack = true
 	}
+	readAsText(n.Left, n.Right)
+	readAsText(n.Right, n.Left)
 	switch n.Operator {
 	case "+", "-", "*", "/", "%", "**", "^", "==", "!=", "<", "<=", ">", ">=", "in":
 		ast.Patch(node, call(n.Operator, n.Left, n.Right))
 	case "matches", "contains":
 		n.Left = weighed(n.Left, 1)
+	}
+}
+
+// readAsText has a header read as it was sent, if the other operand is a text or a list of texts.
+func readAsText(operand, other ast.Node) {
+	if list, ok := other.(*ast.ArrayNode); ok && len(list.Nodes) > 0 {
+		other = list.Nodes[0]
+	}
+	if _, isText := other.(*ast.StringNode); isText {
+		if f := fieldOf(operand); f != nil && f.root == theHeaders && len(f.path) == 1 {
+			f.asText = true
+		}
 	}
 }
 

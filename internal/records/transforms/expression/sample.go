@@ -103,7 +103,7 @@ func (s *sampler) ofCall(n *ast.CallNode) any {
 		return s.ofField(f)
 	}
 	call := s.functions[calleeOf(n)]
-	if call == nil {
+	if call == nil || calleeOf(n) == "fromJSON" {
 		return nil
 	}
 	args := make([]any, len(n.Arguments))
@@ -147,6 +147,8 @@ func (s *sampler) ofSchema(schema *connect.Schema) any {
 	switch kind := schema.Temporal().Kind; {
 	case schema == nil || schema.Type == connect.Map:
 		return nil
+	case schema.Name == "io.debezium.data.VariableScaleDecimal":
+		return exact{n: decimal.New(int64(s.made), 0)}
 	case schema.Type == connect.String:
 		return "1"
 	case kind == connect.Timestamp || kind == connect.Date:

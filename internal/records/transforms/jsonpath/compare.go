@@ -8,12 +8,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/connect/debezium"
 )
 
 type operator struct {
 	name  string
 	holds func(s *search, a, b connect.Data) bool
 }
+
+// takesOne reports whether an operator has no meaning for a path that may find several values.
+func (op operator) takesOne() bool { return strings.ContainsAny(op.name, "=<>") }
 
 // operators has each name before those that it starts with.
 var operators = []operator{
@@ -67,6 +71,7 @@ func ordered(lowest, highest int) func(*search, connect.Data, connect.Data) bool
 
 // compare orders two texts, or two numbers of which one may be a text.
 func compare(a, b connect.Data) (order int, ok bool) {
+	a, b = debezium.AsDecimal(a), debezium.AsDecimal(b)
 	switch s, t := a.Value.Type(), b.Value.Type(); {
 	case s == connect.String && t == connect.String:
 		return strings.Compare(a.Value.Text(), b.Value.Text()), true

@@ -64,6 +64,25 @@ func (s *search) first(steps []step, d connect.Data) (first connect.Data, answer
 	return first, answer
 }
 
+// all returns an array of what the steps find, or null if a field on the way is missing and they find nothing.
+func (s *search) all(steps []step, d connect.Data) connect.Data {
+	var items []connect.Value
+	var schema *connect.Schema // if they share one
+	answer := s.walk(steps, d, func(found connect.Data) Answer {
+		if len(items) == 0 {
+			schema = found.Schema
+		} else if found.Schema != schema {
+			schema = nil
+		}
+		items = append(items, found.Value)
+		return No
+	})
+	if answer == Unknown && len(items) == 0 {
+		return connect.Data{}
+	}
+	return connect.Data{Schema: &connect.Schema{Type: connect.Array, Item: schema}, Value: connect.ArrayValue(items)}
+}
+
 func (s *search) walk(steps []step, d connect.Data, found visitor) Answer {
 	switch {
 	case d.Value.IsNull():

@@ -34,6 +34,7 @@ func Compile(text string) (*Path, error) {
 type parser struct {
 	text, rest string
 	err        error
+	fansOut    bool // the path being read may find several values
 }
 
 func (p *parser) fail(want string) {
@@ -76,7 +77,7 @@ func (p *parser) steps() (steps []step) {
 			p.expect("]")
 		case p.take("."):
 			if p.take(".") {
-				steps = append(steps, descendants)
+				steps, p.fansOut = append(steps, descendants), true
 			}
 			if !strings.HasPrefix(p.rest, "[") {
 				steps = append(steps, p.name())
@@ -90,6 +91,7 @@ func (p *parser) steps() (steps []step) {
 func (p *parser) name() step {
 	switch name := p.word(".[]()=!<>&|,"); {
 	case name == "*":
+		p.fansOut = true
 		return children
 	case name == "":
 		p.fail("a field's name")
@@ -103,10 +105,13 @@ func (p *parser) name() step {
 
 func (p *parser) bracket() step {
 	if p.take("*") {
+		p.fansOut = true
 		return children
 	}
 	if p.take("?") {
-		return filter(p.or())
+		holds := p.or()
+		p.fansOut = true
+		return filter(holds)
 	}
 	if name, ok := p.quoted(); ok {
 		return member(name)
@@ -169,23 +174,35 @@ func (p *parser) term() condition {
 		defer p.expect(")")
 		return p.or()
 	}
-	left := p.operand()
+	left, isList := p.operand()
 	if p.take("=~") {
+		p.refuseList(isList)
 		return p.match(left)
 	}
 	for _, op := range operators {
 		if p.take(op.name) {
+			p.refuseList(isList && (op.takesOne() || op.name == "in" || op.name == "nin"))
 			return p.comparison(left, op)
 		}
 	}
-	return func(s *search, d connect.Data) Answer { return answerOf(!left(s, d).Value.IsNull()) }
+	return func(s *search, d connect.Data) Answer {
+		found := left(s, d).Value
+		return answerOf(!found.IsNull() && (!isList || len(found.Items()) > 0))
+	}
+}
+
+func (p *parser) refuseList(isList bool) {
+	if isList {
+		p.fail("one value, where * .. and ? give a list: use contains, anyof, empty or an inner [?(…)],")
+	}
 }
 
 func (p *parser) comparison(left operand, op operator) condition {
 	if p.take("null") {
 		return func(s *search, d connect.Data) Answer { return answerOf(op.holds(s, left(s, d), connect.Data{})) }
 	}
-	right := p.operand()
+	right, isList := p.operand()
+	p.refuseList(isList && op.takesOne())
 	return func(s *search, d connect.Data) Answer {
 		a, b := left(s, d), right(s, d)
 		if a.Value.IsNull() || b.Value.IsNull() {
@@ -217,19 +234,25 @@ func (p *parser) match(left operand) condition {
 // operand returns null for a path that finds nothing.
 type operand func(s *search, d connect.Data) connect.Data
 
-func (p *parser) operand() operand {
+// operand gives an array for a path that may find several values, as Jayway does.
+func (p *parser) operand() (_ operand, isList bool) {
 	if fromRoot := p.take("$"); fromRoot || p.take("@") {
+		p.fansOut = false
 		steps := p.steps()
+		isList = p.fansOut
 		return func(s *search, d connect.Data) connect.Data {
 			if fromRoot {
 				d = s.root
 			}
+			if isList {
+				return s.all(steps, d)
+			}
 			first, _ := s.first(steps, d)
 			return first
-		}
+		}, isList
 	}
 	literal := connect.Data{Value: p.literal()}
-	return func(*search, connect.Data) connect.Data { return literal }
+	return func(*search, connect.Data) connect.Data { return literal }, false
 }
 
 func (p *parser) literal() connect.Value {
