@@ -23,7 +23,9 @@ type Cursor struct {
 // change a connector's offsets. While the guarantee is off it only changes the
 // cursors that exist, so that they can't undo a change when it is on again.
 type CursorStore interface {
-	// Cursors returns the connector's cursors that hold an offset.
+	// Cursors returns the connector's cursors that hold an offset. One that can't
+	// tell that every record before it has landed has [NoOffset], and the group's
+	// offset then counts.
 	Cursors(ctx context.Context, task Task) ([]Cursor, error)
 
 	// SetCursors overwrites or forgets cursors, and fences any Writer that

@@ -160,3 +160,20 @@ func TestRewindAndLagGoByTime(t *testing.T) {
 		t.Errorf("lags: %+v", lags)
 	}
 }
+
+func TestARewindGoesByTheGroupWhereACursorCannotTell(t *testing.T) {
+	f := newFixture(t)
+	f.createTopic("in", 1)
+	f.produce("in", 0, "1", "2")
+	c := f.start(exactlyOnce)
+	f.awaitCommit("in", 0, 2)
+	c.Run()
+	f.store.with(func() {
+		cursor := f.store.cursors[partitionName{"in", 0}]
+		cursor.Next = connect.NoOffset
+		f.store.cursors[partitionName{"in", 0}] = cursor
+	})
+	if got, err := c.PlanRewind(t.Context(), time.UnixMilli(0), nil); err != nil || got.Records != 2 {
+		t.Errorf("got %+v, %v; want 2 records", got, err)
+	}
+}

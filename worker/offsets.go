@@ -43,6 +43,9 @@ func (c *Connector) Offsets(ctx context.Context) (Offsets, error) {
 		if _, exists := subscription.Find(existing, cursor.Topic); exists && isGone(existing, cursor.Topic, cursor.TopicID) {
 			continue // it is an earlier topic's
 		}
+		if cursor.Next == connect.NoOffset {
+			continue
+		}
 		if commit := commits[partitionName{cursor.Topic, cursor.Index}]; commit.by != byAtLeastOnce || cursor.Next > commit.offset {
 			setIn(offsets, cursor.Topic, cursor.Index, cursor.Next)
 		}

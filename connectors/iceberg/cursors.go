@@ -36,8 +36,11 @@ const (
 	ownerPrefix  = "sinkworker.owner."
 )
 
+const cursorVersion = 1
+
 // cursor is stored as JSON.
 type cursor struct {
+	Version   int    `json:"version"`
 	ClusterID string `json:"cluster"`
 	TopicID   string `json:"topic_id"`
 	Next      int64  `json:"next"`   // this table has the records before it
@@ -46,6 +49,7 @@ type cursor struct {
 }
 
 func (c cursor) String() string {
+	c.Version = cursorVersion
 	text, _ := json.Marshal(c) // it holds only strings and numbers
 	return string(text)
 }
@@ -54,6 +58,9 @@ func (c cursor) String() string {
 func parseCursor(text, topic string, index int32) (c cursor, known connect.Cursor, err error) {
 	if err := json.Unmarshal([]byte(text), &c); err != nil {
 		return c, known, fmt.Errorf("the cursor of %s-%d is damaged: %w", topic, index, err)
+	}
+	if c.Version > cursorVersion {
+		return c, known, fmt.Errorf("the cursor of %s-%d has version %d, and this sinkworker reads version %d: upgrade it", topic, index, c.Version, cursorVersion)
 	}
 	id, err := connect.ParseTopicID(c.TopicID)
 	p := connect.Partition{Topic: topic, TopicID: id, Index: index}
@@ -160,10 +167,11 @@ func (s *sink) eachTable(ctx context.Context, visit func(name string, t *lake.Ta
 	})...)
 }
 
-// Cursors returns where each partition's anchor resumes it, or else the furthest of its cursors.
+// Cursors returns where each partition's anchor resumes it, or else NoOffset: any
+// other table may be ahead of one that has failed.
 func (s *sink) Cursors(ctx context.Context, task connect.Task) ([]connect.Cursor, error) {
 	var mu sync.Mutex
-	anchored, furthest := make(map[string]connect.Cursor), make(map[string]connect.Cursor)
+	cursors := make(map[string]connect.Cursor)
 	err := s.eachTable(ctx, func(name string, t *lake.Table) error {
 		mu.Lock()
 		defer mu.Unlock()
@@ -175,20 +183,20 @@ func (s *sink) Cursors(ctx context.Context, task connect.Task) ([]connect.Cursor
 				continue
 			}
 			stored, known, err := parseCursor(text, topic, int32(index))
-			switch {
+			switch _, found := cursors[partition]; {
 			case err != nil:
 				return err
-			case stored.Resume != connect.NoOffset && s.anchorOf(topic) == name:
+			case s.anchorOf(topic) == name:
 				known.Next = stored.Resume
-				anchored[partition] = known
-			case known.Next >= furthest[partition].Next:
-				furthest[partition] = known
+				cursors[partition] = known
+			case !found:
+				known.Next, known.Lineage = connect.NoOffset, 0
+				cursors[partition] = known
 			}
 		}
 		return nil
 	})
-	maps.Copy(furthest, anchored)
-	return slices.Collect(maps.Values(furthest)), err
+	return slices.Collect(maps.Values(cursors)), err
 }
 
 // SetCursors changes them in each partition's anchor, and in every table that has one.

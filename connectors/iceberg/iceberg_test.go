@@ -48,6 +48,23 @@ func TestExactlyOnceIsTheDefault(t *testing.T) {
 	}
 }
 
+func TestACursorOfALaterVersionIsRefused(t *testing.T) {
+	text := cursor{TopicID: connect.TopicID{}.String(), Next: 7}.String()
+	if c, _, err := parseCursor(text, "t", 0); err != nil || c.Version != 1 || c.Next != 7 {
+		t.Errorf("%s: got %+v, %v", text, c, err)
+	}
+	if _, _, err := parseCursor(strings.Replace(text, `"version":1`, `"version":2`, 1), "t", 0); err == nil || !strings.Contains(err.Error(), "version 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAListedTableTakesNoSettingsOfATemplate(t *testing.T) {
+	s := readSettings(keys("0").Parse(map[string]string{keyTables: "db.${topic},db.all", "iceberg.table.db.${topic}.id-columns": "id"}))
+	if len(s.of("db.orders").idColumns) != 1 || len(s.of("db.all").idColumns) != 0 {
+		t.Errorf("got %v and %v", s.of("db.orders").idColumns, s.of("db.all").idColumns)
+	}
+}
+
 func FuzzPartitionBy(f *testing.F) {
 	f.Add("region, days(at), bucket(a.b, 16)")
 	f.Fuzz(func(t *testing.T, text string) {

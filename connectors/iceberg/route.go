@@ -10,6 +10,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connect/debezium"
+	"github.com/sinkworker/sinkworker/connectors/internal/cell"
 )
 
 const (
@@ -56,8 +57,7 @@ type mutation struct {
 	skipped string // why it asks nothing
 }
 
-// unavailable is what Debezium sends for a large PostgreSQL value that an update did not change.
-const unavailable = "__debezium_unavailable_value"
+var unavailable = cell.NewUnavailable("__debezium_unavailable_value")
 
 func (s *settings) read(r *connect.Record) (mutation, error) {
 	switch {
@@ -90,7 +90,7 @@ func (s *settings) read(r *connect.Record) (mutation, error) {
 			return m, fmt.Errorf("its field %q holds %s, which is none of I, U and D", s.cdcField, connect.Quote("%.20s", op))
 		}
 	}
-	if !m.deletes && slices.ContainsFunc(m.row.Value.Items(), func(v connect.Value) bool { return v.Text() == unavailable }) {
+	if !m.deletes && slices.ContainsFunc(m.row.Value.Items(), unavailable.Matches) {
 		return m, errors.New("the event lacks a large value that did not change, and the row would lose it: set REPLICA IDENTITY FULL on the source table")
 	}
 	return m, nil

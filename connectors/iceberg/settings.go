@@ -125,7 +125,7 @@ func (s *settings) of(name string) tableSettings {
 		return own
 	}
 	for _, template := range s.tables {
-		if own, found := s.perTable[template]; found && mayBe(template, name) {
+		if own, found := s.perTable[template]; found && mayBe(template, name) && !slices.Contains(s.tables, name) {
 			return own
 		}
 	}

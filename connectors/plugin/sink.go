@@ -191,7 +191,7 @@ func (s cursorSink) Cursors(ctx context.Context, task connect.Task) ([]connect.C
 	}
 	cursors := wire.Each(reply.Cursors, (*wire.Cursor).Native)
 	for _, c := range cursors {
-		if c.Topic == "" || c.Index < 0 || c.Next < 0 {
+		if c.Topic == "" || c.Index < 0 || c.Next < connect.NoOffset {
 			return nil, s.bug("it holds a cursor for %q at offset %d", c.Partition, c.Next)
 		}
 	}

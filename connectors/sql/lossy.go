@@ -35,7 +35,7 @@ func (p *planner) applyLossy(ctx context.Context, r *route, plan *plan, values [
 		nearest, loss := field.Nearest(v)
 		switch {
 		case loss == cell.NoLoss:
-		case p.unavailable.matches(v):
+		case p.unavailable.Matches(v):
 			continue
 		case t.describedIn != p.round: // the column may have been changed; the batch is then planned again
 			return values, p.tend(ctx, r, func() error { return p.describe(ctx, t) })

@@ -76,7 +76,7 @@ func (g *growth) needed(t *table, c *change, placeholders *unavailable) (widenin
 		w.from = g.column.Type
 	}
 	w.column = g.column.Name
-	return w, isNeeded && !t.tried[w] && !placeholders.matches(v)
+	return w, isNeeded && !t.tried[w] && !placeholders.Matches(v)
 }
 
 // widenColumns widens each column that the change has outgrown. Where the

@@ -3,10 +3,13 @@
 package iceberg
 
 import (
+	"encoding/json"
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 
+	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 
@@ -50,6 +53,14 @@ func TestTypesOfASchema(t *testing.T) {
 
 	f.commit(`{"schema":{"type":"struct","fields":[{"field":"count","type":"int8"}]},"payload":{"count":1}}`)
 	f.want("duckdb", "t", "SELECT count FROM t WHERE price IS NULL", `{"count":1}`)
+
+	for range 10 { // enough for manifests to be merged, with their partitions
+		f.commit(record("int64", "7"))
+	}
+	files := ask[json.RawMessage](f.lake, "plan", "t", "count == 7 and price == -9.99 and day == '1969-12-31' and local == '2023-11-14T22:13:20.123456'")
+	if len(files) != 11 {
+		t.Errorf("a query finds %s, want 11 files", files)
+	}
 	f.verify()
 }
 
@@ -122,6 +133,10 @@ func TestDynamicTablesSkipWhatTheyHave(t *testing.T) {
 	}
 	l.intercept(nil)
 	first.wantRejected("not namespace.table")
+	cursors, err := first.sink.(connect.CursorStore).Cursors(t.Context(), connect.Task{Connector: "c", Log: slog.Default()})
+	if err != nil || len(cursors) != 1 || cursors[0].Next != connect.NoOffset {
+		t.Errorf("one table's cursor speaks for the broken one too: %+v, %v", cursors, err)
+	}
 	l.feed(props).commit(to("A", 1), to("b", 2), to("../c", 3), to("a", 4))
 	l.want("duckdb", "a", "SELECT n FROM t", `{"n":1}`, `{"n":4}`)
 	l.want("duckdb", "b", "SELECT n FROM t", `{"n":2}`)
@@ -139,7 +154,8 @@ func TestUpserts(t *testing.T) {
 			f.want("duckdb", "t", "", `{"id":1,"v":"b"}`, `{"id":2,"v":"a"}`, `{"id":4,"v":"a"}`, `{"id":5,"v":"a"}`)
 			f.commit(`2 =>`, `{"op":"u","source":{},"after":{"id":1,"v":"c"}}`, `{"op":"d","source":{},"before":{"id":4,"v":null}}`, `{"op":"D","id":5}`,
 				`{"id":3,"v":"back"}`, `{"op":"t","source":{}}`, `{"v":"no id"}`, `{"other":1} =>`, `"{\"id\":1}" =>`, `{"id":1,"v":"__debezium_unavailable_value"}`)
-			f.wantRejected("truncate", "id columns", "id columns", "key.converter", "REPLICA IDENTITY")
+			f.commit(`"Struct{id=1}" =>`, `"\"1\"" =>`, `{"id":1,"v":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="}`, `{"id":1,"v":["__debezium_unavailable_value"]}`)
+			f.wantRejected("truncate", "id columns", "id columns", "key.converter", "REPLICA IDENTITY", "key.converter", "key.converter", "REPLICA IDENTITY", "REPLICA IDENTITY")
 			for n := range 12 { // enough for manifests to be merged
 				f.commit(fmt.Sprintf(`{"id":6,"v":"%d"}`, n))
 			}

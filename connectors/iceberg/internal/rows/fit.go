@@ -53,7 +53,7 @@ func (c *Change) Put(l *Layout, row connect.Data) (err error) {
 func (c *Change) Delete(l *Layout, key connect.Data) error {
 	c.reset(l)
 	if ids := l.key.root.children; len(ids) == 1 && !key.Value.Type().IsNested() {
-		if strings.HasPrefix(key.Value.Text(), "{") && json.Valid(key.Value.Bytes()) {
+		if isEncoded(key.Value) {
 			return errKeyIsText
 		}
 		pair := append(c.arena.Values(2)[:0], connect.StringValue(ids[0].Name), key.Value)
@@ -65,6 +65,13 @@ func (c *Change) Delete(l *Layout, key connect.Data) error {
 		key = wrapped
 	}
 	return c.setKey(key)
+}
+
+// isEncoded knows a key that the wrong converter has left as JSON, as Java prints a struct, or in a registry's framing.
+func isEncoded(key connect.Value) bool {
+	text := key.Text()
+	return (strings.HasPrefix(text, "{") || strings.HasPrefix(text, `"`)) && json.Valid(key.Bytes()) || strings.HasPrefix(text, "Struct{") ||
+		key.Type() == connect.String && strings.HasPrefix(text, "\x00")
 }
 
 func (c *Change) reset(l *Layout) {
@@ -88,7 +95,7 @@ const maxCells = 1 << 20
 
 var (
 	errTooLarge  = fmt.Errorf("it has more than %d values, nulls included", maxCells)
-	errKeyIsText = errors.New("its key is JSON that was read as a string, and would delete no row: set key.converter to JsonConverter")
+	errKeyIsText = errors.New("its key is still encoded, and would delete no row: set key.converter to one that gives its fields, such as JsonConverter")
 	errNull      = errors.New("it is null or missing, and the column is required")
 	errNoColumn  = errors.New("the table has no column that takes it: set iceberg.tables.evolve-schema-enabled or iceberg.tables.unknown-fields")
 	errAmbiguous = errors.New("another field has the same name, apart from letter case")

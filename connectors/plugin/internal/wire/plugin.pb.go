@@ -1475,7 +1475,7 @@ type Cursor struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Partition     *Partition             `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
 	ClusterId     string                 `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	Next          int64                  `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`       // in an update, -1 forgets the cursor
+	Next          int64                  `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`       // -1: in an update, forget it; in an answer, the group's offset counts
 	Lineage       int32                  `protobuf:"varint,4,opt,name=lineage,proto3" json:"lineage,omitempty"` // Kafka's leader epoch plus one; 0 if unknown
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
