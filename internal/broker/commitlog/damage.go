@@ -67,7 +67,7 @@ func (s *segment) holds(header Batch) (found bool, err error) {
 }
 
 func (s *segment) damaged(from, to int64) error {
-	return fmt.Errorf("%s is damaged from byte %d to %d. Restore the broker's folder from a backup, or give up only the records in those bytes "+
-		"by running this in the file's folder: (head -c %[2]d %[4]s; tail -c +%[5]d %[4]s) > mended && cp mended %[4]s && rm mended",
+	return fmt.Errorf("%s is damaged from byte %d to %d. Restore the broker's directory from a backup, or give up only the records in those bytes "+
+		"by running this in the file's directory: (head -c %[2]d %[4]s; tail -c +%[5]d %[4]s) > mended && cp mended %[4]s && rm mended",
 		s.path, from, to, filepath.Base(s.path), to+1)
 }

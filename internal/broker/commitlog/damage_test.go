@@ -78,7 +78,7 @@ func TestOnlyATornEndIsCut(t *testing.T) {
 				t.Fatalf("the load returned %v, and left the files as they were: %t", err, maps.Equal(contents(), before))
 			}
 			if err != nil {
-				_, advice, _ := strings.Cut(err.Error(), "in the file's folder: ")
+				_, advice, _ := strings.Cut(err.Error(), "in the file's directory: ")
 				mend := exec.CommandContext(t.Context(), "sh", "-c", advice)
 				mend.Dir = dir
 				check(t, mend.Run())
