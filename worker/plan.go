@@ -128,7 +128,11 @@ func (p *plan) planSink(cfg *connect.Config, registry *connect.Registry) {
 	}
 	class, err := registry.Sinks.Find(cfg.String(classKey))
 	if err != nil {
-		cfg.Errorf(classKey, "%v (Java connectors do not load here; `sinkworker plugins` lists the sinks)", err)
+		advice := "Java connectors do not load here; `sinkworker plugins` lists the sinks"
+		if strings.Contains(strings.ToLower(cfg.String(classKey)), "iceberg") {
+			advice = "the Iceberg sink is a plugin: put sinkworker-plugin-iceberg beside the worker's program, or on plugin.path"
+		}
+		cfg.Errorf(classKey, "%v (%s)", err, advice)
 		return
 	}
 	p.class, p.keys = class.Name, p.keys.With(class.Keys...)

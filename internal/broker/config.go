@@ -69,7 +69,8 @@ func Configure(workerProps map[string]string, opts Options) (*Config, connect.Pr
 		if c.security[l.Name] == nil {
 			c.security[l.Name] = listenerConfig{l, parsed, props}.security(opts.PrincipalBuilders)
 		}
-		if !c.security[l.Name].needsLogin() && !l.IsLoopback() {
+		unreadable := l.Protocol.UsesTLS() && c.security[l.Name].tls == nil // an error of its own
+		if !c.security[l.Name].needsLogin() && !l.IsLoopback() && !unreadable {
 			parsed.Warnf(keyListeners, "%s is beyond loopback and has no authentication, so whoever reaches it gets in; use SASL_SSL, or SSL with %s=required",
 				l, prefixOf(l.Name)+keyClientAuth)
 		}

@@ -38,6 +38,7 @@ func TestEachMistakeIsOneProblemUnderItsOwnKey(t *testing.T) {
 		{"broker.listeners=CLIENT://0.0.0.0:1|broker.listener.security.protocol.map=CLIENT:SASL_PLAINTEXT|" + plainKey + alice, "error broker.advertised.listeners: it is required because"},
 		{"broker.listeners=PLAINTEXT://:1", "warning broker.listeners: PLAINTEXT://:1 is beyond loopback and has no authentication"},
 		{"broker.listeners=PLAINTEXT://10.0.0.1:1", "warning broker.listeners: PLAINTEXT://10.0.0.1:1 is beyond loopback"},
+		{"broker.listeners=SSL://:1|broker.ssl.keystore.location=absent.pem", "error broker.ssl.keystore.location: "},
 		{"broker.log.cleanup.policy=shred", "error broker.log.cleanup.policy: "},
 		{"broker.advertised.listeners=SSL://a:1", "error broker.advertised.listeners: SSL://a:1: no listener is named SSL"},
 		{"broker.listener.security.protocol.map=A:TLS", "error broker.listener.security.protocol.map: "},

@@ -37,7 +37,7 @@ func TestDeadLettersAreReplayedBesideExactlyOnceTasks(t *testing.T) {
 	waitLines(t, sink, "1 2")
 
 	letters := "dead-letters " + sink["name"]
-	command(t, w, 0, letters, "2 dead-letter records wait", "VALUE_CONVERTER", "2 more lack the headers")
+	command(t, w, 0, letters, "2 dead-letter records waiting", "VALUE_CONVERTER", "2 more without the context headers")
 	command(t, w, 1, "dead-letters --replay "+bare["name"], "errors.deadletterqueue.context.headers.enable=true")
 	command(t, w, 1, "dead-letters "+none["name"], "errors.deadletterqueue.topic.name")
 	command(t, w, 1, "dead-letters --replay nobody", "not found")
@@ -77,7 +77,7 @@ func TestAReplayGoesByTheRowsKeyAndNotTheRecords(t *testing.T) {
 	}))
 	kafka.WaitCommitted("connect-"+sink["name"], topic)
 	call(t, w, http.StatusOK, http.MethodPut, pathOf(sink)+"/config", sink)
-	command(t, w, 0, "dead-letters --replay "+sink["name"], "3 are delivered, 1 are superseded")
+	command(t, w, 0, "dead-letters --replay "+sink["name"], "3 delivered, 1 superseded")
 
 	db, err := sql.Open("sqlite", path)
 	harness.Check(t, err)
@@ -117,13 +117,13 @@ func TestAReplayWaitsForAnotherWorkersAndFinishesItAfterAKill(t *testing.T) {
 	harness.Eventually(t, "the first request", func() bool { return len(bodies) > 0 })
 	second := replay(workers[1])
 	workers[1].WaitLog("/dead-letters/replay")
-	command(t, workers[1], 0, "dead-letters "+sink["name"], "1 dead-letter records wait")
+	command(t, workers[1], 0, "dead-letters "+sink["name"], "1 dead-letter record waiting")
 	if len(bodies) != 1 {
 		t.Errorf("%d requests while the first replay is under way", len(bodies))
 	}
 	workers[0].Kill()
 	close(answers)
-	if got := fmt.Sprint(first.Wait(), second.Wait(), len(bodies)); got != "1 0 2" || !strings.Contains(second.Log(), "1 are delivered") {
+	if got := fmt.Sprint(first.Wait(), second.Wait(), len(bodies)); got != "1 0 2" || !strings.Contains(second.Log(), "1 delivered") {
 		t.Errorf("exit codes and requests: %s\n%s%s", got, first.Log(), second.Log())
 	}
 }

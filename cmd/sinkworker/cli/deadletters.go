@@ -52,7 +52,7 @@ fails again stays in the dead-letter topic.`,
 }
 
 func (a *app) printDeadLetters(connector string, sum worker.DeadLetters) {
-	a.printf("%d dead-letter records wait in %s, and %d have been replayed.\n", sum.Waiting, sum.Topic, sum.Replayed)
+	a.printf("%s waiting in %s, and %d replayed.\n", counted(sum.Waiting, "dead-letter record"), sum.Topic, sum.Replayed)
 	if sum.Waiting > 0 {
 		var rows [][]any
 		for _, c := range sum.Causes {
@@ -62,10 +62,10 @@ func (a *app) printDeadLetters(connector string, sum worker.DeadLetters) {
 		a.printf("Once the causes are fixed: sinkworker dead-letters %s --replay\n", shellWord(connector))
 	}
 	if sum.Stopped > 0 {
-		a.printf("%d more are copies of records that stopped a task. The connector reads those again, so they are not replayed.\n", sum.Stopped)
+		a.printf("%d more copied when a task failed. The connector reads those again, so they are not replayed.\n", sum.Stopped)
 	}
 	if sum.Unplaced > 0 {
-		a.printf("%d more lack the headers that say whose they are, and can't be replayed: set errors.deadletterqueue.context.headers.enable=true.\n", sum.Unplaced)
+		a.printf("%d more without the context headers, which a replay needs: set errors.deadletterqueue.context.headers.enable=true.\n", sum.Unplaced)
 	}
 }
 
@@ -77,8 +77,8 @@ func (r *remote) replay(ctx context.Context, connector string, force bool) error
 	if r.json {
 		err = r.app.printJSON(last)
 	} else if last.Done || last.Letters > 0 {
-		r.app.printf("Of %d dead-letter records, %d are delivered, %d are superseded by newer values, and %d failed again.\n",
-			last.Letters, last.Delivered, last.Superseded, last.Failed)
+		r.app.printf("Of %s: %d delivered, %d superseded by newer values, and %d failed again.\n",
+			counted(last.Letters, "dead-letter record"), last.Delivered, last.Superseded, last.Failed)
 		if last.Failed > 0 {
 			r.app.printf("Those stay in the dead-letter topic; for their causes: sinkworker dead-letters %s\n", shellWord(connector))
 		}

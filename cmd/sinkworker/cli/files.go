@@ -2,8 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -76,6 +80,20 @@ func (s *setup) loadConnectors(paths []string) (files []cluster.File) {
 		files = append(files, file)
 	}
 	return files
+}
+
+// loadConnector reads the file of a command that takes one connector.
+func loadConnector(path string) (*config.File, error) {
+	files, err := config.LoadConnectors(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && filepath.Ext(path) == "": // other commands take a name
+		return nil, fmt.Errorf("%w; give the connector's file, which 'sinkworker import' can copy from a running worker", err)
+	case err != nil:
+		return nil, err
+	case len(files) != 1:
+		return nil, fmt.Errorf("%s holds %d connectors, and this command takes one", path, len(files))
+	}
+	return files[0], nil
 }
 
 func describeSource(source *config.File) string {

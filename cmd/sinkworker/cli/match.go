@@ -30,9 +30,13 @@ another failure, not when nothing matches.`,
   sinkworker match --worker worker.properties '(?!_).*'`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			selector, err := subscription.NewPattern(args[0])
+			cfg := subscription.Keys().Parse(map[string]string{"topics.pattern": args[0]})
+			selector, err := subscription.NewSelector(cfg)
 			if err != nil {
 				return err
+			}
+			for _, doubt := range cfg.Problems() {
+				a.warnf("warning: %s\n", doubt.Message)
 			}
 			whyLeftOut, topics := subscription.Topic.WhyLeftOut, []subscription.Topic{}
 			for _, name := range args[1:] {

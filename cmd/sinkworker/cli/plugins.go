@@ -116,7 +116,7 @@ func (a *app) printClasses(registry *connect.Registry) {
 func (a *app) printClass(registry *connect.Registry, name string) error {
 	class, err := findClass(allClasses(registry), name)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w (a plugin's classes, such as iceberg, need its program beside this one or on plugin.path)", err)
 	}
 	a.printf("%s\n%s\n", class.Name, class.Help)
 	var ignored []string

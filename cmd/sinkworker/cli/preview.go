@@ -9,7 +9,6 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/redact"
-	"github.com/sinkworker/sinkworker/internal/control/config"
 	"github.com/sinkworker/sinkworker/internal/kafka"
 	"github.com/sinkworker/sinkworker/internal/records/pipeline"
 	"github.com/sinkworker/sinkworker/internal/records/preview"
@@ -54,14 +53,10 @@ func (a *app) preview(ctx context.Context, workerPath, connectorPath string, las
 	if err := a.requireValid(s); err != nil {
 		return err
 	}
-	files, err := config.LoadConnectors(connectorPath)
+	file, err := loadConnector(connectorPath)
 	if err != nil {
 		return err
 	}
-	if len(files) != 1 {
-		return fmt.Errorf("%s holds %d connectors, and preview takes one", connectorPath, len(files))
-	}
-	file := files[0]
 
 	props, secrets, unresolved := s.providers.Resolve(file.Props)
 	chain, problems := pipeline.New(s.registry, s.props, props)

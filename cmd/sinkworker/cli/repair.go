@@ -191,7 +191,7 @@ as in files, objects or plain inserts, it needs --force.
 }
 
 func (a *app) printRewind(plan rest.Rewound) {
-	a.printf("The rewind delivers %d records again.\n", plan.Records)
+	a.printf("The rewind delivers %s again.\n", counted(plan.Records, "record"))
 	if plan.Uncommitted > 0 {
 		a.printf("That may rise to %d, with those that have landed and are not committed yet.\n", plan.Records+plan.Uncommitted)
 	}

@@ -83,7 +83,7 @@ func (a *app) showConnectors(ctx context.Context, r *remote) error {
 	for _, s := range statuses {
 		rows = append(rows, []any{
 			s.Name, s.Connector.State, yesOrNo(s.Healthy), len(s.Tasks), s.MatchedTopicCount, s.HeldCount,
-			len(s.Warnings), lagOf(s), s.RecordsPerSecond, fmt.Sprintf("%.100s", troubleOf(s)),
+			len(s.Warnings), lagOf(s), s.RecordsPerSecond, fmt.Sprintf("%.200s", troubleOf(s)),
 		})
 	}
 	a.printTable("CONNECTOR\tSTATE\tHEALTHY\tTASKS\tTOPICS\tHELD\tWARNINGS\tLAG\tRECORDS/S\tTROUBLE", rows)

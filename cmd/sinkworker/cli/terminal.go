@@ -90,6 +90,14 @@ func (a *app) printTable(header string, rows [][]any) {
 	_ = table.Flush() // as for printf
 }
 
+// counted gives a count with its noun, whose plural ends in s.
+func counted[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
 // printable escapes what would let a record's text drive the terminal.
 func printable(text string) string {
 	var out strings.Builder

@@ -56,12 +56,9 @@ func (a *app) verify(ctx context.Context, workerPath, connectorPath string, repa
 	if a.requireValid(s) != nil {
 		return none, errors.New("the worker's config is invalid")
 	}
-	files, err := config.LoadConnectors(connectorPath)
+	file, err := loadConnector(connectorPath)
 	if err != nil {
 		return none, err
-	}
-	if len(files) != 1 {
-		return none, fmt.Errorf("%s holds %d connectors, and verify takes one", connectorPath, len(files))
 	}
 	embedded, release, err := s.borrowBroker(ctx)
 	if err != nil {
@@ -70,13 +67,13 @@ func (a *app) verify(ctx context.Context, workerPath, connectorPath string, repa
 	defer release()
 	w, _ := worker.New(s.workerOptions(embedded))
 	defer w.Close()
-	if err := s.checkConnectors(w, files)[0].Err(); err != nil {
-		printProblems(a.stderr, files[0], connect.ProblemsOf(err))
+	if err := s.checkConnectors(w, []*config.File{file})[0].Err(); err != nil {
+		printProblems(a.stderr, file, connect.ProblemsOf(err))
 		return none, errors.New("the connector's config is invalid")
 	}
 	progress := a.newProgress("verifying")
 	defer progress.end()
-	return w.Verify(ctx, files[0].Props, worker.VerifyOptions{Repair: repair, Progress: progress.update})
+	return w.Verify(ctx, file.Props, worker.VerifyOptions{Repair: repair, Progress: progress.update})
 }
 
 // borrowBroker reaches the embedded broker, if there is one: in the worker that runs
@@ -127,7 +124,7 @@ func (a *app) reportVerdict(verdict worker.Verdict, failure error, asJSON bool) 
 func (a *app) printVerdict(v worker.Verdict) {
 	a.printf("checked %d: %d missing, %d different, %d extra, %d unknown\n", v.Checked, v.Missing, v.Different, v.Extra, v.Unknown)
 	if v.Filtered+v.DeadLetters+v.Skipped+v.Pending > 0 {
-		a.printf("records left out: %d filtered, %d dead-letter records, %d skipped, %d not yet committed\n", v.Filtered, v.DeadLetters, v.Skipped, v.Pending)
+		a.printf("records left out: %d filtered, %d in the dead-letter topic, %d skipped, %d not yet committed\n", v.Filtered, v.DeadLetters, v.Skipped, v.Pending)
 	}
 	var rows [][]any
 	for _, e := range v.Examples {

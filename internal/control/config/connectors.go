@@ -97,11 +97,27 @@ func readConnectors(path string) ([]*File, error) {
 		return nil, errorAt(path, 0, "the file holds no connector")
 	}
 	for _, f := range files {
+		if key := workerKeyIn(f); key != "" {
+			return nil, errorAt(path, f.Lines[key], "%s: this is a worker's file, where a connector's was expected; it goes first in run, and elsewhere behind --worker", key)
+		}
 		if strings.TrimSpace(f.Props["name"]) == "" && f.Kind != Worker {
 			f.Props["name"] = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 		}
 	}
 	return files, err
+}
+
+// workerKeyIn returns a key that only a worker has, if the file names no connector's class.
+func workerKeyIn(f *File) string {
+	if _, hasClass := f.Props["connector.class"]; hasClass || f.Kind != Unsaid {
+		return ""
+	}
+	for _, key := range []string{"bootstrap.servers", "state.dir", "listeners", "broker.listeners", "plugin.path"} {
+		if _, set := f.Props[key]; set {
+			return key
+		}
+	}
+	return ""
 }
 
 // expandFolder passes over hidden entries, which editors and Kubernetes volumes leave behind.

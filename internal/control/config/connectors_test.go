@@ -171,6 +171,8 @@ func TestBadFiles(t *testing.T) {
 	for _, c := range []struct{ name, content, want string }{
 		{"a.properties", "\nfile=C:\\users\\hunter2", `a.properties:2: file: \u must be followed`},
 		{"a.properties", "# nothing", "a.properties: the file holds no connector"},
+		{"a.properties", "\nbootstrap.servers=kafka:9092", "a.properties:2: bootstrap.servers: this is a worker's file"},
+		{"a.yaml", "{apiVersion: platform.confluent.io/v1beta1, kind: connector, spec: {class: file}}", "did you mean Connector?"},
 		{"a.properties", "PK\x03\x04\x00", "not a text file"},
 		{"a.properties", strings.Repeat("a", maxFileSize+1), "limit of 1 MiB"},
 		{"a.yaml", "```yaml\ntopics: a\n```", "a.yaml:1: it starts with a Markdown code fence"},

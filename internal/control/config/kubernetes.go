@@ -35,6 +35,8 @@ func (r *treeReader) resource(kind, version string, fields []field, depth int) {
 		}
 	case strings.Contains(version, "strimzi") && r.hasClass(fields):
 		r.fail(fields[0].key, "kind: %.80q has a connector's class; did you mean KafkaConnector?", kind)
+	case strings.HasPrefix(version, "platform.confluent.io/") && r.hasClass(fields):
+		r.fail(fields[0].key, "kind: %.80q has a connector's class; did you mean Connector?", kind)
 	default:
 		other := newFile(r.path)
 		other.Kind, r.files = Other, append(r.files, other)
