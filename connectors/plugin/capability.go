@@ -19,10 +19,15 @@ func allCapabilities() capabilities {
 }
 
 // agree returns what a sink with this tuning announces to a worker.
-func agree(understood capabilities, tuning connect.Tuning) capabilities {
+func (s *server) agree(understood capabilities, sink connect.Sink, tuning connect.Tuning) capabilities {
+	_, verifies := sink.(connect.Verifier)
+	taker, isTaker := sink.(connect.JSONTaker)
 	return slices.DeleteFunc(allCapabilities(), func(c wire.Capability) bool {
 		return !understood.has(c) ||
 			c == wire.Capability_CUTS && !tuning.Cuts ||
-			c == wire.Capability_ROLLS_BACK && !tuning.RollsBack
+			c == wire.Capability_ROLLS_BACK && !tuning.RollsBack ||
+			c == wire.Capability_VERIFY && !verifies ||
+			c == wire.Capability_JSON_TEXT && (!isTaker || !taker.TakesWrittenJSON()) ||
+			c == wire.Capability_SHARED_MEMORY && s.memory == nil
 	})
 }

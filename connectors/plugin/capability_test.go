@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -105,5 +107,29 @@ func TestAReplacementMustKeepWhatTasksRelyOn(t *testing.T) {
 	_, err := s.Open(context.Background(), connect.Task{Log: log.logger()})
 	if connect.ScopeOf(err) != connect.ConfigScope || !strings.Contains(err.Error(), "was replaced") {
 		t.Errorf("Open gave %v", err)
+	}
+}
+
+func TestJSONPassesAsTextOnlyToASinkThatTakesIt(t *testing.T) {
+	t.Parallel()
+	class, log := discover(t, "puppet")
+	if build(t, class, nil).(connect.JSONTaker).TakesWrittenJSON() {
+		t.Error("a sink that may read fields would get text")
+	}
+
+	class, _ = discover(t, "file")
+	path := filepath.Join(t.TempDir(), "out")
+	s := build(t, class, map[string]string{"file": path, "format": "jsonl"}).(cursorSink)
+	w, batch := open(t, s, log), batchOf("orders")
+	batch.Records[0].Value = connect.WrittenJSON([]byte(`{"a":"é"}`))
+	must(t, errors.Join(w.Write(t.Context(), batch), w.Close()))
+	if got, _ := os.ReadFile(path); !s.TakesWrittenJSON() || string(got) != `{"a":"é"}`+"\n" {
+		t.Errorf("the file holds %q, and the sink takes text: %v", got, s.TakesWrittenJSON())
+	}
+
+	must(t, s.process.stop())
+	s.config.Understood = slices.DeleteFunc(allCapabilities(), func(c wire.Capability) bool { return c == wire.Capability_JSON_TEXT })
+	if _, err := s.Open(t.Context(), connect.Task{Log: log.logger()}); connect.ScopeOf(err) != connect.ConfigScope {
+		t.Errorf("a replacement that takes no text gave %v", err)
 	}
 }

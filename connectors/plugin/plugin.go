@@ -21,6 +21,7 @@ const (
 
 	// lifelineEnv names a descriptor that reaches its end when the worker dies.
 	lifelineEnv = "SINKWORKER_PLUGIN_LIFELINE_FD"
+	memoryEnv   = "SINKWORKER_PLUGIN_MEMORY_FD"
 	logLevelEnv = "SINKWORKER_PLUGIN_LOG_LEVEL"
 
 	maxCallBytes   = 1 << 30

@@ -43,6 +43,7 @@ type process struct {
 	rpc         wire.SinkClient
 	description *wire.Description
 	agreed      capabilities // once it is configured
+	memory      *sharedMemory
 
 	// life ends, with the cause, when the process is killed. So does every call.
 	life context.Context
@@ -75,6 +76,9 @@ func startProcess(ctx context.Context, path string, logs *logs) (*process, error
 	p.cmd.Env = append(environment(),
 		lifelineEnv+"=3", logLevelEnv+"="+lowestLevel(logs.of("")).String(), goplugin.EnvUnixSocketDir+"="+socketFolder)
 	p.cmd.ExtraFiles = []*os.File{lifeline}
+	if p.memory = newSharedMemory(); p.memory.file != nil {
+		p.cmd.Env, p.cmd.ExtraFiles = append(p.cmd.Env, memoryEnv+"=4"), append(p.cmd.ExtraFiles, p.memory.file)
+	}
 	p.cmd.SysProcAttr = processAttributes()
 	p.cmd.Cancel = func() error { return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
 	p.client = goplugin.NewClient(p.clientConfig(logs))
@@ -83,6 +87,7 @@ func startProcess(ctx context.Context, path string, logs *logs) (*process, error
 	go func() {
 		defer close(p.gone)
 		defer held.Close()
+		defer p.memory.file.Close()
 		pinThread()
 		connected <- p.connect()
 		<-p.life.Done()

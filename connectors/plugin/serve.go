@@ -8,7 +8,6 @@ import (
 	"math"
 	"os"
 	"os/signal"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -39,7 +38,7 @@ func Serve(classes ...connect.Class[connect.Sink]) {
 
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(os.Getenv(logLevelEnv))) // else INFO
-	s := &server{classes: classes, log: slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))}
+	s := &server{classes: classes, memory: inheritMemory(), log: slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))}
 	slog.SetDefault(s.log)
 
 	goplugin.Serve(&goplugin.ServeConfig{
@@ -74,6 +73,7 @@ func exitWithWorker() {
 type server struct {
 	wire.UnimplementedSinkServer
 	classes []connect.Class[connect.Sink]
+	memory  []byte // shared with the worker, or nil
 	log     *slog.Logger
 	sink    atomic.Pointer[configuredSink]
 	logged  throttle.Throttle // warnings that can't be sent
@@ -111,10 +111,7 @@ func (s *server) Configure(_ context.Context, config *wire.Config) (*wire.Config
 		reply.FlushEveryWrite = tuning.FlushInterval == connect.EveryWrite
 		reply.Idempotent = tuning.Idempotent
 		reply.Truncates = tuning.Truncates
-		reply.Capabilities = agree(config.Understood, tuning)
-		if _, verifies := sink.(connect.Verifier); !verifies {
-			reply.Capabilities = slices.DeleteFunc(reply.Capabilities, func(c wire.Capability) bool { return c == wire.Capability_VERIFY })
-		}
+		reply.Capabilities = s.agree(config.Understood, sink, tuning)
 		s.sink.Store(&configuredSink{sink, reply.Capabilities})
 		return reply, nil
 	}

@@ -141,7 +141,14 @@ func (s *session) open(ctx context.Context, sink connect.Sink, described *wire.T
 }
 
 func (s *session) readBatch(write *wire.Call_Write, hurry <-chan struct{}) error {
-	records, err := s.decoder.Decode(write.Records)
+	encoded := write.Records
+	if start, size, memory := write.SharedStart, write.SharedSize, s.server.memory; size > 0 {
+		if start > uint64(len(memory)) || size > uint64(len(memory))-start {
+			return errors.New("the batch lies outside the shared memory")
+		}
+		encoded = memory[start : start+size]
+	}
+	records, err := s.decoder.Decode(encoded)
 	if err != nil {
 		return err
 	}

@@ -121,6 +121,9 @@ func (s *sink) check(reply *wire.Configured) error {
 		return connect.ConfigError(classKey,
 			"plugin %s was replaced by one that can't stop exactly at a bad record, or take a truncate: restart the connector to use it", s.name())
 	}
+	if s.TakesWrittenJSON() && !capabilities(reply.Capabilities).has(wire.Capability_JSON_TEXT) {
+		return connect.ConfigError(classKey, "plugin %s was replaced by one that takes no JSON as text: restart the connector to use it", s.name())
+	}
 	return nil
 }
 
@@ -136,6 +139,10 @@ func (s *sink) bug(format string, args ...any) error {
 }
 
 func (s *sink) Tuning() connect.Tuning { return tuningOf(s.configured.Load()) }
+
+func (s *sink) TakesWrittenJSON() bool {
+	return capabilities(s.configured.Load().GetCapabilities()).has(wire.Capability_JSON_TEXT)
+}
 
 func tuningOf(reply *wire.Configured) connect.Tuning {
 	announced := capabilities(reply.GetCapabilities())

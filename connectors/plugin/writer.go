@@ -18,7 +18,8 @@ type writer struct {
 	task connect.Task
 
 	encoder wire.Encoder
-	buf     []byte
+	slot    *slot           // where batches are encoded
+	buf     []byte          // or here, if it is nil
 	offered connect.Offsets // for each of its partitions, the furthest that it has seen
 	reached connect.Offsets // the most that can be durable
 }
@@ -40,6 +41,9 @@ func (s *sink) Open(ctx context.Context, task connect.Task) (connect.Writer, err
 	if err != nil {
 		_ = w.Close() // err says more
 		return nil, err
+	}
+	if p.agreed.has(wire.Capability_SHARED_MEMORY) {
+		w.slot = p.memory.take()
 	}
 	if result.Revokes && p.agreed.has(wire.Capability_REVOKE) {
 		return revoker{w}, nil
@@ -71,16 +75,29 @@ func (w *writer) Assign(ctx context.Context, partitions []connect.Partition) (co
 	return resume, nil
 }
 
+// encode returns a write of the records, which is valid until the next.
+func (w *writer) encode(records []connect.Record) *wire.Call_Write {
+	room := w.buf
+	if w.slot != nil {
+		room = w.slot.bytes
+	}
+	encoded := w.encoder.Append(room[:0], records)
+	switch {
+	case w.slot != nil && &encoded[0] == &room[0]:
+		return &wire.Call_Write{SharedStart: uint64(w.slot.start), SharedSize: uint64(len(encoded))}
+	case cap(encoded) <= wire.MaxKeptBuffer:
+		w.buf = encoded
+	}
+	return &wire.Call_Write{Records: encoded}
+}
+
 func (w *writer) Write(ctx context.Context, batch *connect.Batch) error {
-	w.buf = w.encoder.Append(w.buf[:0], batch.Records)
+	write := w.encode(batch.Records)
 	if n := w.encoder.Rounded; n > 0 {
 		w.task.Warn(connect.Warning{Kind: "rounded", Count: n, Message: "the plugin takes only doubles and whole milliseconds: " +
 			"build it again with this version, or give it the capability PRECISE"})
 	}
-	write := &wire.Call_Write{Records: w.buf, Next: wire.NewOffsets(batch.Next)}
-	if cap(w.buf) > wire.MaxKeptBuffer {
-		w.buf = nil
-	}
+	write.Next = wire.NewOffsets(batch.Next)
 	if w.process.agreed.has(wire.Capability_LINEAGE) {
 		for _, next := range write.Next {
 			next.Lineage = batch.Lineage[next.Partition.Native()]
@@ -141,6 +158,10 @@ func (w *writer) makeDurable(ctx context.Context, call *wire.Call, written conne
 // that it can't write behind its successor.
 func (w *writer) Close() error {
 	last, err := w.end()
+	if w.slot != nil {
+		w.slot.release()
+		w.slot = nil
+	}
 	if err != nil {
 		return err
 	}

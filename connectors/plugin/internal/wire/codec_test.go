@@ -74,6 +74,9 @@ func drawRecord(t *rapid.T) connect.Record {
 		Offset: rapid.Int64().Draw(t, "offset"), Timestamp: rapid.Int64().Draw(t, "timestamp"),
 		Topic: topics.Draw(t, "topic"), Key: data(), Value: data(),
 	}
+	if rapid.IntRange(0, 3).Draw(t, "written") == 0 {
+		r.Value = connect.WrittenJSON([]byte(`{"a":"` + strings.Repeat("b", rapid.IntRange(0, 200).Draw(t, "length")) + `"}`))
+	}
 	for range rapid.IntRange(0, 2).Draw(t, "headers") {
 		r.Headers = append(r.Headers, connect.Header{Key: topics.Draw(t, "header"), Data: data()})
 	}

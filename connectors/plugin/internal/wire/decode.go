@@ -98,7 +98,14 @@ func (d *Decoder) ownTopic(name string) string {
 	return owned
 }
 
-func (d *Decoder) data() connect.Data { return connect.Data{Schema: d.schema(0), Value: d.value(0)} }
+func (d *Decoder) data() connect.Data {
+	schema := d.schema(0)
+	if schema == nil && d.position < len(d.in) && d.in[d.position] == byte(jsonText) {
+		d.position++
+		return connect.WrittenJSON(d.take(d.uint()))
+	}
+	return connect.Data{Schema: schema, Value: d.value(0)}
+}
 
 func (d *Decoder) schema(depth int) *connect.Schema {
 	switch number := d.uint(); {

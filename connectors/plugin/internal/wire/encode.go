@@ -24,6 +24,7 @@ const (
 	// The tags of values, after those that are their types.
 	withDigits = connect.Instant + 1
 	withNanos  = connect.Instant + 2
+	jsonText   = connect.Instant + 3
 )
 
 // oneByteLimit is the first number that takes two bytes. Most items are strings
@@ -79,6 +80,9 @@ func (e *Encoder) Append(b []byte, records []connect.Record) []byte {
 }
 
 func (e *Encoder) appendData(b []byte, d connect.Data) []byte {
+	if d.IsWrittenJSON() {
+		return appendText(append(b, noSchema, byte(jsonText)), d.Value.Text())
+	}
 	return e.appendValue(e.appendSchema(b, d.Schema), d.Value)
 }
 

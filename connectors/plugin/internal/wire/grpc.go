@@ -34,7 +34,7 @@ type codec struct{ encoding.CodecV2 }
 func (c codec) Marshal(message any) (mem.BufferSlice, error) {
 	call, _ := message.(*Call)
 	write := call.GetWrite()
-	if write == nil {
+	if len(write.GetRecords()) == 0 {
 		return c.CodecV2.Marshal(message)
 	}
 	rest, err := proto.Marshal(&Call_Write{Next: write.Next, Hurried: write.Hurried})

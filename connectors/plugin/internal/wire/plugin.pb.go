@@ -31,18 +31,20 @@ const (
 type Capability int32
 
 const (
-	Capability_NONE         Capability = 0
-	Capability_HOLD         Capability = 1  // Answer.holds
-	Capability_REVOKE       Capability = 2  // Result.revokes and Call.revoke
-	Capability_WARN         Capability = 3  // the warnings of Result and Cursors
-	Capability_DROP         Capability = 4  // Warning.dropped
-	Capability_CUTS         Capability = 5  // the writer leaves out what Verdict.cuts names
-	Capability_ROLLS_BACK   Capability = 6  // a write that fails with Error.refused wrote nothing, and the writer still works
-	Capability_HURRY        Capability = 7  // Call.hurry, Write.hurried and Answer.cuts
-	Capability_LINEAGE      Capability = 8  // the lineage of Offset and Cursor
-	Capability_ERROR_SCOPES Capability = 9  // Error.partitions and Error.bug
-	Capability_PRECISE      Capability = 10 // the value tags 14 and 15 in Write.records
-	Capability_VERIFY       Capability = 11 // Inspect
+	Capability_NONE          Capability = 0
+	Capability_HOLD          Capability = 1  // Answer.holds
+	Capability_REVOKE        Capability = 2  // Result.revokes and Call.revoke
+	Capability_WARN          Capability = 3  // the warnings of Result and Cursors
+	Capability_DROP          Capability = 4  // Warning.dropped
+	Capability_CUTS          Capability = 5  // the writer leaves out what Verdict.cuts names
+	Capability_ROLLS_BACK    Capability = 6  // a write that fails with Error.refused wrote nothing, and the writer still works
+	Capability_HURRY         Capability = 7  // Call.hurry, Write.hurried and Answer.cuts
+	Capability_LINEAGE       Capability = 8  // the lineage of Offset and Cursor
+	Capability_ERROR_SCOPES  Capability = 9  // Error.partitions and Error.bug
+	Capability_PRECISE       Capability = 10 // the value tags 14 and 15 in Write.records
+	Capability_VERIFY        Capability = 11 // Inspect
+	Capability_JSON_TEXT     Capability = 12 // the value tag 16 in Write.records
+	Capability_SHARED_MEMORY Capability = 13 // Write.shared_start and Write.shared_size
 )
 
 // Enum value maps for Capability.
@@ -60,20 +62,24 @@ var (
 		9:  "ERROR_SCOPES",
 		10: "PRECISE",
 		11: "VERIFY",
+		12: "JSON_TEXT",
+		13: "SHARED_MEMORY",
 	}
 	Capability_value = map[string]int32{
-		"NONE":         0,
-		"HOLD":         1,
-		"REVOKE":       2,
-		"WARN":         3,
-		"DROP":         4,
-		"CUTS":         5,
-		"ROLLS_BACK":   6,
-		"HURRY":        7,
-		"LINEAGE":      8,
-		"ERROR_SCOPES": 9,
-		"PRECISE":      10,
-		"VERIFY":       11,
+		"NONE":          0,
+		"HOLD":          1,
+		"REVOKE":        2,
+		"WARN":          3,
+		"DROP":          4,
+		"CUTS":          5,
+		"ROLLS_BACK":    6,
+		"HURRY":         7,
+		"LINEAGE":       8,
+		"ERROR_SCOPES":  9,
+		"PRECISE":       10,
+		"VERIFY":        11,
+		"JSON_TEXT":     12,
+		"SHARED_MEMORY": 13,
 	}
 )
 
@@ -2050,10 +2056,13 @@ func (x *Call_Assign) GetPartitions() []*Partition {
 }
 
 type Call_Write struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Records       []byte                 `protobuf:"bytes,1,opt,name=records,proto3" json:"records,omitempty"`  // in the batch encoding
-	Next          []*Offset              `protobuf:"bytes,2,rep,name=next,proto3" json:"next,omitempty"`        // filtered records included
-	Hurried       bool                   `protobuf:"varint,3,opt,name=hurried,proto3" json:"hurried,omitempty"` // from its start
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Records []byte                 `protobuf:"bytes,1,opt,name=records,proto3" json:"records,omitempty"`  // in the batch encoding
+	Next    []*Offset              `protobuf:"bytes,2,rep,name=next,proto3" json:"next,omitempty"`        // filtered records included
+	Hurried bool                   `protobuf:"varint,3,opt,name=hurried,proto3" json:"hurried,omitempty"` // from its start
+	// With a size, the records are these bytes of the shared memory, until the result is sent.
+	SharedStart   uint64 `protobuf:"varint,4,opt,name=shared_start,json=sharedStart,proto3" json:"shared_start,omitempty"`
+	SharedSize    uint64 `protobuf:"varint,5,opt,name=shared_size,json=sharedSize,proto3" json:"shared_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2107,6 +2116,20 @@ func (x *Call_Write) GetHurried() bool {
 		return x.Hurried
 	}
 	return false
+}
+
+func (x *Call_Write) GetSharedStart() uint64 {
+	if x != nil {
+		return x.SharedStart
+	}
+	return 0
+}
+
+func (x *Call_Write) GetSharedSize() uint64 {
+	if x != nil {
+		return x.SharedSize
+	}
+	return 0
 }
 
 type Call_Flush struct {
@@ -2495,7 +2518,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06Offset\x12=\n" +
 	"\tpartition\x18\x01 \x01(\v2\x1f.sinkworker.plugin.v1.PartitionR\tpartition\x12\x12\n" +
 	"\x04next\x18\x02 \x01(\x03R\x04next\x12\x18\n" +
-	"\alineage\x18\x03 \x01(\x05R\alineage\"\xe7\x06\n" +
+	"\alineage\x18\x03 \x01(\x05R\alineage\"\xac\a\n" +
 	"\x04Call\x120\n" +
 	"\x04open\x18\x01 \x01(\v2\x1a.sinkworker.plugin.v1.TaskH\x00R\x04open\x12;\n" +
 	"\x06assign\x18\x02 \x01(\v2!.sinkworker.plugin.v1.Call.AssignH\x00R\x06assign\x128\n" +
@@ -2507,11 +2530,14 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06Assign\x12?\n" +
 	"\n" +
 	"partitions\x18\x01 \x03(\v2\x1f.sinkworker.plugin.v1.PartitionR\n" +
-	"partitions\x1am\n" +
+	"partitions\x1a\xb1\x01\n" +
 	"\x05Write\x12\x18\n" +
 	"\arecords\x18\x01 \x01(\fR\arecords\x120\n" +
 	"\x04next\x18\x02 \x03(\v2\x1c.sinkworker.plugin.v1.OffsetR\x04next\x12\x18\n" +
-	"\ahurried\x18\x03 \x01(\bR\ahurried\x1aU\n" +
+	"\ahurried\x18\x03 \x01(\bR\ahurried\x12!\n" +
+	"\fshared_start\x18\x04 \x01(\x04R\vsharedStart\x12\x1f\n" +
+	"\vshared_size\x18\x05 \x01(\x04R\n" +
+	"sharedSize\x1aU\n" +
 	"\x05Flush\x126\n" +
 	"\awritten\x18\x01 \x03(\v2\x1c.sinkworker.plugin.v1.OffsetR\awritten\x12\x14\n" +
 	"\x05final\x18\x02 \x01(\bR\x05final\x1a@\n" +
@@ -2606,7 +2632,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06DELETE\x10\x02\x12\t\n" +
 	"\x05CLEAR\x10\x03\x12\n" +
 	"\n" +
-	"\x06REFUSE\x10\x04*\x9d\x01\n" +
+	"\x06REFUSE\x10\x04*\xbf\x01\n" +
 	"\n" +
 	"Capability\x12\b\n" +
 	"\x04NONE\x10\x00\x12\b\n" +
@@ -2624,7 +2650,9 @@ const file_plugin_proto_rawDesc = "" +
 	"\aPRECISE\x10\n" +
 	"\x12\n" +
 	"\n" +
-	"\x06VERIFY\x10\v2\x8e\x04\n" +
+	"\x06VERIFY\x10\v\x12\r\n" +
+	"\tJSON_TEXT\x10\f\x12\x11\n" +
+	"\rSHARED_MEMORY\x10\r2\x8e\x04\n" +
 	"\x04Sink\x12J\n" +
 	"\bDescribe\x12\x1b.sinkworker.plugin.v1.Empty\x1a!.sinkworker.plugin.v1.Description\x12K\n" +
 	"\tConfigure\x12\x1c.sinkworker.plugin.v1.Config\x1a .sinkworker.plugin.v1.Configured\x12C\n" +
