@@ -173,3 +173,27 @@ func TestAPluginThatIsNotPreciseGetsOnlyTagsThatItKnows(t *testing.T) {
 		t.Errorf("got %v and %d rounded", err, encoder.Rounded)
 	}
 }
+
+// FuzzFlatRecord holds the quick way to what the general one reads.
+func FuzzFlatRecord(f *testing.F) {
+	for _, data := range []string{
+		"\x00\x00", "\x00\x08\x01a", "\x02\x09\x00", "\x00\x10\x02{}", "\x02\x10\x02{}", "\x09\x08\x01a", "\x00\x05\x02", "\x00\x08\x7fa",
+		"\x03\x08\x80\x01" + strings.Repeat("a", 128),
+	} {
+		f.Add([]byte("\x00\x02\x03\x00" + data + "\x00\x08\x01b\x00"))
+		f.Add([]byte("\x00\x02\x03\x00\x00\x00" + data + "\x00"))
+	}
+	previous := rapid.Custom(drawRecord).Example(1)
+	f.Fuzz(func(t *testing.T, in []byte) {
+		quick := Decoder{schemas: schemas()[1:], in: in, budget: len(in)}
+		general := quick
+		got, want := []connect.Record{previous}, []connect.Record{previous}
+		if !quick.flatRecord(&got[0], &previous) {
+			quick.record(&got[0], &previous)
+		}
+		general.record(&want[0], &previous)
+		if d := diff(want, got); d != "" || quick.position != general.position || (quick.err == nil) != (general.err == nil) {
+			t.Fatalf("it read %d bytes and %v, want %d and %v\n%s", quick.position, quick.err, general.position, general.err, d)
+		}
+	})
+}

@@ -52,7 +52,9 @@ func (d *Decoder) Decode(in []byte) ([]connect.Record, error) {
 
 	previous := new(connect.Record)
 	for i := 0; i < n && d.err == nil; i++ {
-		d.record(&d.records[i], previous)
+		if !d.flatRecord(&d.records[i], previous) {
+			d.record(&d.records[i], previous)
+		}
 		previous = &d.records[i]
 	}
 	if d.position < len(in) {
@@ -62,6 +64,54 @@ func (d *Decoder) Decode(in []byte) ([]connect.Record, error) {
 		return nil, d.err
 	}
 	return d.records, nil
+}
+
+// flatRecord is a quick way for the commonest record: of the same partition as the last, not routed, with no
+// header, and with text or null for a key and a value. For any other it reads nothing, and reports false.
+func (d *Decoder) flatRecord(r, previous *connect.Record) bool {
+	in := d.in[d.position:]
+	if len(in) < minRecordSize || in[0] != samePartition || in[1]|in[2] >= oneByteLimit || in[3] != 0 {
+		return false
+	}
+	rest := d.flatData(&r.Value, d.flatData(&r.Key, in[4:]))
+	if len(rest) == 0 || rest[0] != 0 {
+		return false
+	}
+	r.Origin, r.Topic, r.Headers = previous.Origin, previous.Origin.Topic, nil
+	r.Offset, r.Timestamp = previous.Offset+unzigzag(uint64(in[1])), previous.Timestamp+unzigzag(uint64(in[2]))
+	d.position += len(in) - len(rest) + 1
+	return true
+}
+
+// flatData returns what follows the data, or nil if that is not flat.
+func (d *Decoder) flatData(data *connect.Data, in []byte) []byte {
+	if len(in) < 3 || in[0] == newSchema || in[0] >= oneByteLimit || int(in[0])-firstSchema >= len(d.schemas) {
+		return nil
+	}
+	if data.Schema = nil; in[0] != noSchema {
+		data.Schema = d.schemas[in[0]-firstSchema]
+	}
+	t := connect.Type(in[1])
+	if t == connect.Null {
+		data.Value = connect.Value{}
+		return in[2:]
+	}
+	length, size := binary.Uvarint(in[2:])
+	if size <= 0 || length > uint64(len(in)-2-size) {
+		return nil
+	}
+	end := 2 + size + int(length)
+	switch text := in[2+size : end]; {
+	case t == connect.String:
+		data.Value = connect.BorrowedString(text)
+	case t == connect.Bytes:
+		data.Value = connect.BytesValue(text)
+	case t == jsonText && data.Schema == nil:
+		*data = connect.WrittenJSON(text)
+	default:
+		return nil
+	}
+	return in[end:]
 }
 
 func (d *Decoder) record(r, previous *connect.Record) {
@@ -285,10 +335,9 @@ func (d *Decoder) uint() uint64 {
 	return n
 }
 
-func (d *Decoder) int() int64 {
-	zigzag := d.uint()
-	return int64(zigzag>>1) ^ -int64(zigzag&1)
-}
+func (d *Decoder) int() int64 { return unzigzag(d.uint()) }
+
+func unzigzag(n uint64) int64 { return int64(n>>1) ^ -int64(n&1) }
 
 func (d *Decoder) float() float64 {
 	if b := d.take(8); b != nil {

@@ -56,6 +56,7 @@ func (e *Encoder) Append(b []byte, records []connect.Record) []byte {
 	b = appendCount(b, len(records))
 
 	var offset, timestamp int64
+	var key, value, header numbered
 	for i := range records {
 		r := &records[i]
 		if i > 0 && r.Origin == records[i-1].Origin {
@@ -71,19 +72,34 @@ func (e *Encoder) Append(b []byte, records []connect.Record) []byte {
 		if b = appendBool(b, routed); routed {
 			b = appendText(b, r.Topic)
 		}
-		b = appendCount(e.appendData(e.appendData(b, r.Key), r.Value), len(r.Headers))
-		for _, h := range r.Headers {
-			b = e.appendData(appendText(b, h.Key), h.Data)
+		b = appendCount(e.appendData(e.appendData(b, &r.Key, &key), &r.Value, &value), len(r.Headers))
+		for i := range r.Headers {
+			b = e.appendData(appendText(b, r.Headers[i].Key), &r.Headers[i].Data, &header)
 		}
 	}
 	return b
 }
 
-func (e *Encoder) appendData(b []byte, d connect.Data) []byte {
-	if d.IsWrittenJSON() {
+// numbered is the schema that was last seen in some part of the records, and is likely to come again.
+type numbered struct {
+	schema *connect.Schema
+	number uint64
+}
+
+func (e *Encoder) appendData(b []byte, d *connect.Data, last *numbered) []byte {
+	switch {
+	case d.Schema == last.schema:
+		b = binary.AppendUvarint(b, last.number)
+	case d.IsWrittenJSON():
 		return appendText(append(b, noSchema, byte(jsonText)), d.Value.Text())
+	default:
+		b = e.appendSchema(b, d.Schema)
+		*last = numbered{d.Schema, e.schemas[d.Schema]}
 	}
-	return e.appendValue(e.appendSchema(b, d.Schema), d.Value)
+	if t := d.Value.Type(); t == connect.String || t == connect.Bytes {
+		return appendText(append(b, byte(t)), d.Value.Text())
+	}
+	return e.appendValue(b, d.Value)
 }
 
 func (e *Encoder) appendSchema(b []byte, s *connect.Schema) []byte {
