@@ -114,14 +114,12 @@ func (l *lane) deliverHalves(ctx context.Context, write *lanes.Write, items []it
 // ten times as long. Then one gets the whole timeout again, in case the path works and is only slow.
 func (l *lane) send(ctx context.Context, write *lanes.Write, items []item) (*httpclient.Reply, error) {
 	partition, started := write.Records[items[0].index].Origin, time.Now()
-	request := l.request(write.Records, items)
-	defer request.Buffer.Release()
 	if until, ok := l.stalls.Load(partition); ok && write.IsProbe(items[0].index) && started.Before(until.(time.Time)) {
 		short, cancel := context.WithTimeoutCause(ctx, lanes.Turn, errStalled)
 		defer cancel()
-		return l.call(short, request)
+		return l.post(short, write.Records, items)
 	}
-	reply, err := l.call(ctx, request)
+	reply, err := l.post(ctx, write.Records, items)
 	if took := time.Since(started); took > lanes.Turn && (err != nil || !reply.OK()) {
 		l.stalls.Store(partition, time.Now().Add(10*took))
 	}

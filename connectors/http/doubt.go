@@ -95,6 +95,6 @@ func (l *lane) passes(ctx context.Context, write *lanes.Write, index int) bool {
 	if aside.text, err = l.appendRecord(nil, r); err != nil {
 		return false
 	}
-	reply, err := l.call(ctx, aside.request(write.Records, []item{{index, 0, len(aside.text)}}))
+	reply, err := aside.post(ctx, write.Records, []item{{index, 0, len(aside.text)}})
 	return err == nil && isDelivered(reply)
 }

@@ -1,11 +1,13 @@
 package http
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -15,19 +17,22 @@ import (
 // maxReply is how much of a reply is read. After a longer one the connection is not used again.
 const maxReply = 64 << 10
 
-func (l *lane) request(records []connect.Record, items []item) httpclient.Request {
+// post sends the items as one request.
+func (l *lane) post(ctx context.Context, records []connect.Record, items []item) (*httpclient.Reply, error) {
 	request := httpclient.Request{Method: l.method, URL: l.target.url, Header: maps.Clone(l.header), MaxReply: maxReply}
 	if l.idempotencyHeader != "" {
 		request.Header[l.idempotencyHeader] = []string{coordinates(records, items) + "+" + l.sender}
 	}
 	if l.target.delete {
 		request.Method = http.MethodDelete
-		return request
+		return l.call(ctx, request)
 	}
 
 	size := len(l.prefix) + items[len(items)-1].end - items[0].start + len(items)*len(l.separator) + len(l.suffix)
-	request.Buffer = httpclient.NewBuffer(size)
-	body := append(request.Buffer.Bytes, l.prefix...)
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], size)
+	body := append(*buffer, l.prefix...)
 	for i, item := range items {
 		if i > 0 {
 			body = append(body, l.separator...)
@@ -41,7 +46,7 @@ func (l *lane) request(records []connect.Record, items []item) httpclient.Reques
 	if l.gzip {
 		request.Body, request.Header["Content-Encoding"] = httpclient.Gzip(request.Body), []string{"gzip"}
 	}
-	return request
+	return l.call(ctx, request)
 }
 
 // coordinates returns topic+partition+offset+topicID for one record. For several it adds their number and a digest of

@@ -17,7 +17,7 @@ var (
 	errLoggedTombstone = errors.New("it is a tombstone")
 )
 
-// buffers hold the lanes' text. An idle lane keeps none, and a new writer after an outage grows none.
+// buffers hold the lanes' text and bodies. An idle lane keeps none, and a new writer after an outage grows none.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 type writer struct {

@@ -23,6 +23,8 @@ const (
 
 	// maxIdle is enough for many tasks to keep a connection for each request in flight.
 	maxIdle = 1024
+
+	idleTimeout = 50 * time.Second // load balancers often hang up after 60
 )
 
 // Options shape a Client.
@@ -37,42 +39,46 @@ type Options struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	client   http.Client
+	direct   http.Client
+	standard http.Client // for proxies and libraries
+	proxy    func(*http.Request) (*url.URL, error)
 	timeout  time.Duration
 	timedOut error
 }
 
 // New returns a client, and connects to nothing.
 func New(o Options) *Client {
-	transport := &http.Transport{
+	direct := &transport{dialer: net.Dialer{Timeout: o.ConnectTimeout}, tls: o.TLS, idle: make(map[origin][]*conn)}
+	standard := &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
-		DialContext:            (&net.Dialer{Timeout: o.ConnectTimeout}).DialContext,
+		DialContext:            direct.dialer.DialContext,
 		TLSClientConfig:        o.TLS,
 		TLSHandshakeTimeout:    o.Timeout,
 		MaxIdleConns:           maxIdle,
 		MaxIdleConnsPerHost:    maxIdle,
-		IdleConnTimeout:        50 * time.Second, // load balancers often hang up after 60
+		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxHeaderBytes,
 		DisableCompression:     true,
-		WriteBufferSize:        writeBufferBytes,
+		WriteBufferSize:        32 << 10,
 	}
 	if o.Proxy != nil {
-		transport.Proxy = http.ProxyURL(o.Proxy)
+		standard.Proxy = http.ProxyURL(o.Proxy)
 	}
 	return &Client{
-		client:   http.Client{Transport: transport, CheckRedirect: checkRedirect},
+		direct:   http.Client{Transport: direct, CheckRedirect: checkRedirect},
+		standard: http.Client{Transport: standard, CheckRedirect: checkRedirect},
+		proxy:    standard.Proxy,
 		timeout:  o.Timeout,
 		timedOut: fmt.Errorf("no reply within %v (%s)", o.Timeout, o.TimeoutKey),
 	}
 }
 
-// Request is one call. The transport may still read it after Do has returned, so nothing in it may be changed or reused.
+// Request is one call. Once Do has returned, its Body may be reused, but its Header must stay as it is.
 type Request struct {
 	Method string
 	URL    string
 	Header http.Header
 	Body   []byte
-	Buffer *Buffer // which holds Body, if one does
 
 	// MaxReply is how much of the reply's body is kept.
 	MaxReply int64
@@ -86,15 +92,16 @@ func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
 	if err != nil {
 		return nil, errors.New("the request's URL is not valid")
 	}
-	if r.Buffer != nil && r.Buffer.reused {
-		request.Body = r.Buffer.open(r.Body)
-		request.GetBody = func() (io.ReadCloser, error) { return r.Buffer.open(r.Body), nil }
+	client := &c.direct
+	if proxy, err := c.proxy(request); proxy != nil || err != nil {
+		client = &c.standard
+		request, _ = http.NewRequestWithContext(ctx, r.Method, r.URL, bytes.NewReader(bytes.Clone(r.Body))) // as above
 	}
 	request.Header = r.Header
 	if host := r.Header.Get("Host"); host != "" {
 		request.Host = host
 	}
-	response, err := c.client.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, describe(request, err)
 	}
@@ -109,15 +116,18 @@ func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
 	return reply, nil
 }
 
-// Standard returns the client in the form that a library takes, with the same connections, timeout and redirects.
+// Standard returns the client in the form that a library takes, with the same settings.
 func (c *Client) Standard() *http.Client {
-	standard := c.client
+	standard := c.standard
 	standard.Timeout = c.timeout
 	return &standard
 }
 
 // Close drops the idle connections.
-func (c *Client) Close() { c.client.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.direct.CloseIdleConnections()
+	c.standard.CloseIdleConnections()
+}
 
 // IsUnreachable reports whether an error of Do says that no connection could be made, whatever the path.
 func IsUnreachable(err error) bool {

@@ -1,7 +1,6 @@
 package httpclient
 
 import (
-	"bytes"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -25,33 +24,6 @@ func post(t *testing.T, timeout time.Duration, url string) (*Reply, error) {
 	defer client.Close()
 	header := http.Header{"Authorization": {"Bearer sesame-token"}, "X-Api-Key": {"other-secret"}}
 	return client.Do(t.Context(), Request{Method: http.MethodPost, URL: url, Header: header, Body: []byte("body"), MaxReply: 100})
-}
-
-func TestABodyThatIsStillBeingSentIsNotReused(t *testing.T) {
-	const size = 32 << 20 // more than the sockets hold
-	answered, intact := make(chan struct{}), make(chan bool, 1)
-	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		early := http.NewResponseController(w)
-		_ = early.EnableFullDuplex()
-		w.Header().Set("Content-Length", "0")
-		_ = early.Flush()
-		<-answered
-		body, _ := io.ReadAll(r.Body) // the client may hang up before the end
-		intact <- bytes.Count(body, []byte("a")) == len(body)
-	})
-	client, buffer := New(Options{Timeout: time.Minute}), NewBuffer(size)
-	defer client.Close()
-	body := append(buffer.Bytes, bytes.Repeat([]byte("a"), size)...)
-	if _, err := client.Do(t.Context(), Request{Method: http.MethodPost, URL: url, Header: http.Header{}, Body: body, Buffer: buffer}); err != nil {
-		t.Error(err)
-	}
-	buffer.Release()
-	next := NewBuffer(size)
-	clear(next.Bytes[:size])
-	close(answered)
-	if !<-intact || next == buffer {
-		t.Error("the next request got the memory of one that was not sent in full")
-	}
 }
 
 func TestRedirects(t *testing.T) {
