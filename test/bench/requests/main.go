@@ -2,7 +2,7 @@
 // requests, and measures each sink's memory while its destination is down. It starts its own servers, needs Linux, and
 // wants a quiet machine.
 //
-//	go run ./test/bench/requests [-records N] [-repeats N] [http|http-batched|elasticsearch|opensearch ...]
+//	go run ./test/bench/requests [-records N] [-repeats N] [-outage D] [http|http-batched|elasticsearch|opensearch ...]
 package main
 
 import (
@@ -22,7 +22,6 @@ const (
 	// warmUp is the share of the records that rates leave out.
 	warmUp       = 0.2
 	samplePeriod = 25 * time.Millisecond
-	outageLength = 10 * time.Second
 )
 
 type workload struct {
@@ -48,20 +47,21 @@ var engines = []struct{ name, converter string }{
 
 func main() {
 	records := flag.Int64("records", 0, "records in each backlog, in place of the workload's own number")
-	repeats := flag.Int("repeats", 3, "runs of each engine; the table gives the median rate")
+	repeats := flag.Int("repeats", 3, "runs of each engine; the table gives the medians")
+	outage := flag.Duration("outage", 10*time.Second, "how long the destination is down; 0 leaves that out")
 	flag.Parse()
 	chosen := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return flag.NArg() > 0 && !slices.Contains(flag.Args(), w.name) })
 	if len(chosen) < flag.NArg() || *records < 0 || *repeats < 1 {
-		fmt.Fprintln(os.Stderr, "usage: requests [-records N] [-repeats N] [http|http-batched|elasticsearch|opensearch ...]")
+		fmt.Fprintln(os.Stderr, "usage: requests [-records N] [-repeats N] [-outage D] [http|http-batched|elasticsearch|opensearch ...]")
 		os.Exit(2)
 	}
 	os.Exit(harness.Run(func(t harness.T) {
 		kafka := harness.StartKafka(t, harness.KafkaOptions{JVM: []string{"-Xms1G", "-Xmx1G", "-XX:+UseG1GC"}}).Kafka
 		kafka.Encode = order
-		table := "\n| workload | engine | records/s | of the bare loop | peak MB |\n| --- | --- | --- | --- | --- |\n"
+		table := "\n| workload | engine | records/s | of the bare loop | CPU-seconds | peak MB |\n| --- | --- | --- | --- | --- | --- |\n"
 		for _, w := range chosen {
 			w.records = cmp.Or(*records, w.records)
-			harness.Within(t, func(t harness.T) { table += w.compare(t, kafka, *repeats) })
+			harness.Within(t, func(t harness.T) { table += w.compare(t, kafka, *repeats, *outage) })
 		}
 		fmt.Print(table)
 	}))
@@ -76,7 +76,7 @@ func order(n harness.Numbered) []byte {
 }
 
 // compare lets the engines take turns, so that a slow minute of the machine hits them alike. It returns table rows.
-func (w workload) compare(t harness.T, kafka *harness.Kafka, repeats int) (rows string) {
+func (w workload) compare(t harness.T, kafka *harness.Kafka, repeats int, outage time.Duration) (rows string) {
 	topic := kafka.NewTopic("orders", 6)
 	for start := int64(0); start < w.records; start += 100_000 {
 		kafka.ProduceNumbered(topic, start, min(start+100_000, w.records))
@@ -91,7 +91,7 @@ func (w workload) compare(t harness.T, kafka *harness.Kafka, repeats int) (rows 
 		})).Process
 	}
 
-	rates, peaks := make([][]float64, len(engines)), make([]int64, len(engines))
+	rates, costs, peaks := make([][]float64, len(engines)), make([][]float64, len(engines)), make([]int64, len(engines))
 	for range 2 { // or the first engine would pay for compiling the servers' code
 		harness.Within(t, func(t harness.T) { w.drain(t, prepare(t, "", nil), to) })
 	}
@@ -100,22 +100,26 @@ func (w workload) compare(t harness.T, kafka *harness.Kafka, repeats int) (rows 
 			harness.Within(t, func(t harness.T) {
 				process := prepare(t, engine.converter, nil)
 				rate := w.drain(t, process, to)
-				rates[i], peaks[i] = append(rates[i], rate), max(peaks[i], process.PeakRSS())
+				rates[i], costs[i], peaks[i] = append(rates[i], rate), append(costs[i], process.CPU().Seconds()), max(peaks[i], process.PeakRSS())
 				t.Logf("%s, %s: %.0f records/s, %v of CPU", w.name, engine.name, rate, process.CPU())
 			})
 		}
 	}
 	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 	for i, engine := range engines {
-		rows += fmt.Sprintf("| %s | %s | %.0f | %.0f%% | %d |\n", w.name, engine.name, median(rates[i]), 100*median(rates[i])/median(rates[0]), peaks[i]/1e6)
+		rows += fmt.Sprintf("| %s | %s | %.0f | %.0f%% | %.2f | %d |\n",
+			w.name, engine.name, median(rates[i]), 100*median(rates[i])/median(rates[0]), median(costs[i]), peaks[i]/1e6)
+	}
+	if outage <= 0 {
+		return rows
 	}
 
 	// Quick retries make a short outage allocate like a long one.
 	down := prepare(t, engines[len(engines)-1].converter, harness.Props{to.urlKey: "http://" + harness.FreeAddress(t), "errors.retry.delay.max.ms": "20"})
 	down.Start()
 	down.WaitLog("delivery is interrupted", "connection refused")
-	time.Sleep(outageLength)
-	return rows + fmt.Sprintf("| %s | sinkworker, destination down | | | %d |\n", w.name, down.PeakRSS()/1e6)
+	time.Sleep(outage)
+	return rows + fmt.Sprintf("| %s | sinkworker, destination down | | | | %d |\n", w.name, down.PeakRSS()/1e6)
 }
 
 // drain starts the process, and returns its rate once the destination holds as many records as the backlog.
