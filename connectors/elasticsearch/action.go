@@ -31,6 +31,7 @@ type action struct {
 	version    int64
 	operation  string
 	routing    string
+	unchanged  string   // a field whose value only the stored document has
 	ids        idSource // never fromKeyIfAny
 	probe      bool     // its partition is held
 	moved      bool     // it has another ID since it was last sent
@@ -52,7 +53,12 @@ func (w *writer) encode(r *connect.Record, a *action) (err error) {
 			return malformedError{err}
 		}
 	}
+	if a.ids == fromKey && !w.streams {
+		w.document, a.unchanged = withoutUnchanged(w.document)
+	}
 	switch {
+	case a.unchanged != "" && !w.upsert:
+		return lostValue(a.unchanged, "which the document keeps only with "+methodKey+"=upsert")
 	case tombstone && w.streams:
 		return errors.New("it is a tombstone, and a data stream takes no deletes")
 	case tombstone:
@@ -75,7 +81,7 @@ func (w *writer) encode(r *connect.Record, a *action) (err error) {
 	a.document = len(w.lines)
 	switch a.operation {
 	case "update":
-		w.lines = append(w.lines, `{"doc_as_upsert":true,"doc":`...)
+		w.lines = append(strconv.AppendBool(append(w.lines, `{"doc_as_upsert":`...), a.unchanged == ""), `,"doc":`...)
 		w.lines = append(append(w.lines, w.document...), "}\n"...)
 	case "index", "create":
 		w.lines = append(append(w.lines, w.document...), '\n')

@@ -82,6 +82,7 @@ func TestReplies(t *testing.T) {
 		{200, item(400, "illegal_argument_exception", "Number of documents in the shard cannot exceed [2147483519]"), "held", nil},
 		{200, item(500, "fail_processor_exception", "no sesame"), "rejected", nil},
 		{200, item(500, "novel_exception", ""), "held", nil},
+		{200, item(404, "document_missing_exception", "[sesame]: document missing"), "rejected", props{methodKey: "upsert"}},
 		{200, conflict(9), "held", nil}, // even without a version
 		{200, conflict(9), "rejected", props{conflictKey: "fail"}},
 		{200, `{"items":[]}`, "outage", nil},

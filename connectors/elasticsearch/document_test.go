@@ -48,6 +48,7 @@ func TestActions(t *testing.T) {
 	stream := props{streamTypeKey: "LOGS", streamDatasetKey: "d"}
 	with := func(key, value string) props { return props{streamTypeKey: "logs", streamDatasetKey: "d", key: value} }
 	k, doc, stamped := text("k"), text("{\"a\":\n1}"), text(`{"@timestamp":1,"b":2}`)
+	toasted := text(`{"text":"` + unavailable + `","n":1.10,"list":["` + unavailable + `"],"bytes":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="}`)
 	for _, c := range []struct {
 		class      string
 		props      props
@@ -65,6 +66,10 @@ func TestActions(t *testing.T) {
 		{"elasticsearch", props{conflictKey: "overwrite"}, k, doc, `"_id":"k"}}`},
 		{"elasticsearch", props{methodKey: "UPSERT"}, k, doc, `"retry_on_conflict":3}} {"doc_as_upsert":true,"doc":{"a":1}} `},
 		{"elasticsearch", props{methodKey: "upsert"}, k, connect.Data{}, `{"delete":{"_index":"out","_id":"k"}}`},
+		{"elasticsearch", props{methodKey: "upsert"}, k, toasted, `{"doc_as_upsert":false,"doc":{"n":1.10}} `},
+		{"elasticsearch", nil, k, toasted, "only with write.method=upsert"},
+		{"elasticsearch", nil, connect.Data{}, toasted, toasted.Value.Text()},
+		{"elasticsearch", nil, k, text(`{"note":"see ` + unavailable + `"}`), `{"note":"see ` + unavailable + `"} `},
 		{"elasticsearch", stream, k, text("{}"), `{"create":{"_index":"logs-d-out",` + place + `}} {"@timestamp":99}`},
 		{"elasticsearch", stream, k, connect.WrittenJSON([]byte(`{"a":1}`)), `} {"a":1,"@timestamp":99}`},
 		{"elasticsearch", stream, k, stamped, `{"@timestamp":1,"b":2}`},

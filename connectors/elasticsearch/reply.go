@@ -143,7 +143,8 @@ const (
 	busy    // it may work in a moment
 	noIndex // the server does not create indexes by itself
 	isStream
-	unknown // the record's fault if it follows the record while others pass, and else an outage
+	noDocument // for an update that may not make one
+	unknown    // the record's fault if it follows the record while others pass, and else an outage
 )
 
 func judge(operation string, r *result) verdict {
@@ -154,6 +155,8 @@ func judge(operation string, r *result) verdict {
 		return done
 	case r.Status == http.StatusNotFound && r.Error.Type == indexNotFound:
 		return noIndex
+	case r.Status == http.StatusNotFound && r.Error.Type == "document_missing_exception":
+		return noDocument
 	case r.Status == http.StatusConflict && r.Error.Type == "version_conflict_engine_exception":
 		if operation == "update" {
 			return busy // others keep changing the document

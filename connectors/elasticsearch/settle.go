@@ -69,6 +69,10 @@ func (w *writer) settle(ctx context.Context, write *lanes.Write, actions []*acti
 			}
 		case waiting[a.identity] && a.ids == fromKey && !w.streams:
 			resend() // it overtook an earlier action on its document, and must come after it again
+		case v == noDocument && latest[a.identity] > i:
+			write.Done(a.record) // as in a replay: the document is deleted or written whole right after
+		case v == noDocument:
+			write.Discard(a.record, w.onMalformed, lostValue(a.unchanged, "and there is no document that holds it"))
 		case v == malformed:
 			write.Discard(a.record, w.onMalformed, describe())
 		case v == superseded && w.streams:

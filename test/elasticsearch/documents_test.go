@@ -56,6 +56,7 @@ var mappings = scenario{"a mapping from the schema, behind a router", func(s *sc
 
 var upserts = scenario{"upserts, deletes and routing", func(s *scene) {
 	s.produce("a", `{"x":1,"y":1}`, "b", `{"x":1}`, "a", `{"y":2}`, "b", "", "c", `{"x":1}`, "c", "", "c", `{"z":3}`, "never", "")
+	s.produce("a", `{"x":"__debezium_unavailable_value","y":2}`)
 	s.start(harness.Props{
 		"connector.class": openSearchClass, "schema.ignore": "true", "index.write.method": "UPSERT", "behavior.on.null.values": "delete",
 		"batch.size": "2", "routing.type": "key",
