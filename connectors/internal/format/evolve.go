@@ -32,6 +32,7 @@ type tracked struct {
 	// Of data with a schema.
 	unrolled   *connect.Schema // what schema was, before any [fold]
 	deepenings int
+	unions     int
 	forced     bool // it did not fit the one before, so versions no longer decide
 }
 
@@ -52,6 +53,9 @@ func (e *Encoder) withSchema(current *tracked, d connect.Data) (connect.Data, er
 // follow handles data whose schema is not the current one. It projects the data
 // onto the current schema if it may and can, and else takes on the new one.
 func (e *Encoder) follow(current *tracked, d connect.Data) connect.Data {
+	if same, handled := e.followInferred(current, d); handled {
+		return same
+	}
 	if same, handled := e.followDepth(current, d); handled {
 		return same
 	}
@@ -80,7 +84,7 @@ func (e *Encoder) project(from *connect.Schema, v connect.Value, to *connect.Sch
 	switch {
 	case from == to:
 		return v, true
-	case to.Name == jsonName && v.IsNull():
+	case v.IsNull() && (to.Name == jsonName || from.Name == unknownName && to.Optional):
 		return v, true
 	case to.Name == jsonName:
 		return e.asJSONText(connect.Data{Schema: from, Value: v})

@@ -7,13 +7,10 @@ import (
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/records/converters/decode"
 )
 
-// Two kinds of inferred string stand in where the data has no one type.
-const (
-	unknownName = "sinkworker.Unknown" // only nulls were seen
-	jsonName    = "sinkworker.JSON"    // each value is JSON text
-)
+const unknownName, jsonName = decode.UnknownName, decode.JSONName
 
 // Each record that brings new keys starts an object, so these stop a schema from
 // growing for ever where keys are data. Past them a nested JSON object is text,

@@ -130,3 +130,13 @@ func (r *Record) Index(name string) int {
 	}
 	return -1
 }
+
+// Inferred is the Doc of a type that one record's values gave, since its schema
+// allowed them and said no more. The next record may give another.
+const Inferred = "Inferred from the data."
+
+// Two kinds of inferred string stand in where the data has no one type.
+const (
+	UnknownName = "sinkworker.Unknown" // only nulls were seen
+	JSONName    = "sinkworker.JSON"    // each value is JSON text
+)

@@ -70,8 +70,20 @@ func (w *widener) addFields(r *decode.Record, members []jsonconv.Member) {
 		values[m.Name] = append(values[m.Name], m.Value)
 	}
 	for _, name := range names {
-		_ = r.Add(name, w.infer(values[name]).Optional()) // it is not listed
+		_ = r.Add(name, w.inferred(values[name])) // it is not listed
 	}
+}
+
+func (w *widener) inferred(values []connect.Value) *decode.Type {
+	t := w.infer(values).Optional()
+	t.Head.Doc = decode.Inferred
+	return t
+}
+
+func standIn(name string) *decode.Type {
+	t := verbatim()
+	t.Head.Name = name
+	return t
 }
 
 // infer returns a type that holds all the values.
@@ -85,18 +97,18 @@ func (w *widener) infer(values []connect.Value) *decode.Type {
 		case min(t, common) == connect.Int64 && max(t, common) == connect.Float64:
 			common = connect.Float64
 		default:
-			return verbatim()
+			return standIn(decode.JSONName)
 		}
 	}
 	switch common {
 	case connect.Null:
-		return verbatim()
+		return standIn(decode.UnknownName)
 	case connect.Array:
 		var elements []connect.Value
 		for _, v := range values {
 			elements = append(elements, v.Items()...)
 		}
-		return decode.NewArray(w.infer(elements).Optional())
+		return decode.NewArray(w.inferred(elements))
 	case connect.Map:
 		var members []jsonconv.Member
 		for _, v := range values {
