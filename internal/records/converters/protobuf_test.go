@@ -162,6 +162,7 @@ func TestProtobufLosesNothingUnnoticed(t *testing.T) {
 		example{own("\x00" + delimited(1, "\x08\x05\x10"+varint(123456789))), `{"at":5123.456789,"clock":null,"price":null}`},
 		example{own("\x00" + delimited(1, "\x08"+varint(-1)+"\x10"+varint(999_750_000))), `{"at":-0.25,"clock":null,"price":null}`},
 		example{own("\x00" + delimited(2, "\x18\x01\x20\x01")), `{"at":null,"clock":1000.000001,"price":null}`},
+		example{own("\x00" + delimited(2, "\x08\x0a\x10\x63")), "error: out of range"}, // 10:99
 		example{own("\x00" + delimited(3, delimited(1, "\x7d"))), `{"at":null,"clock":null,"price":125}`},
 		example{own("\x00" + delimited(3, delimited(1, "\x7d")+"\x18\x01")), `{"at":null,"clock":null,"price":12.5}`},
 		example{own("\x00" + delimited(3, delimited(1, "\x04")+"\x18\x03")), `{"at":null,"clock":null,"price":0.004}`},

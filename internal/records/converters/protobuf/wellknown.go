@@ -2,7 +2,6 @@ package protobuf
 
 import (
 	"errors"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -93,7 +92,7 @@ func date(fields []connect.Value) (connect.Value, error) {
 func timeOfDay(fields []connect.Value) (connect.Value, error) {
 	hours, minutes, seconds, nanos := fields[0].Int(), fields[1].Int(), fields[2].Int(), fields[3].Int()
 	millis := ((hours*60+minutes)*60+seconds)*1000 + nanos/1e6
-	if min(hours, minutes, seconds, nanos) < 0 || max(hours, minutes, seconds) > math.MaxInt8 || millis > decode.MillisPerDay {
+	if min(hours, minutes, seconds, nanos) < 0 || minutes > 59 || seconds > 60 || nanos >= 1e9 || millis > decode.MillisPerDay {
 		return connect.Value{}, errors.New("the TimeOfDay is out of range")
 	}
 	return connect.Int32Value(int32(millis)).WithNanos(int(nanos % 1e6)), nil
