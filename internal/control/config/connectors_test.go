@@ -134,6 +134,8 @@ func TestWarningsAndTheirLines(t *testing.T) {
 		{"a.properties", "x=\\d\\\n y\ntopics.regex=x\\d+\\.y", "a.properties:3: topics.regex: a .properties file drops single backslashes, so this reads as `xd+.y`"},
 		{"a.json", "{\"_comment\": 1, \"_comment\": 2,\r\n\"k\": 1,\r\n\"k\": 2}", "a.json:3: k: it is also set on line 2"},
 		{"a.properties", "a=\"x\" or \"y\"\nfile=\"out\"", "a.properties:2: file: in a .properties file, the quotes"},
+		{"a.properties", "transforms.t.where=key matches `\\d`", "a.properties:1: transforms.t.where: a .properties file drops single backslashes"},
+		{"a.properties", `transforms.t.filter.condition=$[?(@.a =~ /\d/)]`, "a.properties:1: transforms.t.filter.condition: a .properties file drops"},
 		{"a.json", `{"topics.regex": "\bx"}`, `a.json:1: topics.regex: in double quotes \b is a backspace`},
 		{"a.yaml", "config: {connector.class: file}\ntopics: a", "a.yaml:2: topics: it is outside config"},
 	} {

@@ -6,6 +6,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -66,10 +67,10 @@ func (f *File) refuse(key, format string, args ...any) {
 	f.Problems = append(f.Problems, connect.Problem{Key: key, Message: fmt.Sprintf(format, args...)})
 }
 
-// isPatternKey reports whether a key's name suggests that it holds a regular expression.
-func isPatternKey(key string) bool {
-	return strings.Contains(key, "pattern") || strings.Contains(key, "regex") || strings.HasSuffix(key, "mapping.rules")
-}
+// isPatternKey reports whether a key's name suggests that it holds a regular
+// expression, or an expression or a JSONPath that may have one in it.
+var isPatternKey = regexp.MustCompile(`pattern|regex|mapping\.rules$|` +
+	`^(transforms|predicates)\..+\.(where|topic|set\..+|expression|filter\.condition)$`).MatchString
 
 // fileError is a file that can't be read as a config. It never quotes a value.
 type fileError struct {

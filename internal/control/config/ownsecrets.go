@@ -1,9 +1,11 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -61,12 +63,17 @@ func (p *Providers) LatestWorker() map[string]string {
 	return resolved
 }
 
+var environmentFile = regexp.MustCompile(`(^|/)\d+/environ$`) // as Linux has for each process and thread
+
 // keepOwn refuses a connector's key one of the worker's own settings, which it could send anywhere.
 func (p *Providers) keepOwn(connector map[string]string, key string, from origin) error {
 	if from.file+from.object == "" && strings.HasPrefix(from.key, variablePrefix) {
 		return fmt.Errorf("%s* variables are the worker's own settings, which no connector may read: use a variable of another name", variablePrefix)
 	}
 	if from.file != "" {
+		if target, _ := filepath.EvalSymlinks(from.file); environmentFile.MatchString(target) {
+			return errors.New("the file holds the worker's own settings, which no connector may read: use the env provider for one variable")
+		}
 		if err := reserved.CheckRead(from.file); err != nil {
 			return err
 		}

@@ -56,6 +56,23 @@ func TestResolve(t *testing.T) {
 	}
 }
 
+func TestAConnectorCannotReadTheEnvironmentAsAFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "proc/7/environ", "CONNECT_SASL_JAAS_CONFIG=hunter2")
+	if err := os.Symlink("7", "proc/self"); err != nil {
+		t.Fatal(err)
+	}
+	p, err := NewProviders(props{"config.providers": "file,directory"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{"${directory:proc/self:environ}", "${file:proc/7/environ:CONNECT_SASL_JAAS_CONFIG}"} {
+		if got, _, err := p.Resolve(props{"k": text}); got["k"] != text || err == nil || !strings.Contains(err.Error(), "worker's own settings") {
+			t.Errorf("%s gave %q, %v", text, got["k"], err)
+		}
+	}
+}
+
 func TestResolveErrorsNameTheKeyAndNoSecret(t *testing.T) {
 	p := limitedProviders(t)
 	for value, want := range (props{

@@ -16,7 +16,7 @@ var (
 	// secretName also covers keys that nothing here declares, as in a config for another vendor's class.
 	secretName = regexp.MustCompile(`(?i)(pass(word|wd|phrase)|pwd|secret|token|credentials?|authorization|jaas\.config|user\.info|` +
 		`(api|secret|access|private|account|keystore)[._-]?key)$|request\.header\.|(http|request|sensitive)\.headers`)
-	addressName = regexp.MustCompile(`(?i)(^|[._-])(ur[li]s?|host(s|name|addr)?|port|endpoint|servers?|socket|region)$|^connector\.class$`)
+	addressName = regexp.MustCompile(`(?i)(^|[._-])(ur[li]s?|host(s|name|addr)?|port|endpoint|servers?|(local)?socket|region)$|^connector\.class$`)
 
 	// onlyPlaceholders tells where a secret is kept, and not what it is.
 	onlyPlaceholders = regexp.MustCompile(`^(\$\{[^}]+\}|[\s:])*$`)

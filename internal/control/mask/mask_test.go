@@ -41,6 +41,7 @@ func TestSecretsAreHiddenAndComeBack(t *testing.T) {
 		"connection.url=u:p@tcp(db)/a":                                    "[hidden]",
 		"http.api.url=https://t0ken@api/${topic}?api_key=k&id=${key}":     "https://[hidden]@api/${topic}?api_key=[hidden]&id=${key}",
 		"http.api.url=https://hooks/T1/aB3dE6gH9jK2mN5pQ8sT1vW4":          "https://hooks/T1/[hidden]",
+		"http.api.url=https://api/in?jwt=a.b.c":                           "https://api/in?jwt=[hidden]",
 		"oauth2.token.url=https://login:8443/token":                       "",
 		"transforms.mask.replacement=[hidden]":                            "",
 	}) {
@@ -64,7 +65,7 @@ func TestSecretDoesNotFollowAChangedAddress(t *testing.T) {
 	stored := props{"connector.class": "sql", "connection.url": "postgres://db/a", "connection.password": "hunter2"}
 	for key, moves := range map[string]bool{
 		"connection.url": true, "connection.host": true, "connector.class": true, "http.proxy.host": true,
-		"consumer.override.bootstrap.servers": true, "topics": false, "tasks.max": false,
+		"consumer.override.bootstrap.servers": true, "connection.localSocket": true, "topics": false, "tasks.max": false,
 	} {
 		sent := m.Hide(stored)
 		sent[key] = "other"

@@ -14,7 +14,7 @@ var (
 	password = regexp.MustCompile(`(?s)^(.*?://(?:\$\{[^}]*\}|[^:/?$\[]|\$[^{])*:)(.*)(@[^@]*)$`)
 	port     = regexp.MustCompile(`^\d{1,5}(/.*)?\?.*=`) // and then an option with an @ in it
 	token    = regexp.MustCompile(`(?i)^(.*?https?://)([^:/?@]+)(@.*)$`)
-	option   = regexp.MustCompile(`(?i)([?&;][\w.%-]*(?:pass|pwd|secret|token|credential|auth|key|sig|signature|\bcode)(?:word|wd|phrase)?\d?=)([^&]*)()`)
+	option   = regexp.MustCompile(`(?i)([?&;][\w.%-]*(?:pass|pwd|secret|token|credential|auth|jwt|key|sig|signature|\bcode)(?:word|wd|phrase)?\d?=)([^&]*)()`)
 
 	pathSegment = regexp.MustCompile(`/[\w-]{24,}`)
 )
