@@ -122,6 +122,17 @@ func TestTheServersSessionSettingsChangeNoValue(t *testing.T) {
 	})
 }
 
+func TestPostgresReadsNoTimeInItsOwnZone(t *testing.T) {
+	on(t, []product{postgres}, func(_ *testing.T, d *database) {
+		d.exec("CREATE TABLE t (n serial, at timestamptz)", "ALTER DATABASE "+d.name+" SET timezone = 'Asia/Tokyo'")
+		for _, zone := range []string{"UTC", "UTC+2", "America/New_York"} {
+			d.start(props{"db.timezone": zone}).write(values(`{"at":"2030/05/01 10:00"}`)...)
+		}
+		d.start().write(values(`{"at":"May 1 2030 10:00 PST"}`, `{"at":"2030-05-01+05:00"}`, `{"at":"epoch"}`)...)
+		d.want("SELECT to_char(at AT TIME ZONE 'UTC', 'HH24') FROM t ORDER BY n", "10", "08", "14", "18", "19", "00")
+	})
+}
+
 func TestATriggerThatTheUserCannotListSeesEachChange(t *testing.T) {
 	on(t, mysqls, func(_ *testing.T, d *database) {
 		d.exec("CREATE TABLE t (id int PRIMARY KEY, n int)", "CREATE TABLE seen (seq serial, n int)",

@@ -65,6 +65,7 @@ func TestText(t *testing.T) {
 		{named(connect.Int64, debezium+"MicroDuration"), Type{Kind: Interval}, num(-360_000_000_001), "-100:00:00.000001"},
 		{named(connect.Int64, connect.TimestampName), Type{Kind: Timestamp, Step: time.Microsecond}, num(1).WithNanos(234_567), "1970-01-01 00:00:00.001234"},
 		{named(connect.Int32, connect.TimeName), Type{Kind: Time}, connect.Int32Value(1).WithNanos(234_567), "00:00:00.001234567"},
+		{named(connect.Int32, connect.TimeName), Type{Kind: ZonedTime}, connect.Int32Value(36_000_000), "10:00:00+00:00"},
 		{nil, Type{Kind: Instant}, connect.InstantValue(-1).WithNanos(1000), "1969-12-31 23:59:59.999001"},
 		{named(connect.Int32, connect.DateName), Type{Kind: Text}, connect.Int32Value(2932896), "9999-12-31"},
 	} {

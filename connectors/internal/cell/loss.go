@@ -25,6 +25,7 @@ const (
 	lostDigits   Loss = "would be rounded"
 	lostSpelling Loss = "is a string that would read differently as a number"
 	lostText     Loss = "is too long for the column"
+	lostMember   Loss = "is none of the column's members, and would be read as the number of one"
 	lostClock    Loss = "would lose its time of day"
 	lostDate     Loss = "would lose its date"
 	lostZone     Loss = "would lose its time zone, as it is not in ISO 8601"
@@ -58,7 +59,7 @@ func (b *Binding) MayLose() bool {
 	case to.Kind == Array:
 		return b.item.MayLose()
 	}
-	return b.To.Kind == Decimal
+	return b.To.Kind == Decimal || b.To.Members != ""
 }
 
 // Nearest returns the value to write in v's place, and what is lost by that. A
@@ -75,6 +76,10 @@ func (b *Binding) Nearest(v connect.Value) (connect.Value, Loss) {
 		return v, b.lossInJSON(v)
 	case Array:
 		return b.nearestArray(v)
+	case Other:
+		if b.To.Members != "" && v.Type() == connect.String && isNumber(v.Text()) && !strings.Contains(b.To.Members, "'"+v.Text()+"'") {
+			return v, lostMember
+		}
 	}
 	return v, NoLoss
 }
@@ -85,6 +90,9 @@ var plainNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
 func (b *Binding) nearestNumber(v connect.Value) (connect.Value, Loss) {
 	to, t := b.To, v.Type()
 	isFloat := t.IsFloat() && !v.IsRounded()
+	if isFloat && to.Kind == Float && to.Size == 32 && v.Float() != 0 && float32(v.Float()) == 0 {
+		return v, lostDigits
+	}
 	if to.Kind == Int && t.IsInteger() || isFloat && (to.Kind == Float || to.Doubles) || to.Kind == Any && !to.Doubles {
 		return v, NoLoss
 	}
@@ -200,8 +208,18 @@ func (b *Binding) nearestText(v connect.Value) (connect.Value, Loss) {
 // These find the parts of a time that only the database can read whole.
 var (
 	someClock = regexp.MustCompile(`\d:\d`)
-	someZone  = regexp.MustCompile(`(?i):\d\d(\.\d+)? ?([ap]m )?([+-]\d|z\b|[a-z]{3})`)
+	someDate  = regexp.MustCompile(`\d[-/]\w+[-/]\d`)
+	someZone  = regexp.MustCompile(`(?i):\d\d(\.\d+)? ?([ap]m ?|\d{4} )?([+-]\d|z\b|[a-z]{3})`)
+	finalUTC  = regexp.MustCompile(`(?i)(gmt|utc|z|[+-]00(:?00)?)$`)
 )
+
+// namesOtherZone reports whether the database would drop a zone that is not the column's.
+func (b *Binding) namesOtherZone(text string) bool {
+	if b.zone == time.UTC {
+		text = finalUTC.ReplaceAllString(text, "")
+	}
+	return someZone.MatchString(text)
+}
 
 func (b *Binding) lossOfTime(v connect.Value) Loss {
 	if b.Infinity(v) != 0 || b.To.Kind == Timestamp && v.Type() != connect.String {
@@ -215,8 +233,10 @@ func (b *Binding) lossOfTime(v connect.Value) Loss {
 	switch kind := b.To.Kind; {
 	case kind == Date && isUnread && someClock.MatchString(v.Text()):
 		return lostClock
-	case kind == Timestamp && isUnread && someZone.MatchString(v.Text()):
+	case kind == Timestamp && isUnread && b.namesOtherZone(v.Text()), kind == Time && isUnread && b.namesOtherZone(b.clockOfText(v.Text())):
 		return lostZone
+	case (kind == Time || kind == ZonedTime) && isUnread && someDate.MatchString(v.Text()):
+		return lostDate
 	case err != nil || kind == Timestamp:
 		return NoLoss
 	case kind == Date && !t.Equal(time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, t.Location())):

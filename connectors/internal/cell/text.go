@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/sinkworker/sinkworker/connect"
@@ -65,12 +66,23 @@ func (b *Binding) AppendText(dst []byte, v connect.Value) ([]byte, error) {
 func (b *Binding) AppendTextOrRaw(dst []byte, v connect.Value) ([]byte, error) {
 	out, err := b.AppendText(dst, v)
 	if err != nil && v.Type() == connect.String && (errors.Is(err, errUnparsed) || errors.Is(err, errYear)) {
-		return append(dst, cutFraction(v.Text(), b.To.Step)...), nil
+		return b.appendZone(append(dst, cutFraction(v.Text(), b.To.Step)...), v.Text()), nil
 	}
 	if err == nil && b.To.Kind == Instant && b.Infinity(v) == 0 {
 		out = append(out, " +00"...)
 	}
 	return out, err
+}
+
+// appendZone keeps an instant that names no zone from being read in the server's.
+func (b *Binding) appendZone(dst []byte, text string) []byte {
+	if b.To.Kind != Instant || !strings.ContainsAny(text, "0123456789") || someZone.MatchString(text) || finalUTC.MatchString(text) {
+		return dst
+	}
+	if name := b.zone.String(); strings.Contains(name, "/") || !strings.ContainsAny(name, "+-") {
+		return append(append(dst, ' '), name...)
+	}
+	return time.Unix(0, 0).In(b.zone).AppendFormat(dst, " -07:00") // PostgreSQL reads UTC+2 as west of Greenwich
 }
 
 // appendOwnText appends v as it reads best in a text column.

@@ -114,7 +114,8 @@ func parseTime(s string) (t time.Time, zoned bool, err error) {
 	}
 	for _, layout := range [...]string{
 		time.RFC3339, "2006-01-02T15:04:05", time.DateOnly, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07",
-		"2006-01-02T15:04Z07:00", "2006-01-02T15:04", "2006-01-02Z", "2006-01-02T15:04:05 Z07:00", "2006-01-02T15:04:05 Z0700",
+		"2006-01-02T15:04Z07:00", "2006-01-02T15:04", "2006-01-02Z07:00", "2006-01-02T15:04:05 Z07:00", "2006-01-02T15:04:05 Z0700",
+		"2006-01-02T15:04Z0700", "2006-01-02T15:04Z07", "20060102T150405Z0700", "20060102T150405Z07", "20060102T150405",
 	} {
 		if t, err = time.Parse(layout, s); err == nil {
 			return t.UTC(), strings.Contains(layout, "Z07"), nil
@@ -173,6 +174,8 @@ func (b *Binding) clock(v connect.Value) (string, error) {
 	case from.kind == Time && !from.time.WallClock && b.To.Kind != Interval && b.zone != time.UTC:
 		t, _ := connect.Data{Schema: b.Schema, Value: v}.Time()
 		return t.In(b.zone).Format(layout), nil
+	case from.kind == Time && !from.time.WallClock && b.To.Kind == ZonedTime: // or it would be in the server's zone
+		return elapsed(v, from.time.Unit) + "+00:00", nil
 	}
 	return elapsed(v, b.from.time.Unit), nil
 }

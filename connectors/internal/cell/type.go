@@ -56,6 +56,8 @@ type Type struct {
 	Verbatim bool  // JSON whose text is to be kept as it is
 	Item     *Type // of an Array
 
+	Members string // of MySQL's ENUM or SET, each in single quotes
+
 	Step    time.Duration // the finest part of a second that a time keeps; 0 for any
 	Endless bool          // a time may lie outside the years 1 to 9999
 	InBytes bool          // the Size of a Text counts bytes

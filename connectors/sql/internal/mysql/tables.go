@@ -74,6 +74,9 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		if strings.Contains(definition, "json_valid("+quote(column.Name)+")") { // MariaDB's JSON
 			column.Type = cell.Type{Kind: cell.JSON}
 		}
+		if row[1] == "enum" || row[1] == "set" {
+			column.Type.Members = row[9]
+		}
 		if strings.Contains(row[7], "auto_increment") {
 			notes.counter = column
 		}

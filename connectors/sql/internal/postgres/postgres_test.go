@@ -7,6 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/sinkworker/sinkworker/connectors/internal/cell"
+	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/dburl"
 )
 
@@ -33,5 +35,15 @@ func TestOptionsBecomeThoseOfLibpq(t *testing.T) {
 			!strings.Contains(settings, want) || strings.Contains(settings, "hunter2") {
 			t.Errorf("%s: got %s, %v and the spare options %v; want %s and no password", query, settings, err, u.Untaken(), want)
 		}
+	}
+}
+
+// A test's server has only the locale C, in which text would read right too.
+func TestMoneyIsNeverReadFromText(t *testing.T) {
+	column := &db.Column{Name: "m", Native: notesOf(oidMoney, "money", "money")}
+	field := db.Field{Column: column, Binding: cell.Bind(nil, typeOf(oidMoney, "money", -1), time.UTC)}
+	p := prepare(&db.Statement{Op: db.Insert, Table: &db.Table{Native: &tableNotes{canCopy: true}}, Fields: []db.Field{field}})
+	if p.isCopy || !strings.Contains(p.sql, "::numeric::money") {
+		t.Errorf("the statement is %s", p.sql)
 	}
 }

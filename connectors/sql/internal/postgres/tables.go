@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sinkworker/sinkworker/connectors/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
@@ -24,6 +25,17 @@ type columnNotes struct {
 	oid      uint32 // of the type under any domains
 	typeName string // without a length, since a cast to one would cut silently
 	declared string // with it
+
+	needsCast bool // which COPY has none of
+}
+
+func notesOf(oid uint32, typeName, declared string) columnNotes {
+	// Money is read by the server's locale, in which 12.50 may be 1250.
+	if brackets, isMoney := strings.CutPrefix(typeName, "money"); isMoney && (brackets == "" || brackets == "[]") {
+		cast := "numeric" + brackets + "::" + typeName
+		return columnNotes{oid, cast, cast, true}
+	}
+	return columnNotes{oid, typeName, declared, false}
 }
 
 const (
@@ -102,7 +114,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		column := &db.Column{
 			Name: row[0], Position: i, Type: typeOf(oid, row[10], number(row[2])), Made: row[9] == db.MadeMark,
 			NotNull: row[5] == "t", HasDefault: row[6] == "t" || !isTable, Generated: row[7] == "t",
-			Native: columnNotes{oid, row[3], row[11]},
+			Native: notesOf(oid, row[3], row[11]),
 		}
 		if item := number(row[4]); item != 0 {
 			itemType := typeOf(uint32(item), row[10], number(row[2]))

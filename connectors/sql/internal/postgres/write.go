@@ -27,6 +27,7 @@ func prepare(s *db.Statement) *prepared {
 	p := &prepared{isCopy: s.Op == db.Insert && s.Table.Native.(*tableNotes).canCopy}
 	for i := range s.Fields {
 		p.encoders = append(p.encoders, newEncoder(&s.Fields[i]))
+		p.isCopy = p.isCopy && !s.Fields[i].Column.Native.(columnNotes).needsCast
 	}
 	p.isBinary = !slices.ContainsFunc(p.encoders, func(e encoder) bool { return e.asText })
 	if p.isCopy {
