@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -130,14 +129,14 @@ func TestScreenshot(t *testing.T) {
 		t.Skip("it needs -screenshot")
 	}
 	w := harness.NewWorker(t, props{"listeners": "HTTP://127.0.0.1:8083", "offset.flush.interval.ms": "500"},
-		props{"name": "orders-to-files", "connector.class": "file", "topics.pattern": `orders\..*`, "file": "archive/${topic}.jsonl", "tasks.max": "2"},
+		props{"name": "orders-to-files", "connector.class": "file", "topics.pattern": `orders\..*`, "file": "archive/${topic}.jsonl", "errors.scope": "partition", "errors.log.include.messages": "true"},
 		props{"name": "orders-to-sqlite", "connector.class": "sql", "topics.pattern": `orders\.(eu|us)`, "connection.url": "jdbc:sqlite:shop.db", "auto.create": "true"},
 		props{"name": "payments-to-postgres", "connector.class": "sql", "topics": "payments", "connection.url": "jdbc:postgresql://" + harness.FreeAddress(t) + "/shop?user=shop&sslmode=disable"})
-	harness.Check(t, os.MkdirAll(filepath.Join(w.Dir, "archive", "orders.apac.jsonl"), 0o755))
 	w.Start()
 	kafka := w.Broker()
 	kafka.CreateTopics(2, "orders.eu", "orders.us", "orders.apac", "payments")
-	kafka.StartStream(20000, "orders.eu", "orders.us", "orders.apac", "payments")
+	kafka.Produce(&kgo.Record{Topic: "orders.apac", Key: []byte("1042"), Value: []byte(`{"id": 1042, "item": "teapot", "total": NaN}`)})
+	kafka.StartStream(5000, "orders.eu", "orders.us", "orders.apac", "payments")
 
 	b := startBrowser(t)
 	b.send("Emulation.setDeviceMetricsOverride", map[string]any{"width": 1080, "height": 600, "deviceScaleFactor": 1.5, "mobile": false})
