@@ -96,3 +96,12 @@ func TestOnlyANearTypoIsSuggestedAndASourceIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherNameForAProtectingPatternIsAnError(t *testing.T) {
+	keys := Keys{{Name: "topics.exclude.pattern", Type: StringKey, Protects: true}}
+	for _, name := range []string{"topics.exclude", "topics.exclude.regex"} {
+		if err := keys.Unknown(map[string]string{name: "pii"}).Err(); err == nil || !strings.Contains(err.Error(), "did you mean topics.exclude.pattern") {
+			t.Errorf("%s gave %v", name, err)
+		}
+	}
+}

@@ -122,6 +122,9 @@ func (ks Keys) Unknown(props map[string]string) Problems {
 			continue
 		}
 		meant := nearest(name, names, maxKeyTypos)
+		if pattern := strings.TrimSuffix(name, ".regex") + ".pattern"; slices.Contains(names, pattern) {
+			meant = pattern
+		}
 		key, _ := ks.Find(meant)
 		exposes := key.Protects && strings.TrimSpace(props[meant]) == ""
 		problems = append(problems, Problem{Key: name, Message: "unknown key, so it has no effect" + didYouMean(meant), Warning: !exposes})
