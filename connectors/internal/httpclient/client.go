@@ -4,6 +4,7 @@ package httpclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -105,13 +106,12 @@ func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
 	if err != nil {
 		return nil, describe(request, err)
 	}
-	defer response.Body.Close()
-
 	reply := &Reply{Status: response.StatusCode, response: response}
 	if response.ContentLength != 0 {
-		if reply.Body, err = io.ReadAll(io.LimitReader(response.Body, r.MaxReply)); err != nil {
-			return nil, describe(request, err)
-		}
+		reply.Body, err = io.ReadAll(io.LimitReader(response.Body, r.MaxReply))
+	}
+	if err = cmp.Or(err, response.Body.Close()); err != nil {
+		return nil, describe(request, err)
 	}
 	return reply, nil
 }

@@ -23,7 +23,7 @@ const (
 	// written by another goroutine, since a server may answer before it has the whole.
 	maxInlineBytes = 16 << 10
 
-	// lag is how long a write may go on after its reply has ended, and a reply may take after its write has failed.
+	// lag is how long a write may go on after a refusal, and a reply may take after its write has failed.
 	lag = 200 * time.Millisecond
 )
 
@@ -64,12 +64,11 @@ func (c *conn) exchange(r *http.Request, keep func()) (_ *http.Response, answere
 		}
 		return nil, c.limit.N < maxHeaderBytes, cmp.Or(context.Cause(ctx), err)
 	}
-	lasts := !response.Close && response.StatusCode >= http.StatusOK && !httpguts.HeaderValuesContainsToken(r.Header["Connection"], "close")
-	response.Body = &replyBody{ctx: ctx, content: response.Body, ended: response.Body == http.NoBody, release: func(ended bool) {
-		if attached := detach(); c.finishWrite(attached && ended && lasts) {
-			keep()
-		}
-	}}
+	response.Body = &replyBody{
+		conn: c, ctx: ctx, detach: detach, keep: keep, content: response.Body, ended: response.Body == http.NoBody,
+		accepts: response.StatusCode/100 == 2,
+		last:    response.Close || response.StatusCode < http.StatusOK || httpguts.HeaderValuesContainsToken(r.Header["Connection"], "close"),
+	}
 	return response, true, nil
 }
 
@@ -101,20 +100,6 @@ func (c *conn) read(r *http.Request) (*http.Response, error) {
 			return response, nil
 		}
 	}
-}
-
-// finishWrite waits for the write to end. It closes the connection, and reports false, unless that is wanted and fit for more.
-func (c *conn) finishWrite(wanted bool) bool {
-	if !wanted {
-		c.socket.Close()
-	} else if len(c.written) == 0 {
-		defer time.AfterFunc(lag, func() { c.socket.Close() }).Stop()
-	}
-	if <-c.written != nil {
-		c.socket.Close()
-		return false
-	}
-	return wanted
 }
 
 // isSilent reports whether the server has neither hung up nor sent anything that could pass for the next reply.
@@ -150,10 +135,13 @@ func (s *socket) Read(p []byte) (n int, err error) {
 
 // replyBody never closes its content, which would read it to its end.
 type replyBody struct {
+	conn    *conn // nil once it is closed
 	ctx     context.Context
+	detach  func() bool
+	keep    func()
 	content io.Reader
-	ended   bool
-	release func(ended bool)
+
+	accepts, last, ended bool
 }
 
 func (b *replyBody) Read(p []byte) (int, error) {
@@ -164,10 +152,26 @@ func (b *replyBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// Close waits for the request's write. It fails if the server has accepted a request that it did not get in full.
 func (b *replyBody) Close() error {
-	if b.release != nil {
-		b.release(b.ended)
-		b.release = nil
+	c := b.conn
+	if b.conn = nil; c == nil {
+		return nil
+	}
+	switch {
+	case len(c.written) > 0:
+	case !b.accepts:
+		defer time.AfterFunc(lag, func() { c.socket.Close() }).Stop()
+	case !b.ended:
+		go func() { _, _ = io.Copy(io.Discard, b.content) }() // a server that echoes reads no faster than we do
+	}
+	err := <-c.written
+	if b.detach() && err == nil && b.ended && !b.last {
+		b.keep()
+		return nil
+	}
+	if c.socket.Close(); err != nil && b.accepts {
+		return fmt.Errorf("it answered before it had the whole request, and did not take the rest: %w", cmp.Or(context.Cause(b.ctx), err))
 	}
 	return nil
 }

@@ -174,3 +174,24 @@ func TestABodyMayBeReusedAfterAnEarlyReply(t *testing.T) {
 		client.Close()
 	}
 }
+
+func TestAnEarlySuccessCountsOnlyIfTheWholeBodyIsTaken(t *testing.T) {
+	body := make([]byte, 32<<20)
+	for _, echoes := range []bool{true, false} {
+		address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			early := http.NewResponseController(w)
+			if echoes {
+				_ = early.EnableFullDuplex()
+				_, _ = io.Copy(w, r.Body)
+			} else if c, _, err := early.Hijack(); err == nil {
+				_, _ = io.WriteString(c, accepted)
+				c.Close()
+			}
+		})
+		client := New(Options{Timeout: time.Minute})
+		if _, err := client.Do(t.Context(), Request{Method: http.MethodPost, URL: address, Body: body, MaxReply: 10}); (err == nil) != echoes {
+			t.Errorf("a server that reads the body: %v; got %v", echoes, err)
+		}
+		client.Close()
+	}
+}
