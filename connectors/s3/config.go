@@ -10,6 +10,7 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/awsclient"
 	"github.com/sinkworker/sinkworker/connectors/internal/format"
+	"github.com/sinkworker/sinkworker/connectors/internal/lanes"
 	"github.com/sinkworker/sinkworker/connectors/internal/layout"
 	"github.com/sinkworker/sinkworker/connectors/internal/objects"
 	"github.com/sinkworker/sinkworker/internal/net/exposure"
@@ -40,18 +41,13 @@ func newSink(cfg *connect.Config, asConfluent bool) connect.Sink {
 		c.Outputs = append(c.Outputs, readOutput(cfg, keyHeadersFormat, format.Headers, ".headers"))
 	}
 	if c.Nulls == objects.SkipNulls && cfg.Bool(keyReportNulls) {
-		if makesDeadLetters(cfg) {
+		if lanes.KeepsBadRecords(cfg) {
 			c.Nulls = objects.RejectNulls
 		} else {
 			cfg.Warnf(keyReportNulls, "it has no effect without errors.tolerance=all and errors.deadletterqueue.topic.name")
 		}
 	}
 	return objects.New(c, &store{settings: readSettings(cfg)})
-}
-
-func makesDeadLetters(cfg *connect.Config) bool {
-	policy := cfg.WithPrefix("errors.")
-	return strings.EqualFold(strings.TrimSpace(policy["tolerance"]), "all") && strings.TrimSpace(policy["deadletterqueue.topic.name"]) != ""
 }
 
 func readOutput(cfg *connect.Config, key string, field format.Field, infix string) objects.Output {

@@ -2,9 +2,9 @@ package transforms
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/records/transforms/expression"
 	"github.com/sinkworker/sinkworker/internal/records/transforms/jsonpath"
 )
 
@@ -50,7 +50,7 @@ func newExtractTopic(cfg *connect.Config, from side, fieldKey string) *extractTo
 
 func (t *extractTopic) find(r *connect.Record) (connect.Data, error) {
 	if t.from.of == nil {
-		return lastHeader(r, t.field), nil
+		return expression.LastHeader(r, t.field), nil
 	}
 	d := t.from.of(r)
 	if err := d.CheckText(t.from.name); err != nil || t.field == "" || d.Value.IsNull() {
@@ -65,15 +65,6 @@ func (t *extractTopic) find(r *connect.Record) (connect.Data, error) {
 	}
 	field, _ := d.Field(t.field)
 	return field, nil
-}
-
-func lastHeader(r *connect.Record, name string) connect.Data {
-	for _, h := range slices.Backward(r.Headers) {
-		if h.Key == name {
-			return h.Data
-		}
-	}
-	return connect.Data{}
 }
 
 func (t *extractTopic) Apply(arena *connect.Arena, r *connect.Record) (bool, error) {

@@ -51,7 +51,7 @@ func (f *field) find(r *connect.Record) (d connect.Data, err error) {
 	case len(path) == 0:
 		return d, fault("headers has no single value")
 	default:
-		d, path = lastHeader(r, path[0]), path[1:]
+		d, path = LastHeader(r, path[0]), path[1:]
 		err = d.CheckText("header")
 	}
 	if err != nil {
@@ -104,7 +104,8 @@ func (f *field) checkAbsent(holder connect.Data, name string) error {
 	return nil
 }
 
-func lastHeader(r *connect.Record, name string) connect.Data {
+// LastHeader returns the last header of that name, or a null.
+func LastHeader(r *connect.Record, name string) connect.Data {
 	for _, h := range slices.Backward(r.Headers) {
 		if h.Key == name {
 			return h.Data
