@@ -109,7 +109,7 @@ func TestKerberos(t *testing.T) {
 		})
 	}
 	for options, want := range map[string]string{
-		`useKeyTab=true keyTab="` + k.path("alice") + `" principal="bob"`:       "Kerberos authentication of bob failed",
+		`useKeyTab=true keyTab="` + k.path("alice") + `" principal="bob"`:       "the Kerberos authentication of bob failed",
 		`useKeyTab=true keyTab="` + k.path("krb5.conf") + `" principal="alice"`: "is not a keytab",
 		`useTicketCache=true ticketCache="` + k.path("none") + `"`:              "run kinit",
 	} {

@@ -98,7 +98,7 @@ func readConnectors(path string) ([]*File, error) {
 	}
 	for _, f := range files {
 		if key := workerKeyIn(f); key != "" {
-			return nil, errorAt(path, f.Lines[key], "%s: this is a worker's file, where a connector's was expected; it goes first in run, and elsewhere behind --worker", key)
+			return nil, errorAt(path, f.Lines[key], "%s: this is a worker's file, where a connector's was expected; give it with --worker, or as the first argument of run", key)
 		}
 		if strings.TrimSpace(f.Props["name"]) == "" && f.Kind != Worker {
 			f.Props["name"] = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))

@@ -66,7 +66,7 @@ func loginWithKeytab(realms *krb5config.Config, principal, path string) (*client
 	name, realm, _ := strings.Cut(principal, "@")
 	user := client.NewWithKeytab(name, cmp.Or(realm, realms.LibDefaults.DefaultRealm), keys, realms, client.DisablePAFXFAST(true))
 	if err := user.Login(); err != nil {
-		return nil, fmt.Errorf("Kerberos authentication of %s failed: check the principal and the keyTab in %s, the KDC and this host's clock: %w", principal, jaasKey, err)
+		return nil, fmt.Errorf("the Kerberos authentication of %s failed: check the principal and the keyTab in %s, the KDC and this host's clock: %w", principal, jaasKey, err)
 	}
 	return user, nil
 }

@@ -54,7 +54,7 @@ func newSpill() (*spill, error) {
 }
 
 func explainSpill(err error) error {
-	return fmt.Errorf("%w (TMPDIR must name a directory with room for about 100 bytes a record)", err)
+	return fmt.Errorf("%w (TMPDIR must name a directory with room for about 200 bytes a record)", err)
 }
 
 func (s *spill) add(p *pile, e *entry) {
