@@ -28,8 +28,6 @@ type repairs struct {
 	repairer connect.Repairer // nil if there is to be no repair
 	fixes    []fix
 
-	hasSpared bool // an extra item that may be the untraced topic's
-
 	// overtaken has the keys of the fixes, and is true for those with a newer record.
 	overtaken map[connect.Removal]bool
 }
@@ -51,10 +49,6 @@ func newRepairs(v *verification) *repairs {
 }
 
 func (r *repairs) add(d compare.Difference) {
-	if d.Remove && d.Origin == nil && r.untraced != "" {
-		r.hasSpared = true
-		return
-	}
 	if r.repairer != nil && (d.Remove || d.Redo != nil) && len(r.fixes) < maxRepairs {
 		f := fix{connect.Removal{Target: d.Target, Key: d.Key}, d.Remove, d.Redo, d.Count}
 		r.fixes, r.overtaken[f.item] = append(r.fixes, f), false
@@ -68,10 +62,6 @@ func (r *repairs) run(ctx context.Context) error {
 	if r.repairer == nil {
 		r.verdict.notef("the sink %s can't repair this destination: clear it and rewind the connector", r.plan.class)
 		return nil
-	}
-	if r.hasSpared {
-		r.verdict.notef("extra items with no record are kept, since they may have come from %s, which has expired or is no longer read: "+
-			"delete them by hand if they have not", r.untraced)
 	}
 	// Removals come first, since an extra row may hold a unique value. The rest
 	// are in the order of their records, so that each log is read about once.
@@ -91,8 +81,9 @@ func (r *repairs) run(ctx context.Context) error {
 	case len(r.fixes) == maxRepairs:
 		r.verdict.notef("one run repairs %d items at most: run it again", maxRepairs)
 	case r.verdict.Left() > 0:
-		r.verdict.notef("an item is not repaired if a newer record is on its way, if several partitions write its key, " +
-			"or if it is extra and has no key of its own")
+		r.verdict.notef("an extra item is deleted only if its key's last record is a delete, and a plain insert is not changed")
+		r.verdict.notef("an item is left alone if it may have a newer value: from a record that is on its way, " +
+			"from another partition, from a dead letter, or from a skipped record of its topic")
 	}
 	return nil
 }

@@ -84,7 +84,7 @@ type verification struct {
 	letters      []uint64 // sorted digests
 	done, total  int64
 	firstSkipped string
-	untraced     string // a topic that was delivered, and has no record left to tell where to
+	letterbox    *letterbox // for a repair; nil if it can't be told which letters were replayed
 }
 
 // Verify compares a connector's destination with its topics, up to its committed
@@ -134,6 +134,11 @@ func (v *verification) run(ctx context.Context) (err error) {
 	if err := v.gather(ctx); err != nil {
 		return err
 	}
+	for _, l := range v.logs {
+		if l.lastBad != unknown {
+			v.comparison.Doubt(compare.Origin{Partition: l.number, Offset: l.lastBad}, func(other int) bool { return v.logs[other].topic == l.topic })
+		}
+	}
 	repairs := newRepairs(v)
 	v.verdict.Checked, err = v.comparison.Match(ctx, v.hasLost, func(d compare.Difference) {
 		v.count(d)
@@ -178,7 +183,6 @@ func (v *verification) gather(ctx context.Context) (err error) {
 	if err := v.readOn(ctx, v.comparison.Expect); err != nil {
 		return err
 	}
-	v.untraced = v.findUntraced(committed)
 	for _, target := range v.comparison.Targets() {
 		err := v.inspector.Scan(ctx, target, func(item *connect.Item) {
 			v.comparison.Found(target, item)

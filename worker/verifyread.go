@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +35,7 @@ type logRead struct {
 	topic     *topicLoss
 	committed int64
 	next, end int64
+	lastBad   int64 // see [verification.noteBad]
 }
 
 // topicLoss is what a topic no longer holds of what was committed.
@@ -78,7 +78,7 @@ func (v *verification) findLogs(ctx context.Context, committed Offsets) (err err
 			if losses[r.Topic] == nil {
 				losses[r.Topic] = &topicLoss{name: r.Topic}
 			}
-			l = &logRead{Partition: r.Partition, number: len(v.logs), topic: losses[r.Topic], committed: unknown, next: r.From, end: r.From}
+			l = &logRead{Partition: r.Partition, number: len(v.logs), topic: losses[r.Topic], committed: unknown, lastBad: unknown, next: r.From, end: r.From}
 			if offset, found := committed[r.Topic][r.Index]; found {
 				l.committed = offset
 				l.topic.expired += min(r.From, offset) + max(offset-r.To, 0) // the log may have lost its end too
@@ -115,18 +115,11 @@ func (v *verification) hasLost(partition int) bool {
 	return topic.any() || topic.hasBad
 }
 
-// findUntraced returns a topic that has expired whole, or that has an offset and is no longer read.
-func (v *verification) findUntraced(committed Offsets) string {
-	isTraced := map[string]bool{v.plan.transactionTopic: true, v.plan.errors.topic: true}
-	for _, l := range v.logs {
-		isTraced[l.Topic] = !l.topic.isVoid()
+// noteBad is for a record that fails now. It may have landed under an earlier config, itself or as a replayed letter.
+func (v *verification) noteBad(l *logRead, source *kgo.Record, standing compare.Standing) {
+	if standing == compare.Delivered || standing == compare.Lettered && (v.letterbox == nil || v.letterbox.letters[letterIDOf(source)].settled) {
+		l.lastBad = max(l.lastBad, source.Offset)
 	}
-	for _, topic := range slices.Sorted(maps.Keys(committed)) {
-		if !isTraced[topic] {
-			return topic
-		}
-	}
-	return ""
 }
 
 func (v *verification) noteSkipped(l *logRead, offset int64, cause error) {
@@ -191,7 +184,9 @@ func (v *verification) readLetters(ctx context.Context) error {
 			}
 		}
 	}
-	slices.Sort(v.letters)
+	if slices.Sort(v.letters); v.Repair && len(v.letters) > 0 {
+		v.letterbox, _ = v.openLetterbox(ctx) // without it, less is repaired
+	}
 	return nil
 }
 
@@ -237,6 +232,7 @@ func (v *verification) readOn(ctx context.Context, expect expectation) error {
 // inspected is records on their way to an Inspector. Its buffers are reused.
 type inspected struct {
 	records   []connect.Record
+	sources   []*kgo.Record
 	standings []compare.Standing
 	arena     connect.Arena
 	headers   []connect.RawHeader
@@ -244,7 +240,7 @@ type inspected struct {
 
 // convert fills the batch from the first of the sources, and returns how many it took.
 func (v *verification) convert(ctx context.Context, l *logRead, sources []*kgo.Record, b *inspected) (int, error) {
-	b.records, b.standings = b.records[:0], b.standings[:0]
+	b.records, b.sources, b.standings = b.records[:0], b.sources[:0], b.standings[:0]
 	b.arena.Reset()
 	for i, source := range sources {
 		if len(b.records) == inspectRecords || b.arena.Size() > inspectBytes {
@@ -258,6 +254,9 @@ func (v *verification) convert(ctx context.Context, l *logRead, sources []*kgo.R
 			return 0, fmt.Errorf("offset %d of %s: %w", source.Offset, l.Partition, err)
 		}
 		standing := v.standingOf(l, source)
+		if err != nil {
+			v.noteBad(l, source, standing)
+		}
 		switch {
 		case standing == compare.Pending:
 			v.verdict.Pending++
@@ -270,7 +269,7 @@ func (v *verification) convert(ctx context.Context, l *logRead, sources []*kgo.R
 			v.verdict.Filtered++
 		}
 		if keep {
-			b.standings = append(b.standings, standing)
+			b.sources, b.standings = append(b.sources, source), append(b.standings, standing)
 		}
 	}
 	return len(sources), nil
@@ -296,6 +295,9 @@ func (v *verification) inspect(ctx context.Context, l *logRead, b *inspected, ex
 	var unfit error
 	err := v.inspector.Expect(ctx, b.records, func(item *connect.Item) {
 		origin, standing := compare.Origin{Partition: l.number, Offset: b.records[item.Record].Offset}, b.standings[item.Record]
+		if item.Action == connect.Refuse {
+			v.noteBad(l, b.sources[item.Record], standing)
+		}
 		if item.Action == connect.Refuse && standing == compare.Delivered {
 			v.noteSkipped(l, origin.Offset, item.Err)
 			if connect.ScopeOf(item.Err) == connect.ConfigScope && unfit == nil {

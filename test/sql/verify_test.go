@@ -4,6 +4,7 @@ package sql
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -46,7 +47,9 @@ func TestVerifyFindsAndRepairsUpserts(t *testing.T) {
 		if v := w.WantVerdict("exit 1, checked 4, missing 1, different 1, extra 2, dead_letters 2"); len(v.Examples) != 4 {
 			t.Errorf("the examples are %v", v.Examples)
 		}
-		w.WantVerdict("exit 0, checked 4, missing 1, different 1, extra 2, repaired 4, dead_letters 2", "--repair")
+		w.WantVerdict("exit 1, checked 4, missing 1, different 1, extra 2, repaired 3, dead_letters 2", "--repair")
+		d.want("SELECT id FROM t WHERE id IN (4, 99)", "99")
+		d.exec("DELETE FROM t WHERE id = 99")
 		w.WantVerdict("exit 0, checked 4, dead_letters 2")
 		d.want("SELECT id, a FROM t WHERE b = 1.5", "1|new")
 
@@ -61,6 +64,28 @@ func TestVerifyFindsAndRepairsUpserts(t *testing.T) {
 		d.exec("UPDATE t SET a = 'newer' WHERE id = 5", "UPDATE t SET a = 'changed' WHERE id = 7")
 		w.WantVerdict("exit 1, checked 5, different 1, pending 2, dead_letters 2", "--repair")
 		d.want("SELECT a FROM t WHERE id IN (5, 7) ORDER BY id", "newer", "changed")
+	})
+}
+
+func TestARepairUndoesNoRecordThatIsBadOnlyNow(t *testing.T) {
+	on(t, []product{postgres}, func(t *testing.T, d *database) {
+		d.exec("CREATE TABLE t (id bigint PRIMARY KEY, n numeric(9,1))")
+		p := d.newPipe(byID, intoT, props{
+			"errors.tolerance": "all", "errors.deadletterqueue.topic.name": harness.Unique("letters"), "errors.deadletterqueue.topic.replication.factor": "1",
+			"errors.deadletterqueue.context.headers.enable": "true",
+		})
+		topic, name := p.newTopic("t", 1), p.connector["name"]
+		w := p.startWorker()
+		p.deliver(topic, "1", `{"n":1}`, "1", `{"n":1.26}`, "2", `{"n":2}`)
+
+		// The file, which verify reads, goes on refusing what the running connector rounds.
+		w.REST(http.MethodPatch, "/connectors/"+name+"/config", props{"lossy.values": "round"})
+		harness.StartProcess(t, "replay", harness.Binary(t), "dead-letters", name, "--replay", "--url", w.URL).Output()
+		d.exec("UPDATE t SET n = 9 WHERE id = 2")
+		w.WantVerdict("exit 1, checked 2, different 2, repaired 1, dead_letters 1", "--repair")
+		p.deliver(topic, "2", `{"n":2.26}`)
+		w.WantVerdict("exit 1, checked 2, different 2, skipped 1, dead_letters 1", "--repair")
+		d.want("SELECT n FROM t ORDER BY id", "1.3", "2.3")
 	})
 }
 

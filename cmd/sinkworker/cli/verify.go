@@ -42,7 +42,7 @@ The exit code is 0 if the two are equal, or were made so; 1 if they differ; and
 		},
 	}
 	addWorkerFlag(cmd, &workerPath, "the worker whose converters, config providers and cluster apply")
-	cmd.Flags().BoolVar(&repair, "repair", false, "write missing and different rows again, and delete extra ones")
+	cmd.Flags().BoolVar(&repair, "repair", false, "write missing and different rows again, and delete those whose last record is a delete")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }

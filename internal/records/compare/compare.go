@@ -52,8 +52,8 @@ type Difference struct {
 	Origin             *Origin  // of its last record, if it has one
 	Parts              []string // those that differ
 
-	// To put it right, remove the key's items and then write these records again.
-	// There is neither where that would not be safe.
+	// To put it right, remove the key's items, or write these records again. Only a key
+	// whose last record is a delete is removed. There is neither where that would not be safe.
 	Remove bool
 	Redo   []Origin
 }
@@ -114,6 +114,19 @@ func (c *Comparison) Expect(item *connect.Item, origin Origin, standing Standing
 			c.spill.add(&c.adds, e)
 		} else {
 			c.spill.add(&c.expected[c.pileOf(e)], e)
+		}
+	}
+}
+
+// Doubt adds a partition's last record that is bad now, and may have landed under an
+// earlier config: on any key of the targets that its topic feeds. Call it after the last Expect.
+func (c *Comparison) Doubt(origin Origin, isOfItsTopic func(partition int) bool) {
+	for _, t := range c.targets {
+		for partition := range t.feeders {
+			if isOfItsTopic(partition) {
+				t.doubts = append(t.doubts, origin)
+				break
+			}
 		}
 	}
 }

@@ -20,7 +20,7 @@ func itemOf(words []string) *connect.Item {
 }
 
 // match takes records such as "put k a=1", with ? after a pending one's action,
-// ! after a lettered one's, and ' after that of one in a second partition.
+// ! after a lettered one's, and ' after that of one in a second partition. A third is another topic's.
 func match(t *testing.T, records, found []string, hasLost bool) (checked int64, differences []string) {
 	c, err := New()
 	if err != nil {
@@ -28,12 +28,20 @@ func match(t *testing.T, records, found []string, hasLost bool) (checked int64, 
 	}
 	defer c.Close()
 	actions := map[string]connect.Action{"add": connect.Add, "put": connect.Put, "delete": connect.Delete, "clear": connect.Clear, "refuse": connect.Refuse}
+	var bad []Origin
 	for offset, record := range records {
 		words := strings.Fields(record)
 		item, action := itemOf(words[1:]), strings.TrimRight(words[0], "?!'")
 		item.Action = actions[action]
 		standing := map[string]Standing{"?": Pending, "!": Lettered}[words[0][len(action):]]
-		c.Expect(item, Origin{strings.Count(words[0], "'"), int64(offset)}, standing)
+		if origin := (Origin{strings.Count(words[0], "'"), int64(offset)}); action == "bad" {
+			bad = append(bad, origin)
+		} else {
+			c.Expect(item, origin, standing)
+		}
+	}
+	for _, origin := range bad {
+		c.Doubt(origin, func(partition int) bool { return partition/2 == origin.Partition/2 })
 	}
 	for _, row := range found {
 		c.Found("t", itemOf(strings.Fields(row)))
@@ -65,7 +73,8 @@ func TestDifferences(t *testing.T) {
 		{name: "a repair takes each part's last record", records: "put k a=0, put k a=1 b=1, put k a=2", want: "missing k @1 @2"},
 		{name: "a delete forgets parts", records: "put k a=1, delete k, put k b=1", found: "k b=1"},
 		{name: "a row that was deleted is extra", records: "put k a=1, delete k", found: "k a=1", want: "extra k remove", hasLost: true},
-		{name: "one with no record may have lost it", records: "put k a=1", found: "k a=1, j a=1", want: "unknown j", hasLost: true},
+		{name: "one with no record is someone else's", records: "put k a=1", found: "k a=1, j a=1", want: "extra j"},
+		{name: "or may have lost it", records: "put k a=1", found: "k a=1, j a=1", want: "unknown j", hasLost: true},
 		{name: "or have landed before it was refused", records: "put k a=1, refuse -", found: "k a=1, j a=1", want: "unknown j"},
 		{name: "pending records may have landed", records: "put k a=1, put i a=1, put? k a=2, put? k a=3, put? j a=1, delete? i", found: "k a=2, j a=1"},
 		{name: "or not", records: "put k a=1, put? k a=2, put? j a=1, delete? k", found: "k a=1"},
@@ -74,13 +83,19 @@ func TestDifferences(t *testing.T) {
 		{name: "or if they clear the target", records: "put k a=1, clear? -", found: "k a=2", want: "different k"},
 		{name: "a letter may have been replayed", records: "put k a=1, put! k a=2", found: "k a=2"},
 		{name: "but not over a newer value", records: "put! k a=2, put k a=1", found: "k a=2", want: "different k @1"},
+		{name: "and no repair undoes it", records: "put k a=1, put! k a=2, delete j, put! j a=2", found: "j a=3", want: "extra j, missing k"},
+		{name: "nor a part of it", records: "put k a=1 b=1, put! k b=2, put k a=3", want: "missing k"},
+		{name: "nor a record that is bad now", records: "put k a=1, delete j, bad -, put i a=1", found: "k a=2, j a=2", want: "different k, extra j, missing i @3"},
+		{name: "in any partition", records: "bad' -, put k a=1", found: "k a=2", want: "different k"},
+		{name: "of the same topic", records: "put k a=1, bad'' -", found: "k a=2", want: "different k @0"},
 		{name: "partitions have no order", records: "put k a=1, put' k a=2, put j a=1, put' j a=2", found: "k a=1, j a=3", want: "different j"},
-		{name: "a clear voids what came before", records: "put k a=1, put j a=1, clear -, put i a=1", found: "j a=1", want: "extra j remove, missing i @3"},
+		{name: "a clear voids what came before", records: "put k a=1, put j a=1, clear -, put i a=1", found: "j a=1", want: "extra j, missing i @3"},
 		{name: "and perhaps other partitions", records: "clear -, put' k a=1, put' j a=1", found: "j a=1"},
 		{name: "copies are counted", records: "add - a=1, add - a=1, add - a=2", found: "- a=1, - a=2, - a=2, - a=2", want: "extra, extra, missing @1"},
 		{name: "values don't trade places", records: "add - a=1 b=2", found: "- a=2 b=1", want: "extra, missing @0"},
 		{name: "only scanned parts count", records: "add - a=1 b=2, add? - a=3", found: "- a=1, - a=3"},
-		{name: "a key pairs them", records: "add k a=1", found: "k a=2, j a=1", want: "different k remove @0, extra j remove"},
+		{name: "a key pairs them", records: "add k a=1", found: "k a=2, j a=1", want: "different k, extra j"},
+		{name: "and need not be unique", records: "add k a=1, add k a=2", found: "k a=8, k a=9, k a=7", want: "different k, different k, extra k"},
 		{name: "and keeps a good row", records: "add k a=1", found: "k a=1, k a=1", want: "extra k"},
 	} {
 		split := func(list string) []string { return strings.FieldsFunc(list, func(r rune) bool { return r == ',' }) }

@@ -16,7 +16,6 @@ type copies struct {
 type stack struct {
 	target     int
 	key, where []byte
-	found      int64
 	unclaimed  int64
 	excused    int64 // by records that need not have been delivered
 }
@@ -38,7 +37,6 @@ func (m *copies) find(e *entry) {
 		i, m.byDigest[e.parts[0]] = len(m.all), len(m.all)
 		m.all = append(m.all, stack{target: e.target, key: m.keep(e.key), where: m.keep(e.where)})
 	}
-	m.all[i].found++
 	m.all[i].unclaimed++
 }
 
@@ -69,15 +67,20 @@ func (m *copies) expect(e *entry) {
 }
 
 // finish reports the pile's differences, and gets ready for the next. A missing
-// item and an extra one of the same key are one that is different.
+// item and an extra one of the same key are one that is different. That is not
+// repaired: the key need not be unique, so the extra one may be someone else's.
 func (m *copies) finish() (checked int64) {
-	surplus, isKept := m.surplusByKey()
+	surplus := make(map[rowKey][]*stack)
+	for i := range m.all {
+		if s := &m.all[i]; s.surplus() > 0 && len(s.key) > 0 {
+			key := rowKey{s.target, string(s.key)}
+			surplus[key] = append(surplus[key], s)
+		}
+	}
 	for _, d := range m.lacking {
 		key := rowKey{m.byName[d.Target].index, d.Key}
 		if stacks := surplus[key]; len(stacks) > 0 {
-			if d.Kind, d.Remove = Different, !isKept[key]; isKept[key] {
-				d.Redo = nil
-			}
+			d.Kind, d.Redo = Different, nil
 			if stacks[0].unclaimed--; stacks[0].surplus() == 0 {
 				surplus[key] = stacks[1:]
 			}
@@ -86,31 +89,12 @@ func (m *copies) finish() (checked int64) {
 	}
 	for i := range m.all {
 		if s := &m.all[i]; s.surplus() > 0 {
-			t, key := m.targets[s.target], rowKey{s.target, string(s.key)}
-			d := Difference{Kind: t.unexplained(), Count: s.surplus(), Target: t.name, Key: key.key, Where: string(s.where)}
-			d.Remove = d.Kind == Extra && d.Key != "" && !isKept[key]
-			m.report(d)
+			t := m.targets[s.target]
+			m.report(Difference{Kind: t.unexplained(), Count: s.surplus(), Target: t.name, Key: string(s.key), Where: string(s.where)})
 		}
 	}
 	checked, m.checked = m.checked, 0
 	clear(m.byDigest)
 	m.all, m.labels, m.lacking = m.all[:0], m.labels[:0], m.lacking[:0]
 	return checked
-}
-
-// surplusByKey also says which of those keys have an item that is right, and so can't be removed.
-func (m *copies) surplusByKey() (surplus map[rowKey][]*stack, isKept map[rowKey]bool) {
-	surplus, isKept = make(map[rowKey][]*stack), make(map[rowKey]bool)
-	for i := range m.all {
-		if s := &m.all[i]; s.surplus() > 0 && len(s.key) > 0 {
-			key := rowKey{s.target, string(s.key)}
-			surplus[key] = append(surplus[key], s)
-		}
-	}
-	for i := 0; i < len(m.all) && len(surplus) > 0; i++ {
-		if s := &m.all[i]; s.surplus() < s.found && surplus[rowKey{s.target, string(s.key)}] != nil {
-			isKept[rowKey{s.target, string(s.key)}] = true
-		}
-	}
-	return surplus, isKept
 }

@@ -38,6 +38,7 @@ type row struct {
 
 	mayExist, mayLack bool // by a record that need not have been delivered
 	isPending         bool
+	letters           []Origin
 
 	// Records of two partitions have no order, so either may have come last.
 	isShared, isSettled bool
@@ -69,6 +70,9 @@ func (m *rows) find(e *entry) {
 func (m *rows) expect(e *entry) {
 	r, isDelivered := m.rowOf(e), e.standing == Delivered
 	r.isPending = r.isPending || e.standing == Pending
+	if e.standing == Lettered {
+		r.letters = append(r.letters, e.origin)
+	}
 	if isDelivered {
 		if r.hasRecord && r.last.Partition != e.origin.Partition {
 			r.isShared, r.isSettled = true, r.verdict() == ""
@@ -189,13 +193,23 @@ func (m *rows) describe(r *row, kind Kind) Difference {
 	for _, number := range r.wrong {
 		d.Parts = append(d.Parts, t.names[number])
 	}
-	d.Remove = d.Kind == Extra && r.isRepairable()
+	first := r.last
 	if r.writers != nil {
 		d.Redo = slices.AppendSeq([]Origin{r.last}, maps.Values(r.writers))
 		slices.SortFunc(d.Redo, Origin.Compare)
-		d.Redo = slices.Compact(d.Redo)
+		first, d.Redo = d.Redo[0], slices.Compact(d.Redo)
+	}
+	// A replayed letter, or a record that is bad only now, may have left a newer value.
+	if slices.ContainsFunc(r.letters, first.mayPrecede) || slices.ContainsFunc(t.doubts, first.mayPrecede) {
+		d.Redo = nil
+	} else {
+		d.Remove = kind == Extra && r.hasRecord && r.isRepairable()
 	}
 	return d
+}
+
+func (o Origin) mayPrecede(other Origin) bool {
+	return o.Partition != other.Partition || o.Offset < other.Offset
 }
 
 // Compare orders origins by partition and then by offset.
