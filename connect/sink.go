@@ -160,6 +160,9 @@ type Tuning struct {
 	// Idempotent says that records which are delivered again, in order, leave the
 	// destination as if they had come once. A rewind then needs no --force.
 	Idempotent bool
+
+	// Upserts says the same of all records but truncates.
+	Upserts bool
 }
 
 // EveryWrite is the FlushInterval that asks for a Flush after each Write.

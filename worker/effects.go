@@ -2,6 +2,8 @@ package worker
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -28,6 +30,8 @@ const (
 type effect struct {
 	does, yieldsTo []change
 	unnamed        bool // it has an item that the sink can't name
+	clears         bool
+	parts          []string // that it puts, after "" for the item itself; nil if it writes all of it
 }
 
 // keyFinder tells which records overwrite each other. It asks the sink where it
@@ -36,6 +40,7 @@ type keyFinder struct {
 	*replay
 	inspector connect.Inspector // or nil
 	arena     connect.Arena
+	parts     []string // the last item's, which the next mostly shares
 }
 
 func (r *replay) newKeyFinder(ctx context.Context) (*keyFinder, error) {
@@ -87,7 +92,7 @@ func (k *keyFinder) effects(ctx context.Context, sources []*kgo.Record, each fun
 			continue
 		}
 		if len(records) > 0 {
-			if err := k.inspector.Expect(ctx, records, func(item *connect.Item) { effects[indexes[item.Record]].add(item) }); err != nil {
+			if err := k.inspector.Expect(ctx, records, func(item *connect.Item) { k.add(&effects[indexes[item.Record]], item) }); err != nil {
 				return err
 			}
 		}
@@ -101,12 +106,12 @@ func (k *keyFinder) effects(ctx context.Context, sources []*kgo.Record, each fun
 	return nil
 }
 
-func (e *effect) add(item *connect.Item) {
+func (k *keyFinder) add(e *effect, item *connect.Item) {
 	set := change{setsItem, item.Target, string(item.Key)}
 	cleared, touched := change{kind: clearsTarget, target: item.Target}, change{kind: touchesTarget, target: item.Target}
 	switch item.Action {
 	case connect.Clear:
-		e.does, e.yieldsTo = append(e.does, cleared), append(e.yieldsTo, touched)
+		e.does, e.yieldsTo, e.clears = append(e.does, cleared), append(e.yieldsTo, touched), true
 	case connect.Add:
 		e.does, e.yieldsTo = append(e.does, touched), append(e.yieldsTo, cleared)
 	case connect.Put, connect.Delete:
@@ -114,6 +119,16 @@ func (e *effect) add(item *connect.Item) {
 	default:
 		e.unnamed = true
 	}
+	if item.Action != connect.Put {
+		return
+	}
+	if k.parts == nil || !slices.EqualFunc(k.parts[1:], item.Parts, func(name string, p connect.Part) bool { return name == p.Name }) {
+		k.parts = []string{""}
+		for _, p := range item.Parts {
+			k.parts = append(k.parts, strings.Clone(p.Name))
+		}
+	}
+	e.parts = k.parts
 }
 
 // addKey lets the keys in Kafka decide between two records, unless the sink has named the items of both.

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -12,21 +13,44 @@ import (
 	"github.com/sinkworker/sinkworker/subscription"
 )
 
-var errUnknowable = errors.New("the records after it are gone from its topic, so it may overwrite a newer value: replay with --force to deliver it all the same")
+// These keep a letter back, unless the replay is forced.
+var (
+	errUnknowable = errors.New("retention or compaction has removed records from it on, so it may overwrite a newer value: replay with --force to deliver it all the same")
+	errTied       = errors.New("another partition has a record of its key with the same timestamp, which may be newer: replay with --force to deliver it all the same")
+	errTruncates  = errors.New("a truncate also takes the rows that a task writes meanwhile: pause the connector, and replay with --force")
+	errPartly     = errors.New("later records have changed only some of its fields: replay with --force to deliver it, and then those again")
+)
 
-// newerValues follows a topic from its letters on, and settles those that a later record supersedes.
+// newerValues follows a topic from its letters on, and settles those that later records supersede.
 type newerValues struct {
 	*replay
-	topic   subscription.Topic
-	unread  []kafka.Range // by index
-	atRisk  map[change][]*replayed
-	atPlace map[recordOrder]*replayed
-	written map[*replayed]bool
+	topic    subscription.Topic
+	unread   []kafka.Range // by index
+	atRisk   map[change][]*replayed
+	atPlace  map[recordOrder]*replayed
+	restores bool // its letters are dealt with, and it looks for what they may have overwritten
 }
 
-// watchForNewer also notes the letters whose later records are gone.
+// rivalry is how a letter stands against the later records of its key.
+type rivalry struct {
+	keyless bool  // nothing tells yet which item it writes
+	isGone  bool  // from its topic, and so later records may be too
+	doubt   error // any other reason not to deliver it
+
+	parts       []string
+	writers     map[string]*successor // the last of each part, or nil for the letter; no map until one comes
+	isOvertaken bool                  // the writers have changed
+}
+
+// successor is a later record of a letter's key.
+type successor struct {
+	*kgo.Record
+	isFinal bool // it or the letter is a truncate, so writing it again would not put things right
+}
+
+// watchForNewer takes letters of one topic.
 func (r *replay) watchForNewer(ctx context.Context, letters []*replayed) (*newerValues, error) {
-	n := &newerValues{replay: r, atRisk: map[change][]*replayed{}, atPlace: map[recordOrder]*replayed{}, written: map[*replayed]bool{}}
+	n := &newerValues{replay: r, atRisk: map[change][]*replayed{}, atPlace: map[recordOrder]*replayed{}}
 	if r.keys == nil {
 		return n, nil
 	}
@@ -44,12 +68,15 @@ func (r *replay) watchForNewer(ctx context.Context, letters []*replayed) (*newer
 		for _, c := range e.yieldsTo {
 			n.atRisk[c] = append(n.atRisk[c], letter)
 		}
-		letter.doubted, letter.keyless = len(e.yieldsTo) > 0, e.unnamed && source.Key == nil
-		if !letter.doubted || int(source.Partition) >= len(logs) {
+		letter.rivalry = rivalry{keyless: e.unnamed && source.Key == nil, isGone: len(e.yieldsTo) > 0, parts: e.parts}
+		if e.clears {
+			letter.doubt = errTruncates
+		}
+		if !letter.isGone || int(source.Partition) >= len(logs) {
 			return
 		}
 		log, unread := logs[source.Partition], &n.unread[source.Partition]
-		letter.doubted = log.From > source.Offset+1 || log.To <= source.Offset
+		letter.isGone = log.To != source.Offset+1 // until it is met
 		unread.From, n.atPlace[orderOf(source)] = max(min(unread.From, source.Offset), log.From), letter
 	})
 }
@@ -61,99 +88,117 @@ func sourcesOf(letters []*replayed) (sources []*kgo.Record) {
 	return sources
 }
 
-// lookAgain starts over for the written letters if one's row could not be named
-// before, because its write had yet to add or widen a column.
-func (n *newerValues) lookAgain(ctx context.Context, letters []*replayed) (_ *newerValues, err error) {
-	letters = slices.DeleteFunc(slices.Clone(letters), func(letter *replayed) bool { return letter.outcome != &n.Delivered })
-	if n.keys.inspector == nil || !slices.ContainsFunc(letters, func(letter *replayed) bool { return letter.keyless }) {
-		return n, nil
-	}
-	n.keys.close()
-	if n.keys, err = n.newKeyFinder(ctx); err != nil {
-		return nil, err
-	}
-	again, err := n.watchForNewer(ctx, letters)
-	if err != nil {
-		return nil, err
-	}
-	again.nowWriting(letters)
-	return again, nil
-}
-
-func (n *newerValues) nowWriting(letters []*replayed) {
-	for _, letter := range letters {
-		n.written[letter] = true
-	}
-}
-
-// catchUp reads to the topic's end. It returns the records that came too late to
-// stop a letter's write.
-func (n *newerValues) catchUp(ctx context.Context) (overtaken []*kgo.Record, _ error) {
+// catchUp reads to the topic's end.
+func (n *newerValues) catchUp(ctx context.Context) error {
 	if len(n.atRisk) == 0 || len(n.unread) == 0 {
-		return nil, nil
+		return nil
 	}
 	ends, err := n.offsetsAt(ctx, []subscription.Topic{n.topic}, time.Time{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for i := range n.unread {
 		unread := &n.unread[i]
 		unread.To = ends[unread.Partition]
 		for records, err := range n.reader().Read(ctx, *unread) {
-			if err != nil {
-				return nil, err
+			if err == nil {
+				err = n.meet(ctx, records)
 			}
-			late, err := n.meet(ctx, records)
 			if err != nil {
-				return nil, err
+				return err
 			}
-			overtaken = append(overtaken, late...)
 		}
 		unread.From = max(unread.From, unread.To)
 	}
-	return overtaken, nil
+	return nil
 }
 
-// meet settles the letters that the records supersede.
-func (n *newerValues) meet(ctx context.Context, records []*kgo.Record) (overtaken []*kgo.Record, _ error) {
+// meet holds the records against the letters.
+func (n *newerValues) meet(ctx context.Context, records []*kgo.Record) error {
 	records = slices.DeleteFunc(records, func(record *kgo.Record) bool {
 		id := letterIDOf(record)
-		if letter := n.atPlace[orderOf(record)]; letter != nil && letter.id != id {
-			letter.doubted = true // the topic was re-created
+		if letter := n.atPlace[orderOf(record)]; letter != nil {
+			letter.isGone = letter.id != id // if the topic was re-created
 		}
 		return n.letters[id].waits() // then it has overwritten nothing
 	})
 	if len(records) == 0 || len(n.atRisk) == 0 {
-		return nil, nil
+		return nil
 	}
-	err := n.keys.effects(ctx, records, func(i int, e effect) {
-		late := false
+	return n.keys.effects(ctx, records, func(i int, e effect) {
 		for _, c := range e.does {
-			late = n.supersede(c, records[i]) || late
-		}
-		if late {
-			overtaken = append(overtaken, cloneRecord(records[i]))
+			if len(n.atRisk[c]) > 0 {
+				n.supersede(c, &successor{cloneRecord(records[i]), c.kind == clearsTarget || c.kind == touchesTarget}, e.parts)
+			}
 		}
 	})
-	return overtaken, err
 }
 
-func (n *newerValues) supersede(c change, record *kgo.Record) (late bool) {
-	if len(n.atRisk[c]) == 0 {
-		return false
+func (n *newerValues) supersede(c change, record *successor, parts []string) {
+	if c.kind != setsItem {
+		parts = nil
 	}
 	n.atRisk[c] = slices.DeleteFunc(n.atRisk[c], func(letter *replayed) bool {
-		switch {
-		case !isLater(record, letter.source):
-			return false
-		case n.written[letter]:
-			late = true
-			return false
+		switch source := letter.source; {
+		case letter.outcome != nil && !n.restores:
+			return true
+		case isLater(record.Record, source):
+			letter.isExposed = letter.isExposed || letter.isSent || letter.isResumed
+			if letter.yieldTo(record, parts) && !letter.isSent && !n.restores {
+				n.settle(letter, &n.Superseded)
+				letter.writers = nil
+			}
+		case record.Partition != source.Partition && record.Timestamp.Equal(source.Timestamp):
+			letter.doubt = errTied
 		}
-		n.settle(letter, &n.Superseded)
-		return true
+		return false
 	})
-	return late
+}
+
+// yieldTo takes a later record that writes the parts, or all if they are nil. It reports whether none is the letter's any more.
+func (r *rivalry) yieldTo(record *successor, parts []string) bool {
+	if r.writers == nil {
+		r.writers = map[string]*successor{"": nil}
+		for _, name := range r.parts {
+			r.writers[name] = nil
+		}
+	}
+	if parts == nil {
+		parts = slices.Collect(maps.Keys(r.writers))
+	}
+	for _, name := range parts {
+		if last := r.writers[name]; last == nil || isLater(record.Record, last.Record) {
+			r.writers[name], r.isOvertaken = record, true
+		}
+	}
+	return !slices.Contains(slices.Collect(maps.Values(r.writers)), nil)
+}
+
+// objection returns why a letter that is not superseded may yet overwrite a newer value.
+func (r *rivalry) objection() error {
+	switch {
+	case r.isGone:
+		return errUnknowable
+	case r.doubt == nil && r.writers != nil:
+		return errPartly
+	}
+	return r.doubt
+}
+
+// successors returns the writers in their order.
+func (r *rivalry) successors() (list []*successor) {
+	for _, record := range r.writers {
+		if record != nil && !slices.Contains(list, record) {
+			list = append(list, record)
+		}
+	}
+	slices.SortFunc(list, func(a, b *successor) int {
+		if isLater(a.Record, b.Record) {
+			return 1
+		}
+		return -1
+	})
+	return list
 }
 
 // isLater goes by time across partitions: a key moves when its topic gets more of them.

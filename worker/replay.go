@@ -77,9 +77,12 @@ type replay struct {
 type replayed struct {
 	opened
 	id      letterID
-	doubted bool // a newer value can't be ruled out
-	keyless bool // nothing tells yet which item it writes
 	outcome *int // the count that it is in; nil while it waits
+
+	rivalry
+	isSent    bool
+	isResumed bool // a replay that broke off may have sent it
+	isExposed bool // it may have landed after a later record, so no mark may pass it
 }
 
 func (r *replay) run(ctx context.Context, c *Connector) (err error) {
@@ -162,7 +165,7 @@ func (r *replay) readRound(ctx context.Context, p *letterPartition) (letters []*
 			id := letterIDOf(letter.source)
 			if filed := r.letters[id]; filed.waits() && filed.index == p.Index && filed.offset == record.Offset {
 				letter.source = cloneRecord(letter.source)
-				letters, size = append(letters, &replayed{opened: letter, id: id}), size+sizeOf(record)
+				letters, size = append(letters, &replayed{opened: letter, id: id, isResumed: p.mark.isOpen()}), size+sizeOf(record)
 			}
 		}
 		if size >= roundBytes && !p.mark.isOpen() {
@@ -203,15 +206,15 @@ func (r *replay) replayTopic(ctx context.Context, from *letterPartition, letters
 		return err
 	}
 	for ofPartition := range runsOf(letters, nameOfPartition) {
-		if _, err := newer.catchUp(ctx); err != nil {
+		if err := newer.catchUp(ctx); err != nil {
 			return err
 		}
-		w := &replayWriter{replay: r, from: from, newer: newer, origin: r.originOf(ofPartition[0].source), letters: ofPartition}
+		w := &replayWriter{replay: r, from: from, newer: newer, origin: r.originOf(ofPartition[0].source), all: ofPartition, letters: ofPartition}
 		if err := w.run(); err != nil {
 			return err
 		}
 		if len(newer.unread) > 1 { // they may supersede another partition's letters
-			if _, err := newer.meet(ctx, sourcesOf(ofPartition)); err != nil {
+			if err := newer.meet(ctx, sourcesOf(ofPartition)); err != nil {
 				return err
 			}
 		}

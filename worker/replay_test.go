@@ -88,6 +88,96 @@ func TestReplayOverwritesNoNewerValue(t *testing.T) {
 	f.replay(c, Replayed{Letters: 5, Delivered: 3, Superseded: 2}, "first", "second", "raced", "winner")
 }
 
+// raceWith produces a record while the first letters are being written, and fails the later writes with err.
+func (f *fixture) raceWith(partition int32, pair string, err error) {
+	time.Sleep(2 * time.Millisecond) // for a later timestamp
+	var hasRaced bool
+	f.store.hang = func(context.Context, *connect.Batch) error {
+		if hasRaced {
+			return err
+		}
+		hasRaced = true
+		f.produceKeyed("in", partition, pair)
+		return nil
+	}
+}
+
+func TestANewerValueIsWrittenAgainWhateverStopsTheReplay(t *testing.T) {
+	for name, trouble := range map[string]error{"nothing": nil, "outage": errors.New("it is down"), "hold": &connect.PartitionError{Err: errors.New("it is locked")}} {
+		for partition, guarantee := range []string{"at-least-once", "exactly-once"} {
+			t.Run(name+" "+guarantee, func(t *testing.T) {
+				f := newFixture(t)
+				f.store.tuning = connect.Tuning{Upserts: true, Truncates: true, BatchRecords: 1}
+				f.createTopic("in", 2)
+				f.produceKeyed("in", 0, "k=old")
+				c := f.mended(1, props{connect.DeliveryGuaranteeKey: guarantee})
+				f.raceWith(int32(partition), "k=new", trouble)
+				if trouble == nil {
+					f.replay(c, Replayed{Letters: 1, Delivered: 1}, "old", "new")
+					return
+				}
+				if _, err := c.Replay(f.Context(), false, func(Replayed) {}); err == nil {
+					t.Fatal("no error")
+				}
+				f.store.with(func() { f.store.hang = nil })
+				f.produceKeyed("in", int32(partition), "k=newest")
+				f.replay(c, Replayed{Letters: 1, Superseded: 1}, "old", "newest")
+				f.replay(c, Replayed{}, "old", "newest")
+			})
+		}
+	}
+}
+
+func TestALetterFailsIfItsNewerValueCannotBeWrittenAgain(t *testing.T) {
+	for pair, tuning := range map[string]connect.Tuning{"k=new": {Truncates: true}, "k=refused": {Idempotent: true}} {
+		t.Run(pair, func(t *testing.T) {
+			f := newFixture(t)
+			f.store.tuning = tuning
+			f.createTopic("in", 1)
+			f.produceKeyed("in", 0, "k=old")
+			c := f.mended(1, nil)
+			f.raceWith(0, pair, nil)
+			f.replay(c, Replayed{Letters: 1, Failed: 1}, "old")
+			f.wantCause(c, errOutdone)
+		})
+	}
+}
+
+func (f *fixture) wantCause(c *Connector, want error) {
+	f.Helper()
+	sum, err := c.DeadLetters(f.Context())
+	if f.check(err); len(sum.Causes) != 1 || !strings.Contains(sum.Causes[0].Cause, want.Error()) {
+		f.Errorf("the causes are %+v, want %q", sum.Causes, want)
+	}
+}
+
+func TestALetterStaysIfCompactionMayHaveRemovedItsTombstone(t *testing.T) {
+	f := newFixture(t)
+	f.store.tuning.Idempotent = true
+	_, err := f.admin.CreateTopic(f.Context(), 1, 1, map[string]*string{"cleanup.policy": new("compact"), "delete.retention.ms": new("0")}, "in")
+	f.check(err)
+	f.produceKeyed("in", 0, "j=kept", "k=deleted")
+	c := f.mended(2, nil)
+	f.check(f.client.ProduceSync(f.Context(), &kgo.Record{Topic: "in", Key: []byte("k"), Timestamp: time.Now().Add(-time.Hour)}).FirstErr())
+	f.produceKeyed("in", 0, "l=1")
+	f.broker.Compact()
+	f.replay(c, Replayed{Letters: 2, Delivered: 1, Failed: 1}, "kept")
+	f.wantCause(c, errUnknowable)
+}
+
+func TestALetterStaysIfAnotherPartitionHasItsKeyAtTheSameTime(t *testing.T) {
+	f := newFixture(t)
+	f.store.tuning.Idempotent = true
+	f.createTopic("in", 2)
+	for partition, value := range []string{"1", "tied"} {
+		record := &kgo.Record{Topic: "in", Partition: int32(partition), Key: []byte("k"), Value: []byte(value), Timestamp: time.UnixMilli(5000)}
+		f.check(f.client.ProduceSync(f.Context(), record).FirstErr())
+	}
+	c := f.mended(1, nil)
+	f.replay(c, Replayed{Letters: 1, Failed: 1})
+	f.wantCause(c, errTied)
+}
+
 func TestReplayNeedsForceWhereLaterRecordsHaveExpired(t *testing.T) {
 	f := newFixture(t)
 	f.store.tuning.Idempotent = true

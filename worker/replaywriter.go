@@ -10,12 +10,15 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 )
 
+var errDeferred = errors.New("the sink has left it for later")
+
 // replayWriter delivers one partition's letters of a round, through a Writer of their own.
 type replayWriter struct {
 	*replay
 	from    *letterPartition
 	newer   *newerValues
 	origin  connect.Partition
+	all     []*replayed
 	letters []*replayed // that are not known to be durable
 
 	writer           connect.Writer
@@ -36,28 +39,43 @@ func (w *replayWriter) run() (err error) {
 	if scope := connect.ScopeOf(err); err != nil && scope != connect.PartitionScope && scope != connect.ConfigScope {
 		return err
 	}
-	cause := cmp.Or(err, w.held)
-	if cause == nil {
-		return nil
-	}
 
 	// The trouble is this partition's, so its letters stay letters and the others go on.
-	if w.plan.exactlyOnce {
-		cursors, err := w.plan.sink.(connect.CursorStore).Cursors(ctx, w.task)
-		if err != nil {
+	cause := cmp.Or(err, w.held)
+	if cause != nil {
+		if err := w.findLanded(ctx); err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(cursors, func(c connect.Cursor) bool { return c.Partition == w.origin }); i >= 0 {
-			w.landed(cursors[i].Next)
-		}
 	}
-	if len(w.letters) == 0 {
-		return nil
+	for _, letter := range w.all {
+		switch {
+		case !letter.isExposed:
+		case w.canRestore(): // the round stays open, so the next replay does it
+			return fmt.Errorf("newer values of %s have yet to be written again: %w", w.origin, cmp.Or(cause, errDeferred))
+		default:
+			w.takeBack(letter)
+		}
 	}
 	for _, letter := range w.letters {
 		w.fail(letter, cause)
 	}
-	return w.confirm(ctx, w.letters[len(w.letters)-1].source.Offset+1)
+	if err := w.resend(ctx); err != nil {
+		return err
+	}
+	w.progress(w.Replayed)
+	return w.mark(ctx, w.all[len(w.all)-1].source.Offset+1)
+}
+
+// findLanded is for a write that was broken off.
+func (w *replayWriter) findLanded(ctx context.Context) error {
+	if err := w.newer.catchUp(ctx); err != nil || !w.plan.exactlyOnce {
+		return err
+	}
+	cursors, err := w.plan.sink.(connect.CursorStore).Cursors(ctx, w.task)
+	if i := slices.IndexFunc(cursors, func(c connect.Cursor) bool { return c.Partition == w.origin }); i >= 0 {
+		w.landed(cursors[i].Next)
+	}
+	return err
 }
 
 // hold is [connect.Task.Hold].
@@ -73,27 +91,28 @@ func (w *replayWriter) deliver(ctx context.Context) error {
 		return err
 	}
 	if w.plan.exactlyOnce {
-		w.landed(resume[w.origin])
+		w.written, w.durable = resume[w.origin], resume[w.origin]
+		w.landed(w.durable)
 	}
 
-	all := w.letters
-	for rest := all; len(rest) > 0 && w.held == nil; {
+	for rest := w.letters; len(rest) > 0 && w.held == nil; {
 		if err := w.write(ctx, rest); err != nil {
 			return err
 		}
 		for len(rest) > 0 && rest[0].source.Offset < w.written {
 			rest = rest[1:]
 		}
-		if len(rest) == 0 && w.held == nil {
-			if err := w.restoreNewer(ctx, all); err != nil {
-				return err
-			}
-		}
-		if err := w.flush(ctx, len(rest) == 0 || w.held != nil); err != nil {
+		if err := w.flush(ctx, len(rest) == 0 && !w.canRestore() || w.held != nil); err != nil {
 			return err
 		}
 	}
-	return nil
+	if w.held != nil || !w.canRestore() {
+		return nil
+	}
+	if err := w.restoreNewer(ctx); err != nil {
+		return err
+	}
+	return w.flush(ctx, true)
 }
 
 func (w *replayWriter) write(ctx context.Context, letters []*replayed) error {
@@ -106,8 +125,8 @@ func (w *replayWriter) write(ctx context.Context, letters []*replayed) error {
 			break
 		}
 		end = letter.source.Offset + 1
-		if letter.doubted && !w.force {
-			w.fail(letter, errUnknowable)
+		if objection := letter.objection(); objection != nil && !w.force {
+			w.fail(letter, objection)
 		}
 		if letter.outcome != nil {
 			continue
@@ -119,6 +138,7 @@ func (w *replayWriter) write(ctx context.Context, letters []*replayed) error {
 			w.fail(letter, err)
 		case keep:
 			w.batch.Records, sent = append(w.batch.Records, record), append(sent, letter)
+			letter.isSent, letter.isExposed = true, letter.isExposed || letter.writers != nil
 		}
 	}
 	// Failed letters go first, since a cursor that passes them is a commit too.
@@ -131,7 +151,6 @@ func (w *replayWriter) write(ctx context.Context, letters []*replayed) error {
 		}
 		return w.resend(ctx)
 	}
-	w.newer.nowWriting(sent)
 	return w.writeUpTo(ctx, end)
 }
 
@@ -142,50 +161,9 @@ func (w *replayWriter) writeUpTo(ctx context.Context, end int64) error {
 	}
 	next := w.batch.Next[w.origin]
 	if next <= w.written && w.held == nil {
-		w.held = errors.New("the sink has left it for later")
+		w.held = errDeferred
 	}
 	w.written = max(w.written, next)
-	return nil
-}
-
-// restoreNewer writes again the records that a running task may have delivered
-// between the look for newer values and the letters' write.
-func (w *replayWriter) restoreNewer(ctx context.Context, letters []*replayed) error {
-	if !w.plan.tuning().Idempotent {
-		return nil
-	}
-	if err := w.flush(ctx, false); err != nil {
-		return err
-	}
-	newer, err := w.newer.lookAgain(ctx, letters)
-	if err != nil {
-		return err
-	}
-	for w.held == nil {
-		overtaken, err := newer.catchUp(ctx)
-		if err != nil {
-			return err
-		}
-		w.arena.Reset()
-		w.batch = connect.Batch{Reject: func(context.Context, ...connect.Rejection) error { return nil }} // the task reports them
-		for _, source := range overtaken {
-			if source.Partition != w.origin.Index {
-				continue
-			}
-			if record, keep, _ := w.convert(ctx, &w.arena, w.origin, source); keep { // likewise
-				w.batch.Records = append(w.batch.Records, record)
-			}
-		}
-		if len(w.batch.Records) == 0 {
-			break
-		}
-		if err := w.writeUpTo(ctx, max(w.batch.Records[len(w.batch.Records)-1].Offset, w.written)+1); err != nil {
-			return err
-		}
-		if err := w.flush(ctx, false); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 
@@ -197,7 +175,7 @@ func (w *replayWriter) flush(ctx context.Context, final bool) error {
 	if err != nil {
 		return err
 	}
-	w.durable = min(durable[w.origin], w.written)
+	w.durable = max(w.durable, min(durable[w.origin], w.written))
 	if err := w.confirm(ctx, w.durable); err != nil {
 		return err
 	}
@@ -207,7 +185,7 @@ func (w *replayWriter) flush(ctx context.Context, final bool) error {
 	return nil
 }
 
-// confirm stores that the letters before next are dealt with.
+// confirm stores that the letters before next are dealt with, unless one has met a newer value.
 func (w *replayWriter) confirm(ctx context.Context, next int64) error {
 	if len(w.letters) == 0 || w.letters[0].source.Offset >= next {
 		return nil
@@ -215,15 +193,31 @@ func (w *replayWriter) confirm(ctx context.Context, next int64) error {
 	if err := w.resend(ctx); err != nil {
 		return err
 	}
-	w.landed(next)
-	w.from.mark.Done = recordOrder{w.origin.Topic, w.origin.Index, next}
+	if err := w.newer.catchUp(ctx); err != nil { // what comes after this, a task writes after them
+		return err
+	}
+	if w.landed(next); slices.ContainsFunc(w.all, func(letter *replayed) bool { return letter.isExposed }) {
+		return nil
+	}
+	return w.mark(ctx, next)
+}
+
+func (w *replayWriter) mark(ctx context.Context, next int64) error {
+	done := recordOrder{w.origin.Topic, w.origin.Index, next}
+	if done == w.from.mark.Done {
+		return nil
+	}
+	w.from.mark.Done = done
 	return w.setReplayMark(ctx, w.from.Index, w.from.mark)
 }
 
 func (w *replayWriter) landed(next int64) {
-	for len(w.letters) > 0 && w.letters[0].source.Offset < next {
-		w.settle(w.letters[0], &w.Delivered)
-		w.letters = w.letters[1:]
+	for ; len(w.letters) > 0 && w.letters[0].source.Offset < next; w.letters = w.letters[1:] {
+		letter := w.letters[0]
+		if letter.keyless && letter.outcome == nil && w.keys.inspector != nil && w.canRestore() {
+			letter.isExposed = true // its write may have added the column without which it had no key
+		}
+		w.settle(letter, &w.Delivered)
 	}
 	w.progress(w.Replayed)
 }

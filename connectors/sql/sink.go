@@ -25,7 +25,7 @@ func newSink(s *settings) *sink { return &sink{settings: s} }
 func (s *sink) Tuning() connect.Tuning {
 	return connect.Tuning{
 		BatchRecords: s.batchSize, RetryRecords: retryRecords, FlushInterval: connect.EveryWrite,
-		RollsBack: true, Transactions: true, Truncates: s.decidesTruncates,
+		RollsBack: true, Transactions: true, Truncates: s.decidesTruncates, Upserts: s.op != db.Insert,
 		Idempotent: s.op != db.Insert && !s.truncates, // a truncate would also take other partitions' rows
 	}
 }

@@ -89,6 +89,52 @@ func TestAReplayGoesByTheRowsKeyAndNotTheRecords(t *testing.T) {
 	}
 }
 
+func TestAReplayNeedsForceForATruncateOrARowThatWasPartlyChanged(t *testing.T) {
+	t.Parallel()
+	kafka := harness.SharedKafka(t)
+	topic, dead := kafka.NewTopic("orders", 1), kafka.NewTopic("dead", 1)
+	event := func(op, table, row string) string {
+		return fmt.Sprintf(`{"op":%q,"before":null,"after":%s,"source":{"table":%q}}`, op, row, table)
+	}
+	const unchanged = `"toast":"__debezium_unavailable_value"`
+	kafka.ProduceValues(topic, event("c", "t", `{"id":1,"n":1,"toast":"old"}`), event("c", "t", `{"id":2,"n":1,"toast":"old"}`),
+		event("u", "t", `{"id":1,"n":-2,"toast":"letter"}`), event("u", "t", `{"id":2,"n":-2,"toast":"letter"}`),
+		event("u", "t", `{"id":1,"n":3,`+unchanged+`}`), event("u", "t", `{"id":2,"n":3,`+unchanged+`}`), event("u", "t", `{"id":2,"n":4,"toast":"new"}`),
+		event("c", "u", `{"id":3,"n":1,"toast":"x"}`), event("t", "u", "null"))
+	path := filepath.Join(t.TempDir(), "db")
+	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(30000)")
+	harness.Check(t, err)
+	defer db.Close()
+	_, err = db.Exec(`CREATE TABLE t (id int PRIMARY KEY, n int, toast text);
+		CREATE TRIGGER picky BEFORE UPDATE ON t WHEN new.n < 0 BEGIN SELECT raise(ABORT, 'negative'); END`)
+	harness.Check(t, err)
+	want := func(want string) {
+		t.Helper()
+		var rows string
+		harness.Check(t, db.QueryRow("SELECT group_concat(n || toast, ' ' ORDER BY id) FROM (SELECT * FROM t UNION ALL SELECT id, n, toast FROM u)").Scan(&rows))
+		if rows != want {
+			t.Errorf("the rows are %q, want %q", rows, want)
+		}
+	}
+	sink := harness.Merge(keepingLetters(dead), props{
+		"name": harness.Unique("rows"), "connector.class": "sql", "topics": topic, "connection.url": "sqlite://" + path, "table.name.format": "${source.table}",
+		"insert.mode": "upsert", "pk.mode": "record_value", "pk.fields": "id", "delivery.guarantee": "exactly-once",
+	})
+	w := kafka.StartWorker(props{"offset.flush.interval.ms": "100"})
+	call(t, w, http.StatusCreated, http.MethodPut, pathOf(sink)+"/config", sink)
+	kafka.WaitCommitted("connect-"+sink["name"], topic)
+	_, err = db.Exec("DROP TRIGGER picky")
+	harness.Check(t, err)
+	call(t, w, http.StatusOK, http.MethodPatch, pathOf(sink)+"/config", props{"truncate.enabled": "true"})
+
+	letters := "dead-letters " + sink["name"]
+	command(t, w, 0, letters+" --replay", "0 are delivered, 1 are superseded")
+	command(t, w, 0, letters, "only some of its fields", "a truncate also takes")
+	want("3old 4new 1x")
+	command(t, w, 0, letters+" --replay --force", "2 are delivered")
+	want("3letter 4new")
+}
+
 func TestAReplayWaitsForAnotherWorkersAndFinishesItAfterAKill(t *testing.T) {
 	t.Parallel()
 	kafka := harness.SharedKafka(t)

@@ -30,7 +30,7 @@ fails again stays in the dead-letter topic.`,
 	}
 	r := a.newRemote(cmd)
 	replay := cmd.Flags().Bool("replay", false, "deliver the dead-letter records")
-	force := cmd.Flags().Bool("force", false, "also replay those whose later records have expired, which may overwrite newer values")
+	force := cmd.Flags().Bool("force", false, "also replay those that may overwrite newer values, as when later records have expired")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *replay {
 			return r.replay(cmd.Context(), args[0], *force)
