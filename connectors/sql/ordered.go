@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/internal/cell"
@@ -18,10 +19,11 @@ type orderedWriter struct {
 	*writer
 	isOpen      bool
 	enforcement db.Enforcement
+	widenings   *sync.Map // see [tableChanger.once]
 }
 
-func newOrderedWriter(w *writer) *orderedWriter {
-	o := &orderedWriter{writer: w}
+func newOrderedWriter(w *writer, widenings *sync.Map) *orderedWriter {
+	o := &orderedWriter{writer: w, widenings: widenings}
 	w.scheduler.parentsFirst, w.planner.movesKeys = true, true
 	if !w.database.HasOneWriter() {
 		w.planner.conn = tableChanger{w.conn, o}
@@ -170,12 +172,14 @@ func (w *orderedWriter) commit(ctx context.Context, batch *connect.Batch) error 
 		return err
 	}
 	w.isOpen, w.cursors.inTransaction = false, false
+	w.widenings.Clear()
 	return w.conn.Commit(ctx)
 }
 
 // blame tells the worker which record the transaction failed at.
 func (w *orderedWriter) blame(ctx context.Context, batch *connect.Batch, record int, cause error) error {
 	if db.IsRefusal(cause) {
+		w.widenings.Clear() // the table may be mended by the next try
 		return errors.Join(errHeld, batch.Reject(ctx, connect.Rejection{Index: record, Err: cause}))
 	}
 	w.task.Hold(batch.Records[record].Origin, batch.Records[record].Offset, cause)
@@ -207,11 +211,27 @@ func (c tableChanger) AddColumn(ctx context.Context, table *db.Table, column db.
 }
 
 func (c tableChanger) Widen(ctx context.Context, table *db.Table, column *db.Column, to cell.Type) error {
-	return c.outside(ctx, func() error { return c.Conn.Widen(ctx, table, column, to) })
+	return c.once(ctx, table, widening{column.Name, column.Type, to}, func() error { return c.Conn.Widen(ctx, table, column, to) })
 }
 
 func (c tableChanger) AllowNulls(ctx context.Context, table *db.Table, column *db.Column) error {
-	return c.outside(ctx, func() error { return c.Conn.AllowNulls(ctx, table, column) })
+	return c.once(ctx, table, widening{column: column.Name}, func() error { return c.Conn.AllowNulls(ctx, table, column) })
+}
+
+// once gives a transaction that has started over for a widening the same answer
+// again. Otherwise one that is refused would make it start over without end.
+func (c tableChanger) once(ctx context.Context, table *db.Table, w widening, alter func() error) error {
+	key := [2]any{table.Name, w}
+	if answer, known := c.w.widenings.Load(key); known {
+		err, _ := answer.(error)
+		return err
+	}
+	startsOver := c.w.isOpen
+	err := c.outside(ctx, alter)
+	if startsOver && (err == nil || isDeclined(err)) {
+		c.w.widenings.Store(key, err)
+	}
+	return err
 }
 
 func (c tableChanger) outside(ctx context.Context, alter func() error) error {

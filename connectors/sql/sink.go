@@ -3,6 +3,7 @@ package sql
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
@@ -10,7 +11,8 @@ import (
 
 type sink struct {
 	*settings
-	claims claims
+	claims    claims
+	widenings sync.Map // of the transaction under way, since it outlasts its writers
 }
 
 var (
@@ -42,7 +44,7 @@ func (s *sink) Open(ctx context.Context, task connect.Task) (connect.Writer, err
 		}
 	}
 	if s.inOrder {
-		return newOrderedWriter(w), nil
+		return newOrderedWriter(w, &s.widenings), nil
 	}
 	return w, nil
 }

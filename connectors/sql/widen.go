@@ -79,6 +79,12 @@ func (g *growth) needed(t *table, c *change, placeholders *unavailable) (widenin
 	return w, isNeeded && !t.tried[w] && !placeholders.Matches(v)
 }
 
+// isDeclined reports whether the database will never make a widening.
+func isDeclined(err error) bool {
+	_, isUnfit := errors.AsType[db.Unfit](err)
+	return isUnfit || db.IsRefusal(err)
+}
+
 // widenColumns widens each column that the change has outgrown. Where the
 // database can't, the value is left to lossy.values.
 func (p *planner) widenColumns(ctx context.Context, t *table, plan *plan, c *change) error {
@@ -95,8 +101,8 @@ func (p *planner) widenColumns(ctx context.Context, t *table, plan *plan, c *cha
 		} else {
 			to, err = w.to.Kind.String(), p.conn.Widen(ctx, t.Table, g.column, w.to)
 		}
-		switch _, isUnfit := errors.AsType[db.Unfit](err); {
-		case isUnfit || db.IsRefusal(err):
+		switch {
+		case isDeclined(err):
 			p.log.Warn("could not widen a column", "table", t.name.String(), "column", w.column, "to", to, "error", err)
 		case err != nil:
 			return fmt.Errorf("widen the column %q, as %s allows: %w", w.column, widenKey, err)

@@ -79,6 +79,22 @@ func TestATransactionWaitsWholeUntilItIsRepairedOrSkipped(t *testing.T) {
 	})
 }
 
+func TestARefusedWideningInALargeTransactionMakesABadRecord(t *testing.T) {
+	on(t, []product{mariadb}, func(t *testing.T, d *database) {
+		d.exec("CREATE TABLE stock (id int PRIMARY KEY, quantity bigint CHECK (quantity > 0))")
+		p := d.newReplica()
+		p.connector["batch.size"], p.connector["lossy.values"] = "2", "round"
+		stock := p.newTopic("public.stock", 1)
+		tiny := "0." + strings.Repeat("0", 70) + "1" // MySQL has no decimal for it
+		p.kafka.Produce(p.transaction(1, "stock 1 5", "stock 2 5", "stock 3 5", "stock 4 "+tiny)...)
+		worker := p.startWorker()
+		worker.WaitAnswer("/connectors/"+p.connector["name"]+"/status", "bad record at topic "+stock+", partition 0, offset 3", "whole transaction")
+		d.want("SELECT count(*) FROM stock", "0")
+		d.exec("ALTER TABLE stock MODIFY quantity bigint")
+		d.await("SELECT quantity FROM stock ORDER BY id", "5", "5", "5", "0")
+	})
+}
+
 func TestSettingsThatBreakTransactionsAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	p := sqlite.open(t).newReplica()
