@@ -13,7 +13,8 @@ import (
 )
 
 // emptyColumn is the one, always null, column of a struct with no other, which
-// Parquet does not allow.
+// Parquet does not allow. A field of its own that was only null would not do:
+// DuckDB can't unite that with a list in another file.
 const emptyColumn = "_empty"
 
 var parquetUnits = map[time.Duration]parquet.TimeUnit{

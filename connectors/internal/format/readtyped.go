@@ -13,11 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parquet-go/parquet-go"
-	parquetformat "github.com/parquet-go/parquet-go/format"
 	"github.com/twmb/avro/ocf"
-
-	"github.com/sinkworker/sinkworker/connect"
 )
 
 // A record's schema in an object depends on the records that came before it. So the
@@ -44,6 +40,7 @@ func readAvro(object io.Reader, yield func([]byte)) error {
 func appendCanonical(dst []byte, value any) []byte {
 	switch v := value.(type) {
 	case map[string]any:
+		unfoldRest(v)
 		dst = append(dst, '{')
 		for _, name := range slices.Sorted(maps.Keys(v)) {
 			if v[name] != nil {
@@ -58,14 +55,19 @@ func appendCanonical(dst []byte, value any) []byte {
 		}
 		return append(dst, ']')
 	case string:
-		return appendCanonicalText(dst, v)
+		if value, isJSON := parsed(v); isJSON {
+			return appendCanonical(dst, value)
+		}
+		return appendSized(append(dst, '"'), []byte(v))
 	case json.Number:
-		if f, err := v.Float64(); err == nil && strconv.FormatFloat(f, 'g', -1, 64) == v.String() {
+		if f, err := v.Float64(); err == nil && digitsOf(strconv.FormatFloat(f, 'e', -1, 64)) == digitsOf(v.String()) {
 			return appendCanonical(dst, f)
 		}
 		return append(dst, v...)
 	case []byte:
 		return appendSized(dst, v)
+	case int64:
+		return strconv.AppendInt(dst, v, 10)
 	case float64:
 		return strconv.AppendFloat(dst, v, 'f', -1, 64)
 	case float32:
@@ -78,115 +80,35 @@ func appendCanonical(dst []byte, value any) []byte {
 	return fmt.Append(dst, value)
 }
 
-func appendCanonicalText(dst []byte, text string) []byte {
-	if text != "" && strings.IndexByte(`"{[tf-0123456789`, text[0]) >= 0 && json.Valid([]byte(text)) {
-		var value any
-		decoder := json.NewDecoder(strings.NewReader(text))
-		if decoder.UseNumber(); decoder.Decode(&value) == nil {
-			return appendCanonical(dst, value)
+// digitsOf returns a number's significant digits.
+func digitsOf(number string) string {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")
+}
+
+// parsed returns what JSON text stands for, and any other value as it is.
+func parsed(v any) (value any, isJSON bool) {
+	text, _ := v.(string)
+	if text == "" || strings.IndexByte(`"{[tf-0123456789`, text[0]) < 0 || !json.Valid([]byte(text)) {
+		return v, false
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	err := decoder.Decode(&value)
+	return value, err == nil
+}
+
+// unfoldRest puts the keys that had no room back among the others.
+func unfoldRest(fields map[string]any) {
+	for name := range fields {
+		if !strings.HasPrefix(name, restName) || strings.Trim(name[len(restName):], "_") != "" {
+			continue
+		}
+		value, _ := parsed(fields[name])
+		if rest, isObject := value.(map[string]any); isObject {
+			delete(fields, name)
+			unfoldRest(rest)
+			maps.Copy(fields, rest)
 		}
 	}
-	return appendSized(append(dst, '"'), []byte(text))
-}
-
-// parquetColumn is a leaf of a file's schema, and its values in one row.
-type parquetColumn struct {
-	path    string
-	logical parquetformat.LogicalTypeValue
-	count   int
-	text    []byte
-}
-
-func readParquet(object *io.SectionReader, yield func([]byte)) error {
-	file, err := parquet.OpenFile(object, object.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
-	if err != nil {
-		return err
-	}
-	var columns []*parquetColumn
-	for _, path := range file.Schema().Columns() {
-		leaf, _ := file.Schema().Lookup(path...)
-		column := &parquetColumn{path: strings.Join(path, "\x00")}
-		if logical := leaf.Node.Type().LogicalType(); logical != nil {
-			column.logical = logical.Value
-		}
-		columns = append(columns, column)
-	}
-	byPath := slices.SortedFunc(slices.Values(columns), func(a, b *parquetColumn) int { return strings.Compare(a.path, b.path) })
-	reader := parquet.NewReader(file)
-	defer reader.Close()
-	rows, text := make([]parquet.Row, 64), []byte{}
-	for {
-		n, err := reader.ReadRows(rows)
-		for _, row := range rows[:n] {
-			for _, v := range row {
-				columns[v.Column()].add(v)
-			}
-			text = text[:0]
-			for _, c := range byPath {
-				if len(c.text) > 0 {
-					text = appendSized(append(text, c.path...), c.text)
-				}
-				c.count, c.text = 0, c.text[:0]
-			}
-			yield(text)
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-}
-
-func (c *parquetColumn) add(v parquet.Value) {
-	if c.count++; v.IsNull() {
-		return
-	}
-	c.text = strconv.AppendInt(append(c.text, byte(v.RepetitionLevel())), int64(c.count), 10)
-	c.text = append(c.text, ':')
-	switch logical := c.logical.(type) {
-	case *parquetformat.StringType:
-		c.text = appendCanonicalText(c.text, connect.BorrowedString(v.ByteArray()).Text())
-	case *parquetformat.DecimalType:
-		c.text = appendCanonical(c.text, ratOf(v.Bytes(), logical.Scale))
-	case *parquetformat.TimestampType:
-		c.text = appendTicks(c.text, v.Int64(), logical.Unit.Value.Duration())
-	case *parquetformat.TimeType:
-		c.text = appendTicks(c.text, v.Int64(), logical.Unit.Value.Duration())
-	default:
-		c.addPlain(v)
-	}
-}
-
-func (c *parquetColumn) addPlain(v parquet.Value) {
-	switch v.Kind() {
-	case parquet.Double:
-		c.text = appendCanonical(c.text, v.Double())
-	case parquet.Float:
-		c.text = appendCanonical(c.text, v.Float())
-	case parquet.Int32:
-		c.text = strconv.AppendInt(c.text, int64(v.Int32()), 10)
-	case parquet.Int64:
-		c.text = strconv.AppendInt(c.text, v.Int64(), 10)
-	case parquet.Boolean:
-		c.text = strconv.AppendBool(c.text, v.Boolean())
-	default:
-		c.text = appendSized(c.text, v.Bytes())
-	}
-}
-
-// appendTicks writes seconds and nanoseconds, whatever the unit.
-func appendTicks(dst []byte, ticks int64, unit time.Duration) []byte {
-	perSecond := int64(time.Second / unit)
-	return fmt.Appendf(dst, "%d %d", ticks/perSecond, ticks%perSecond*int64(unit))
-}
-
-// ratOf reads a decimal's digits from two's complement.
-func ratOf(unscaled []byte, scale int32) *big.Rat {
-	n := new(big.Int).SetBytes(unscaled)
-	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
-	}
-	const maxScale = 1000 // of a file that someone else wrote
-	return new(big.Rat).SetFrac(n, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(min(scale, maxScale))), nil))
 }
