@@ -105,27 +105,28 @@ func TestAReplayNeedsForceForATruncateOrARowThatWasPartlyChanged(t *testing.T) {
 	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(30000)")
 	harness.Check(t, err)
 	defer db.Close()
-	_, err = db.Exec(`CREATE TABLE t (id int PRIMARY KEY, n int, toast text);
+	_, err = db.Exec(`CREATE TABLE t (id int PRIMARY KEY, n int, toast text); CREATE TABLE u (id int PRIMARY KEY, n int, toast text);
+		CREATE TRIGGER keeping BEFORE DELETE ON u BEGIN SELECT raise(ABORT, 'kept'); END;
 		CREATE TRIGGER picky BEFORE UPDATE ON t WHEN new.n < 0 BEGIN SELECT raise(ABORT, 'negative'); END`)
 	harness.Check(t, err)
 	want := func(want string) {
 		t.Helper()
 		var rows string
-		harness.Check(t, db.QueryRow("SELECT group_concat(n || toast, ' ' ORDER BY id) FROM (SELECT * FROM t UNION ALL SELECT id, n, toast FROM u)").Scan(&rows))
+		harness.Check(t, db.QueryRow("SELECT group_concat(n || toast, ' ' ORDER BY id) FROM (SELECT * FROM t UNION ALL SELECT * FROM u)").Scan(&rows))
 		if rows != want {
 			t.Errorf("the rows are %q, want %q", rows, want)
 		}
 	}
 	sink := harness.Merge(keepingLetters(dead), props{
-		"name": harness.Unique("rows"), "connector.class": "sql", "topics": topic, "connection.url": "sqlite://" + path, "table.name.format": "${source.table}",
-		"insert.mode": "upsert", "pk.mode": "record_value", "pk.fields": "id", "delivery.guarantee": "exactly-once",
+		"name": harness.Unique("rows"), "connector.class": "io.debezium.connector.jdbc.JdbcSinkConnector", "topics": topic, "connection.url": "sqlite://" + path,
+		"collection.name.format": "${source.table}", "insert.mode": "upsert", "primary.key.mode": "record_value", "primary.key.fields": "id",
+		"truncate.enabled": "true", "delivery.guarantee": "exactly-once",
 	})
 	w := kafka.StartWorker(props{"offset.flush.interval.ms": "100"})
 	call(t, w, http.StatusCreated, http.MethodPut, pathOf(sink)+"/config", sink)
 	kafka.WaitCommitted("connect-"+sink["name"], topic)
-	_, err = db.Exec("DROP TRIGGER picky")
+	_, err = db.Exec("DROP TRIGGER picky; DROP TRIGGER keeping")
 	harness.Check(t, err)
-	call(t, w, http.StatusOK, http.MethodPatch, pathOf(sink)+"/config", props{"truncate.enabled": "true"})
 
 	letters := "dead-letters " + sink["name"]
 	command(t, w, 0, letters+" --replay", "0 are delivered, 1 are superseded")

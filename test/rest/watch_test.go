@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sinkworker/sinkworker/internal/base/disk"
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 
@@ -31,7 +32,8 @@ func TestWatchFollowsAMountedConfigMap(t *testing.T) {
 		return fmt.Sprintf("{apiVersion: kafka.strimzi.io/v1, kind: KafkaConnector, metadata: {name: %s}, "+
 			"spec: {class: file, state: %s, config: {topics: t, file: %s/%[1]s, format: %[4]s}}}", name, state, out, format)
 	}
-	worker := harness.NewWorker(t, nil)
+	stateDir := t.TempDir()
+	worker := harness.NewWorker(t, harness.Props{"state.dir": stateDir})
 	worker.Args = append(worker.Args, "--watch", dir)
 	worker.Start()
 	await := func(path, want string, absent ...string) {
@@ -56,6 +58,15 @@ func TestWatchFollowsAMountedConfigMap(t *testing.T) {
 	await("/connectors/b/status", "invalid YAML")
 	mount(map[string]string{"b.yaml": resource("b", "running", "jsonl")})
 	await("/connectors/b/status", `"healthy":true`, "invalid")
+	mount(map[string]string{"a.yaml": resource("b", "running", "raw"), "b.yaml": resource("b", "running", "jsonl")})
+	await("/connectors/b/status", "b.yaml:1 gives the name to another config")
+	await("/connectors/b/config", `"jsonl"`)
+
+	// Nothing can be stored while this folder is in the way.
+	obstacle := filepath.Join(stateDir, "connectors.json"+disk.TempSuffix)
+	harness.Check(t, os.Mkdir(obstacle, 0o700))
 	mount(nil)
+	worker.WaitLog("cannot reload")
+	harness.Check(t, os.Remove(obstacle))
 	await("/connectors", "[]")
 }

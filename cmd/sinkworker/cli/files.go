@@ -20,6 +20,8 @@ import (
 
 const watchInterval = 500 * time.Millisecond
 
+var reloadRetries = backoff.Policy{First: time.Second, Longest: 5 * time.Minute}
+
 // watchFiles asks for a reload when the files have changed from version, and
 // then stood still for a moment. It polls, since Kubernetes changes a mounted
 // ConfigMap by swapping a link above the files, which sends them no event.
@@ -37,17 +39,39 @@ func watchFiles(ctx context.Context, paths []string, version string, reloads cha
 	}
 }
 
-func (s *setup) reload(ctx context.Context, node *cluster.Node, connectorPaths []string) {
-	files := s.loadConnectors(connectorPaths)
-	switch err := node.LoadFiles(ctx, files); {
+// followReloads returns when the context ends. It tries a failed reload again. So it does
+// an invalid file that it watches, since that may only lack a secret which has yet to be mounted.
+func (s *setup) followReloads(ctx context.Context, node *cluster.Node, paths []string, files []cluster.File, reloads <-chan os.Signal) {
+	var err error
+	for failures := 1; ; failures++ {
+		var retry <-chan time.Time
+		if err != nil || s.watches && countValid(files) < len(files) {
+			retry = time.After(reloadRetries.After(failures))
+		}
+		select {
+		case <-retry:
+		case <-reloads:
+			failures = 0
+		case <-ctx.Done():
+			return
+		}
+		files = s.loadConnectors(paths)
+		err = s.reload(ctx, node, files)
+	}
+}
+
+func (s *setup) reload(ctx context.Context, node *cluster.Node, files []cluster.File) error {
+	err := node.LoadFiles(ctx, files)
+	switch {
 	case err != nil:
-		s.log.Error("cannot reload the connectors' files", "error", err)
+		s.log.Error("cannot reload the connectors' files, and will try again", "error", err)
 	case countValid(files) < len(files):
 		s.log.Warn("reloaded the connectors' files; where one is invalid, its connector runs on as it was")
 	default:
 		s.log.Info("reloaded the connectors' files", "connectors", len(files))
 	}
 	node.ReadSecretsAgain()
+	return err
 }
 
 // loadConnectors logs what is wrong with the files.

@@ -132,13 +132,7 @@ func (s *setup) run(ctx context.Context, connectorPaths []string, reloads chan o
 		return errors.New("none of the connectors can run")
 	}
 	releaseProgramPages()
-	for ctx.Err() == nil {
-		select {
-		case <-reloads:
-			s.reload(ctx, node, connectorPaths)
-		case <-ctx.Done():
-		}
-	}
+	s.followReloads(ctx, node, connectorPaths, files, reloads)
 	s.log.Info("stopping")
 	return nil
 }

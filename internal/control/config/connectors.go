@@ -48,6 +48,9 @@ func LoadFleet(paths ...string) Fleet {
 					others = append(others, f)
 				case named[name] != nil:
 					fail(path, errorAt(path, f.Lines["name"], "name: %.200q is already the name of the connector at %s", name, named[name].Locate("name")))
+					if !maps.Equal(f.Props, named[name].Props) { // the files' order is no reason to prefer one
+						named[name].refuse("name", "%s gives the name to another config", f.Locate("name"))
+					}
 				default:
 					fleet.Sinks, named[name] = append(fleet.Sinks, f), f
 				}
