@@ -83,7 +83,7 @@ func (r *repairs) run(ctx context.Context) error {
 	case r.verdict.Left() > 0:
 		r.verdict.notef("an extra item is deleted only if its key's last record is a delete, and a plain insert is not changed")
 		r.verdict.notef("an item is left alone if it may have a newer value: from a record that is on its way, " +
-			"from another partition, from a dead letter, or from a skipped record of its topic")
+			"another partition, a dead-letter record, or a skipped record of its topic")
 	}
 	return nil
 }
