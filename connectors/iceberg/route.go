@@ -10,7 +10,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connect/debezium"
-	"github.com/sinkworker/sinkworker/connectors/internal/cell"
+	"github.com/sinkworker/sinkworker/internal/base/toast"
 )
 
 const (
@@ -57,8 +57,6 @@ type mutation struct {
 	skipped string // why it asks nothing
 }
 
-var unavailable = cell.NewUnavailable("__debezium_unavailable_value")
-
 func (s *settings) read(r *connect.Record) (mutation, error) {
 	switch {
 	case r.Value.Value.IsNull() && !s.upserts:
@@ -90,7 +88,7 @@ func (s *settings) read(r *connect.Record) (mutation, error) {
 			return m, fmt.Errorf("its field %q holds %s, which is none of I, U and D", s.cdcField, connect.Quote("%.20s", op))
 		}
 	}
-	if !m.deletes && slices.ContainsFunc(m.row.Value.Items(), unavailable.Matches) {
+	if !m.deletes && slices.ContainsFunc(m.row.Value.Items(), toast.Default.Matches) {
 		return m, errors.New("the event lacks a large value that did not change, and the row would lose it: set REPLICA IDENTITY FULL on the source table")
 	}
 	return m, nil

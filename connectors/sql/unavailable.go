@@ -4,16 +4,16 @@ import (
 	"slices"
 
 	"github.com/sinkworker/sinkworker/connect"
-	"github.com/sinkworker/sinkworker/connectors/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
+	"github.com/sinkworker/sinkworker/internal/base/toast"
 )
 
 type unavailable struct {
-	cell.Unavailable
+	toast.Placeholder
 	text string
 }
 
-func newUnavailable(text string) unavailable { return unavailable{cell.NewUnavailable(text), text} }
+func newUnavailable(text string) unavailable { return unavailable{toast.New(text), text} }
 
 // index returns the place of the first placeholder behind the key, or -1.
 func (p *unavailable) index(values []connect.Value, keys int) int {

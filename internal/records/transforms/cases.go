@@ -5,6 +5,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/plans"
+	"github.com/sinkworker/sinkworker/internal/base/toast"
 )
 
 func caseKeys() connect.Keys {
@@ -141,7 +142,7 @@ func (t *changeCase) schema(s *connect.Schema) (_ *connect.Schema, err error) {
 }
 
 func (t *changeCase) value(arena *connect.Arena, v connect.Value) (_ connect.Value, err error) {
-	if !v.Type().IsNested() {
+	if !v.Type().IsNested() || v.Type() == connect.Map && toast.Default.Matches(v) {
 		return v, nil
 	}
 	out := copyObject(arena, v, 0)

@@ -111,7 +111,7 @@ func (t *compute) computeValue(arena *connect.Arena, r *connect.Record) (connect
 		return value, nil
 	}
 	for _, f := range t.fields {
-		result, err := f.program.Eval(r)
+		result, err := f.program.EvalField(r)
 		if err == nil {
 			err = f.setter.set(arena, &value, result)
 		}

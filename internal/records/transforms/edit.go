@@ -2,6 +2,7 @@ package transforms
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/plans"
@@ -40,8 +41,8 @@ func (t *editWhole) apply(arena *connect.Arena, _ *connect.Record, d *connect.Da
 	return err
 }
 
-// editFields applies editors to fields. As in Connect, a field that a struct
-// lacks is passed over, and one that an object lacks is added as a null.
+// editFields applies editors to fields. One that is missing stays so, since a
+// null would wipe its column.
 type editFields struct {
 	edits        []fieldEdit
 	withDefaults bool
@@ -51,7 +52,7 @@ type editFields struct {
 type fieldEdit struct {
 	name   string
 	editor editor
-	isPath bool // so it is not added to an object that lacks it
+	path   string // that leads through this field, unless a field has it for a name
 
 	// Set in a plan.
 	index int
@@ -61,6 +62,34 @@ type fieldEdit struct {
 type editPlan struct {
 	*projection
 	edits []fieldEdit
+}
+
+// add makes an edit of the named field, or else of the one that its dots lead to.
+func (t *editFields) add(name string, e editor) {
+	t.edits = append(t.edits, fieldEdit{name: name, editor: e})
+	if outer, rest, isPath := strings.Cut(name, "."); isPath {
+		inner := &editFields{withDefaults: t.withDefaults}
+		inner.add(rest, e)
+		t.edits = append(t.edits, fieldEdit{name: outer, editor: inner, path: name})
+	}
+}
+
+func (t *editFields) schemaFor(s *connect.Schema) (*connect.Schema, error) {
+	d := connect.Data{Schema: s}
+	if !s.Type.IsNested() {
+		return s, nil
+	}
+	err := t.apply(nil, nil, &d)
+	return d.Schema, err
+}
+
+func (t *editFields) edit(arena *connect.Arena, s *connect.Schema, v connect.Value) (connect.Value, error) {
+	d := connect.Data{Schema: s, Value: v}
+	if !v.Type().IsNested() {
+		return v, nil
+	}
+	err := t.apply(arena, nil, &d)
+	return d.Value, err
 }
 
 func (t *editFields) apply(arena *connect.Arena, _ *connect.Record, d *connect.Data) error {
@@ -83,15 +112,13 @@ func (t *editFields) applyToObject(arena *connect.Arena, d *connect.Data) (err e
 	if err = checkFields(d); err != nil {
 		return err
 	}
-	out := copyObject(arena, d.Value, len(t.edits))
+	out := copyObject(arena, d.Value, 0)
 	for i := range t.edits {
 		e := &t.edits[i]
-		if e.isPath {
-			if _, found := d.Value.Lookup(e.name); !found {
-				continue
-			}
+		slot := out.find(e.name)
+		if slot == nil || e.path != "" && out.find(e.path) != nil {
+			continue
 		}
-		slot := out.slot(e.name)
 		if *slot, err = editUnlessNull(e.editor, arena, nil, *slot); err != nil {
 			return inField(e.name, err)
 		}
@@ -108,7 +135,7 @@ func (t *editFields) plan(s *connect.Schema) (*editPlan, error) {
 	plan, edited := &editPlan{projection: all}, *s
 	edited.Fields = slices.Clone(s.Fields)
 	for _, e := range t.edits {
-		if e.index = s.FieldIndex(e.name); e.index < 0 {
+		if e.index = s.FieldIndex(e.name); e.index < 0 || e.path != "" && s.FieldIndex(e.path) >= 0 {
 			continue
 		}
 		e.from = s.Fields[e.index].Schema

@@ -9,6 +9,7 @@ import (
 	"hash"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/toast"
 )
 
 var skipMissingKey = connect.Key{
@@ -62,7 +63,7 @@ func newHasher(cfg *connect.Config) dataTransform {
 	}
 	t.through = &editWhole{editor: t}
 	if t.field != "" {
-		flat, rules := &maskField{editFields{edits: []fieldEdit{{name: t.field, editor: t, isPath: true}}}}, newRules(maskIt, t.field)
+		flat, rules := &maskField{editFields{edits: []fieldEdit{{name: t.field, editor: t}}}}, newRules(maskIt, t.field)
 		t.through = &reacher{flat: flat, rules: rules, finder: newFinder(rules), mask: t}
 	}
 	return t
@@ -88,6 +89,9 @@ func (t *hasher) edit(arena *connect.Arena, _ *connect.Schema, v connect.Value) 
 		return v, fmt.Errorf("only STRING is hashed, and it is %s: put a Cast to string first", v.Type())
 	}
 	t.hashed++
+	if toast.Default.Matches(v) { // so that the sink keeps the hash that it has
+		return v, nil
+	}
 	t.digest.Reset()
 	t.digest.Write(v.Bytes())
 	sum := t.digest.Sum(arena.Bytes(t.digest.Size())[:0])

@@ -35,7 +35,7 @@ func newMaskField(cfg *connect.Config) dataTransform {
 	}
 	t, names := &maskField{editFields{withDefaults: cfg.Bool(nullDefaultKey.Name)}}, distinctList(cfg, "fields")
 	for _, name := range names {
-		t.edits = append(t.edits, fieldEdit{name: name, editor: mask, isPath: strings.Contains(name, ".")})
+		t.edits = append(t.edits, fieldEdit{name: name, editor: mask})
 	}
 	rules := newRules(maskIt, names...)
 	return &reacher{flat: t, rules: rules, finder: newFinder(rules), mask: mask, withDefaults: t.withDefaults}
@@ -52,9 +52,6 @@ func (t *maskField) apply(arena *connect.Arena, r *connect.Record, d *connect.Da
 }
 
 func (t *maskField) applyToHits(arena *connect.Arena, d *connect.Data, hits []hit) (err error) {
-	if len(hits) < len(t.edits) {
-		return t.applyToObject(arena, d)
-	}
 	out := copyObject(arena, d.Value, 0)
 	for _, h := range hits {
 		e := &t.edits[h.rule]

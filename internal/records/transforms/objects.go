@@ -12,17 +12,23 @@ func copyObject(arena *connect.Arena, source connect.Value, extra int) object {
 	return out[:copy(out, pairs)]
 }
 
-// slot returns where the named field's value is, adding a null one if need be.
-func (o *object) slot(name string) *connect.Value {
-	pairs := *o
-	for i := 0; i+1 < len(pairs); i += 2 {
-		if pairs[i].IsString(name) {
-			return &pairs[i+1]
+// find returns where the named field's value is, or nil.
+func (o object) find(name string) *connect.Value {
+	for i := 0; i+1 < len(o); i += 2 {
+		if o[i].IsString(name) {
+			return &o[i+1]
 		}
 	}
-	pairs = append(pairs, connect.StringValue(name), connect.Value{})
-	*o = pairs
-	return &pairs[len(pairs)-1]
+	return nil
+}
+
+// slot is find, but adds a null field if need be.
+func (o *object) slot(name string) *connect.Value {
+	if found := o.find(name); found != nil {
+		return found
+	}
+	*o = append(*o, connect.StringValue(name), connect.Value{})
+	return &(*o)[len(*o)-1]
 }
 
 // repeatedName returns a name that the object holds twice, if there is one.

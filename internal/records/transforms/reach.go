@@ -7,6 +7,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/base/plans"
+	"github.com/sinkworker/sinkworker/internal/base/toast"
 )
 
 // reacher sees to it that MaskField and ReplaceField miss nothing that they
@@ -151,7 +152,7 @@ func splitForMap(s *connect.Schema, rules []rule) (forEach, byKey []rule) {
 		return nil, rules
 	}
 	for _, r := range rules {
-		first, _, _ := strings.Cut(r.name, ".")
+		first := firstStep(r.name)
 		if slices.ContainsFunc(item.Fields, func(f connect.Field) bool { return strings.EqualFold(f.Name, first) || f.Name == r.name }) {
 			forEach = append(forEach, r)
 		} else {
@@ -163,7 +164,7 @@ func splitForMap(s *connect.Schema, rules []rule) (forEach, byKey []rule) {
 
 // value applies rules to v, whose schema may be nil.
 func (t *reacher) value(arena *connect.Arena, s *connect.Schema, v connect.Value, rules []rule) (connect.Value, error) {
-	if len(rules) == 0 || v.IsNull() {
+	if len(rules) == 0 || v.IsNull() || toast.Default.Matches(v) {
 		return v, nil
 	}
 	switch v.Type() {

@@ -24,6 +24,7 @@ func TestAListedFieldIsNeverMissed(t *testing.T) {
 		person        = `"type":"struct","fields":[{"field":"id","type":"int8"},{"field":"ssn","type":"string"}]`
 		ada           = `{"id":1,"ssn":"x"}`
 		change        = `{"before":` + ada + `,"after":` + ada + `,"source":{},"op":"u"}`
+		mongo         = `{"after":null,"source":{},"op":"u",`
 		inCase        = "error: differs only in case"
 	)
 	people := oneField(`"type":"map","keys":{"type":"string"},"values":{`+person+`}`, `{"k":`+ada+`}`)
@@ -40,6 +41,14 @@ func TestAListedFieldIsNeverMissed(t *testing.T) {
 		{mask + "a.k.ssn", people, `{"a":{"k":{"id":1,"ssn":""}}}`},
 		{mask + "ssn", change, `{"before":{"id":1,"ssn":""},"after":{"id":1,"ssn":""},"source":{},"op":"u"}`},
 		{mask + "after.ssn", change, `{"before":{"id":1,"ssn":""},"after":{"id":1,"ssn":""},"source":{},"op":"u"}`},
+		{mask + "ts_ms", `{"after":{"ts_ms":1},"source":{},"op":"c","ts_ms":2}`, `{"after":{"ts_ms":0},"source":{},"op":"c","ts_ms":0}`},
+		{mask + "payload.ssn", `{"after":{"payload":` + ada + `},"source":{},"op":"c"}`, `{"after":{"payload":{"id":1,"ssn":""}},"source":{},"op":"c"}`},
+		{mask + "after.ssn", `{"payload":{"after":` + ada + `},"schema":{}}`, `{"payload":{"after":{"id":1,"ssn":""}},"schema":{}}`},
+		{mask + "ssn", mongo + `"patch":"{\"$set\":{\"ssn\":1}}"}`, `error: field "patch": it is STRING`},
+		{mask + "after.ssn", mongo + `"updateDescription":{"updatedFields":"{\"ssn\":1}"}}`, `error: field "updatedFields": it is STRING`},
+		{mask + "after,patch", mongo + `"before":"{}","patch":"{}"}`, mongo + `"before":"{}","patch":""}`},
+		{replace + "include=id", mongo + `"patch":"{}"}`, `error: field "patch": it is STRING`},
+		{replace + "exclude=ssn,source", `{"after":{"ssn":1,"source":2},"source":{},"op":"c","ssn":1}`, `{"after":{"source":2},"op":"c"}`},
 		{mask + "ssn", `{"payload":` + ada + `,"schema":{}}`, `{"payload":{"id":1,"ssn":""},"schema":{}}`},
 
 		{replace + "exclude=u.ssn", `{"u":` + ada + `}`, `{"u":{"id":1}}`},

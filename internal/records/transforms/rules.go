@@ -118,35 +118,58 @@ func differsInCase(field string, r rule, rules []rule) bool {
 		!slices.ContainsFunc(rules, func(other rule) bool { return other.name == field+rest })
 }
 
-// rowFields are the fields in which an envelope holds the data that a config means.
-var rowFields = []string{"before", "after", "payload"}
+// eventRows are where Debezium's envelope holds data. The last two are MongoDB's.
+var eventRows = []string{"before", "after", "patch", "updateDescription.updatedFields"}
 
-// isEnvelope knows Debezium's, and JsonConverter's when it is read as plain JSON.
-func isEnvelope(names []string) bool {
+// envelopeFields are what envelopes hold beside their rows.
+var envelopeFields = []string{"source", "op", "ts_ms", "ts_us", "ts_ns", "transaction", "filter", "schema"}
+
+// rowsOf returns where an envelope holds the data that a config means. It knows
+// Debezium's, and JsonConverter's when it is read as plain JSON.
+func rowsOf(names []string) []string {
 	has := func(name string) bool { return slices.Contains(names, name) }
-	return has("op") && has("source") && (has("before") || has("after")) || len(names) == 2 && has("schema") && has("payload")
+	switch {
+	case len(names) == 2 && has("schema") && has("payload"):
+		return []string{"payload"}
+	case !has("op") || !has("source") || !has("before") && !has("after"):
+		return nil
+	case has("patch") || has("updateDescription"):
+		return eventRows
+	}
+	return eventRows[:2]
+}
+
+func firstStep(name string) string {
+	first, _, _ := strings.Cut(name, ".")
+	return first
 }
 
 // throughEnvelope points the names that are no fields of an envelope at its rows.
-// What is hidden in the new row is hidden in the old one too.
+// What is hidden in the new row, or beside it, is hidden in all. But to drop the
+// envelope's own field, such as source, is to keep a column of that name.
 func throughEnvelope(names []string, rules []rule) (out []rule) {
-	if !isEnvelope(names) {
+	rows := rowsOf(names)
+	if rows == nil {
 		return rules
 	}
+	isRow := func(name string) bool {
+		return slices.ContainsFunc(rows, func(row string) bool { return strings.EqualFold(firstStep(row), name) })
+	}
 	for _, r := range rules {
-		first, _, _ := strings.Cut(r.name, ".")
-		isRow := slices.ContainsFunc(rowFields, func(row string) bool { return first != r.name && strings.EqualFold(row, first) })
-		if r.action == renameIt || isRow || slices.Contains(names, first) || slices.Contains(names, r.name) {
+		first := firstStep(r.name)
+		if r.action == renameIt || isRow(first) && first != r.name || slices.Contains(names, first) || slices.Contains(names, r.name) {
 			out = append(out, r)
-			if inner, ok := r.within("after"); ok && r.hides() {
-				out = append(out, r.named("before."+inner.name))
+			isOwn := slices.Contains(envelopeFields, first) && (r.action != maskIt || first != r.name)
+			inner, inAfter := r.within("after")
+			if r = inner; !r.hides() || isOwn || isRow(first) && !inAfter {
+				continue
 			}
-			continue
+		}
+		for _, row := range rows {
+			out = append(out, r.named(row+"."+r.name))
 		}
 		for _, name := range names {
-			if slices.Contains(rowFields, name) {
-				out = append(out, r.named(name+"."+r.name))
-			} else if r.includes() {
+			if r.includes() && !isRow(name) {
 				out = append(out, r.named(name))
 			}
 		}

@@ -50,10 +50,9 @@ func newTimestampConverter(cfg *connect.Config) dataTransform {
 	if !cfg.IsSet("field") {
 		return &editWhole{editor: c}
 	}
-	return &editFields{
-		edits:        []fieldEdit{{name: cfg.String("field"), editor: c}},
-		withDefaults: cfg.Bool(nullDefaultKey.Name),
-	}
+	fields := &editFields{withDefaults: cfg.Bool(nullDefaultKey.Name)}
+	fields.add(cfg.String("field"), c)
+	return fields
 }
 
 func dateFormat(cfg *connect.Config, name string) *simpledate.Format {
@@ -166,7 +165,7 @@ func (c *timeConverter) fromUnix(n int64) (time.Time, error) {
 
 func (c *timeConverter) toUnix(millis int64, nanos int) (connect.Value, error) {
 	if c.unit == time.Second {
-		return connect.Int64Value(millis / 1000), nil
+		return connect.Int64Value(time.UnixMilli(millis).Unix()), nil
 	}
 	perMilli := int64(time.Millisecond / c.unit)
 	whole := millis * perMilli

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connect/debezium"
+	"github.com/sinkworker/sinkworker/internal/base/toast"
 	"github.com/sinkworker/sinkworker/internal/java/tostring"
 	"github.com/sinkworker/sinkworker/internal/records/converters"
 )
@@ -140,6 +141,40 @@ func TestNothingBecomesAnotherValueUnasked(t *testing.T) {
 	if a := r.Value.Value.Items()[0]; err != nil || a.Int() != 5000 || a.Nanos() != 123_000 {
 		t.Errorf("got %d ms and %d ns, %v", a.Int(), a.Nanos(), err)
 	}
+}
+
+func TestOnlyTheNamedFieldIsEdited(t *testing.T) {
+	const toSeconds = "TimestampConverter$Value target.type=unix unix.precision=seconds format=yyyy-MM-dd'T'ss.S field="
+	const inner = `"type":"struct","optional":true,"fields":[{"field":"b","type":"string"}]`
+	check(t, []example{
+		{"Cast$Value spec=a:int8", `{"b":1}`, `{"b":1}`},
+		{"MaskField$Value fields=a,b", `{"b":1}`, `{"b":0}`},
+		{toSeconds + "a", `{"b":1}`, `{"b":1}`},
+		{toSeconds + "a", oneField(`"type":"int64","name":"`+connect.TimestampName+`"`, "-1500"), `{"a":-2}`},
+		{toSeconds + "u.a", `{"u":{"a":"1970-01-01T07.0"}}`, `{"u":{"a":7}}`},
+		{toSeconds + "u.a", `{"u":{"b":1}}`, `{"u":{"b":1}}`},
+		{toSeconds + "u.a", `{"u":[]}`, "error: it needs an object"},
+		{toSeconds + "u.a", `{"u.a":"1970-01-01T07.0","u":{"a":"x"}}`, `{"u.a":7,"u":{"a":"x"}}`},
+		{toSeconds + "a.b", oneField(inner, `{"b":"1970-01-01T07.0"}`), `{"a":{"b":7}}`},
+		{toSeconds + "a.b", oneField(inner, "null"), `{"a":null}`},
+	})
+}
+
+func TestAnUnchangedValueStaysRecognisable(t *testing.T) {
+	const text, hstore = `{"a":"` + toast.DefaultText + `"}`, `{"a":{"` + toast.DefaultText + `":"` + toast.DefaultText + `"}}`
+	const bytea = `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`
+	check(t, []example{
+		{"Hash$Value function=md5 field.name=a", text, text},
+		{"Cast$Value spec=a:string", oneField(`"type":"bytes"`, bytea), `{"a":` + bytea + `}`},
+		{"Compute set.a=upper(value.a)", text, text},
+		{"Compute set.a=value.a+'!'", text, text},
+		{"Compute set.n=len(value.a)", text, "error: REPLICA IDENTITY FULL"},
+		{"Compute set.a=value.a+string(offset)", text, "error: REPLICA IDENTITY FULL"},
+		{"Compute set.a=value.a=='" + toast.DefaultText + "'?0:len(value.a)", text, `{"a":0}`},
+		{"ChangeCase$Value from=LOWER_UNDERSCORE to=LOWER_CAMEL", hstore, hstore},
+		{"ReplaceField$Value include=a.k", hstore, hstore},
+		{"MaskField$Value fields=a", text, `{"a":""}`}, // as the real value would be
+	})
 }
 
 func TestACastThatCutsIsCounted(t *testing.T) {

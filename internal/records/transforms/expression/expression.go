@@ -14,6 +14,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/sinkworker/sinkworker/connect"
+	"github.com/sinkworker/sinkworker/internal/base/toast"
 	"github.com/sinkworker/sinkworker/internal/records/converters/jsonconv"
 )
 
@@ -60,6 +61,8 @@ type Program struct {
 
 	record *connect.Record
 	work   int
+
+	reads, unchanged int // of variables, and how many gave the TOAST placeholder
 }
 
 type function = func(args ...any) (any, error)
@@ -162,4 +165,20 @@ func (p *Program) Eval(r *connect.Record) (connect.Data, error) {
 	}
 	v, err := p.toValue(result)
 	return connect.Data{Value: v}, err
+}
+
+// EvalField is Eval for a result that is stored. A text made from nothing but
+// values that did not change has not changed either, and so is the placeholder.
+func (p *Program) EvalField(r *connect.Record) (connect.Data, error) {
+	p.reads, p.unchanged = 0, 0
+	d, err := p.Eval(r)
+	switch {
+	case err != nil, p.unchanged == 0, d.Value.Type() == connect.Bool, toast.Default.Matches(d.Value):
+	case strings.Contains(p.code.Source().String(), toast.DefaultText): // it sees to that itself
+	case p.unchanged == p.reads && d.Value.Type() == connect.String:
+		d.Value = connect.StringValue(toast.DefaultText)
+	default:
+		err = faultf("it reads Debezium's placeholder for an unchanged value: set REPLICA IDENTITY FULL on the source table, or test for %q", toast.DefaultText)
+	}
+	return d, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connect/debezium"
+	"github.com/sinkworker/sinkworker/internal/base/toast"
 )
 
 type root uint8
@@ -116,6 +117,7 @@ func LastHeader(r *connect.Record, name string) connect.Data {
 
 func (p *Program) read(args ...any) (any, error) {
 	f, r := args[0].(*field), p.record
+	p.reads++
 	switch {
 	case f.root == theTopic:
 		return r.Topic, nil
@@ -137,6 +139,9 @@ func (p *Program) read(args ...any) (any, error) {
 	d, err := f.find(r)
 	if err != nil {
 		return nil, err
+	}
+	if toast.Default.Matches(d.Value) {
+		p.unchanged++
 	}
 	return p.fromData(d), p.charge(0)
 }

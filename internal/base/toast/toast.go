@@ -1,4 +1,6 @@
-package cell
+// Package toast recognises what Debezium sends in place of a large PostgreSQL
+// value that an update did not change.
+package toast
 
 import (
 	"crypto/md5"
@@ -9,20 +11,25 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 )
 
-// Unavailable recognises what Debezium sends in place of a TOASTed value that
-// did not change. It has a form for each type of column.
-type Unavailable struct {
+// DefaultText is the source's unavailable.value.placeholder unless that is set.
+const DefaultText = "__debezium_unavailable_value"
+
+// Default is the placeholder of [DefaultText].
+var Default = New(DefaultText)
+
+// Placeholder has a form for each type of column.
+type Placeholder struct {
 	text   string
 	base64 string // a bytea, in JSON with no schema
 	hstore string
 	uuid   string // the one element of a uuid[]
 }
 
-// NewUnavailable takes the source's unavailable.value.placeholder.
-func NewUnavailable(text string) Unavailable {
+// New takes the source's unavailable.value.placeholder.
+func New(text string) Placeholder {
 	id := md5.Sum([]byte(text)) // Java's UUID.nameUUIDFromBytes
 	id[6], id[8] = id[6]&0x0f|0x30, id[8]&0x3f|0x80
-	return Unavailable{
+	return Placeholder{
 		text:   text,
 		base64: base64.StdEncoding.EncodeToString([]byte(text)),
 		hstore: fmt.Sprintf("{%q:%[1]q}", text),
@@ -31,7 +38,7 @@ func NewUnavailable(text string) Unavailable {
 }
 
 // Matches reports whether v is the placeholder, in any form.
-func (p *Unavailable) Matches(v connect.Value) bool {
+func (p *Placeholder) Matches(v connect.Value) bool {
 	switch v.Type() {
 	case connect.String, connect.Bytes:
 		text := v.Text()
