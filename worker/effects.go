@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -54,7 +55,7 @@ func (r *replay) newKeyFinder(ctx context.Context) (*keyFinder, error) {
 		return &keyFinder{replay: r}, nil
 	}
 	inspector, err := verifier.Inspect(ctx, r.sinkTask(r.task.ID, r.log))
-	if connect.ScopeOf(err) == connect.ConfigScope {
+	if errors.Is(err, errors.ErrUnsupported) || connect.ScopeOf(err) == connect.ConfigScope {
 		return &keyFinder{replay: r}, nil
 	}
 	return &keyFinder{replay: r, inspector: inspector}, err
