@@ -13,10 +13,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -24,19 +21,12 @@ import (
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/connectors/plugin"
 	"github.com/sinkworker/sinkworker/test/internal/harness"
+	"github.com/sinkworker/sinkworker/test/internal/lakehouse"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// pluginFolder holds the plugin: $SINKWORKER_TEST_PLUGINS, or a folder that it is built in.
-var pluginFolder = harness.Shared(func(t harness.T) string {
-	if folder := os.Getenv("SINKWORKER_TEST_PLUGINS"); folder != "" {
-		return folder
-	}
-	folder := t.TempDir()
-	harness.Go(t, filepath.Join(harness.Root(t), "connectors", "iceberg"), "build", "-ldflags=-s -w", "-o", folder+"/", "./cmd/...")
-	return folder
-})
+var pluginFolder = harness.Shared(lakehouse.BuildPlugin)
 
 var class = harness.Shared(func(t harness.T) *connect.Class[connect.Sink] {
 	classes := plugin.Discover(context.Background(), []string{pluginFolder(t)}, slog.Default())
@@ -46,24 +36,11 @@ var class = harness.Shared(func(t harness.T) *connect.Class[connect.Sink] {
 	return &classes[0]
 })
 
-var catalogURL = harness.Shared(func(t harness.T) string {
-	port, folder := strconv.Itoa(harness.FreePort(t)), t.TempDir()
-	p := harness.NewJavaIn(t, "iceberg", "RestCatalog", port, folder)
-	p.Dir = folder // it keeps the metadata of a table on S3 here too
-	p.Start()
-	p.WaitPort("127.0.0.1:" + port)
-	return "http://127.0.0.1:" + port
-})
+var sharedCatalog = harness.Shared(lakehouse.StartCatalog)
 
-var engineURL = harness.Shared(func(t harness.T) string {
-	port := strconv.Itoa(harness.FreePort(t))
-	python := filepath.Join(harness.ToolsDir(t), "python", "bin", "python")
-	p := harness.NewProcess(t, "engine", python, filepath.Join(harness.Root(t), "test", "iceberg", "testdata", "engine.py"), port, catalogURL(t))
-	p.Dir, p.Env = t.TempDir(), []string{"AWS_EC2_METADATA_DISABLED=true"}
-	p.Start()
-	p.WaitPort("127.0.0.1:" + port)
-	return "http://127.0.0.1:" + port
-})
+func catalogURL(t harness.T) string { return sharedCatalog(t).URL }
+
+var engineURL = harness.Shared(func(t harness.T) string { return sharedCatalog(t).StartEngine(t) })
 
 // lake is a namespace of one test, and a gateway to the catalog for its sink.
 type lake struct {
@@ -123,27 +100,12 @@ func (l *lake) props(more ...harness.Props) harness.Props {
 
 func (l *lake) call(method, path string, body any) string {
 	l.Helper()
-	status, answer := harness.HTTP(l, method, catalogURL(l)+"/v1/namespaces"+path, body)
-	if status >= http.StatusMultipleChoices && status != http.StatusConflict {
-		l.Fatalf("%s %s: %d %s", method, path, status, answer)
-	}
-	return answer
+	return sharedCatalog(l).Call(l, method, "/namespaces"+path, body)
 }
 
-// create makes a table of optional columns, each given as "name type". The location may be "".
 func (l *lake) create(table, location string, columns ...string) {
 	l.Helper()
-	var fields []any
-	for i, column := range columns {
-		name, kind, _ := strings.Cut(column, " ")
-		fields = append(fields, map[string]any{"id": i + 1, "name": name, "type": kind, "required": false})
-	}
-	request := map[string]any{"name": table, "schema": map[string]any{"type": "struct", "fields": fields}}
-	if location != "" {
-		request["location"] = location
-	}
-	l.call(http.MethodPost, "", map[string]any{"namespace": []string{l.namespace}})
-	l.call(http.MethodPost, "/"+l.namespace+"/tables", request)
+	sharedCatalog(l).CreateTable(l, l.namespace, table, location, columns...)
 }
 
 type metadata struct {

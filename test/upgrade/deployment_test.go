@@ -74,7 +74,7 @@ func deploy(t *testing.T, old release, s shape) *deployment {
 func (d *deployment) workerConfig(old release) harness.Props {
 	// A session outlasts any wait, so a killed worker's successor must find it in state.dir and end it.
 	config := harness.Props{
-		"plugin.path": old.plugins, "offset.flush.interval.ms": "1000", "topics.discovery.interval.ms": "1000",
+		"plugin.path": old.Plugins, "offset.flush.interval.ms": "1000", "topics.discovery.interval.ms": "1000",
 		"consumer.session.timeout.ms": "300000", "consumer.heartbeat.interval.ms": "500",
 	}
 	if !d.cluster {
@@ -88,7 +88,7 @@ func (d *deployment) workerConfig(old release) harness.Props {
 
 func (d *deployment) addWorker(old release, config harness.Props, connectors []harness.Props) *harness.Worker {
 	w := harness.NewWorker(d.t, config, connectors...)
-	w.Path = old.program
+	w.Path = old.Program
 	d.start(w)
 	d.workers = append(d.workers, w)
 	return w

@@ -16,7 +16,7 @@ import (
 
 // examples returns a module of a release's examples that depends on today's source.
 func (r release) examples(t *testing.T) string {
-	return harness.OutsideModule(t, os.DirFS(filepath.Join(r.source, "examples")))
+	return harness.OutsideModule(t, os.DirFS(filepath.Join(r.Source, "examples")))
 }
 
 func TestThePluginsSourcePassesItsTests(t *testing.T) {
@@ -58,7 +58,7 @@ func TestTheCustomBuildWorks(t *testing.T) {
 
 func TestTheConfigsAreValid(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, old release) {
-		paths, err := filepath.Glob(filepath.Join(old.source, "configs", "*"))
+		paths, err := filepath.Glob(filepath.Join(old.Source, "configs", "*"))
 		if err != nil || len(paths) == 0 {
 			t.Fatalf("found no configs: %v", err)
 		}

@@ -66,6 +66,8 @@ func (k *Kafka) ProduceNumbered(topic string, start, end int64) {
 // Stream writes numbered records in the background, counting from 0. It rides out restarts of brokers.
 type Stream struct {
 	kafka  *Kafka
+	load   Load
+	start  time.Time
 	client *kgo.Client
 	acked  atomic.Int64
 	stop   context.CancelFunc
@@ -76,33 +78,58 @@ type Stream struct {
 	err   error
 }
 
+// Load shapes a [Stream].
+type Load struct {
+	PerSecond int                                            // numbers
+	CatchesUp bool                                           // it makes up for lost time, so that PerSecond is the average
+	Records   func(n int64, usual *kgo.Record) []*kgo.Record // if set, what to write for each number in turn
+}
+
 // StartStream starts writing at most perSecond records a second, spread over the topics' partitions.
 func (k *Kafka) StartStream(perSecond int, topics ...string) *Stream {
 	k.t.Helper()
+	return k.StartLoad(Load{PerSecond: perSecond}, topics...)
+}
+
+// StartLoad is StartStream with more choices.
+func (k *Kafka) StartLoad(load Load, topics ...string) *Stream {
+	k.t.Helper()
+	if load.Records == nil {
+		load.Records = func(_ int64, usual *kgo.Record) []*kgo.Record { return []*kgo.Record{usual} }
+	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Stream{kafka: k, client: k.dial(kgo.ProducerLinger(0)), lanes: k.lanes(topics...), stop: stop, done: make(chan struct{})}
+	s := &Stream{kafka: k, load: load, start: time.Now(), client: k.dial(kgo.ProducerLinger(0)), lanes: k.lanes(topics...), stop: stop, done: make(chan struct{})}
 	k.t.Cleanup(func() {
 		stop()
 		s.client.Close()
 	})
-	go s.run(ctx, perSecond)
+	go s.run(ctx)
 	return s
 }
 
-func (s *Stream) run(ctx context.Context, perSecond int) {
+func (s *Stream) run(ctx context.Context) {
 	defer close(s.done)
+	perSecond := int64(s.load.PerSecond)
 	rounds := min(perSecond, 50)
+	if s.load.CatchesUp {
+		rounds = 10 // a broker's work goes by requests more than by records
+	}
 	ticker := time.NewTicker(time.Second / time.Duration(rounds))
 	defer ticker.Stop()
 	for ; ctx.Err() == nil; <-ticker.C {
 		s.mu.Lock()
+		n := s.acked.Load()
+		end := n + perSecond/rounds
+		if s.load.CatchesUp {
+			end = min(time.Since(s.start).Milliseconds()*perSecond/1000, n+perSecond)
+		}
 		var records []*kgo.Record
-		for len(s.lanes) > 0 && len(records) < perSecond/rounds {
-			records = append(records, s.kafka.numbered(s.lanes, s.acked.Load()+int64(len(records))))
+		for ; len(s.lanes) > 0 && n < end; n++ {
+			records = append(records, s.load.Records(n, s.kafka.numbered(s.lanes, n))...)
 		}
 		// A round is never cancelled, so that no record's fate is unknown.
 		s.err = cmp.Or(s.err, s.client.ProduceSync(context.Background(), records...).FirstErr())
-		s.acked.Add(int64(len(records)))
+		s.acked.Store(n)
 		s.mu.Unlock()
 	}
 }
@@ -127,6 +154,9 @@ func (s *Stream) Pause() {
 
 // Count returns how many records have been acknowledged so far.
 func (s *Stream) Count() int64 { return s.acked.Load() }
+
+// Rate returns Count for each second from the stream's start until now.
+func (s *Stream) Rate() float64 { return float64(s.Count()) / time.Since(s.start).Seconds() }
 
 // Stop ends the stream and returns its count: Kafka holds each number from 0 up to that, once.
 func (s *Stream) Stop() int64 {

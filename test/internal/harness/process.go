@@ -39,7 +39,7 @@ type run struct {
 
 // NewProcess prepares a process without starting it. The name is for messages.
 func NewProcess(t T, name, path string, args ...string) *Process {
-	p := &Process{Path: path, Args: args, t: t, name: name, logs: t.TempDir()}
+	p := &Process{Path: path, Args: args, t: t, name: name, logs: logFolder(t, name)}
 	t.Cleanup(func() {
 		p.Kill()
 		if t.Failed() {
@@ -47,6 +47,17 @@ func NewProcess(t T, name, path string, args ...string) *Process {
 		}
 	})
 	return p
+}
+
+// logFolder outlasts a test that runs with -artifacts.
+func logFolder(t T, name string) string {
+	test, isTest := t.(interface{ ArtifactDir() string })
+	if !isTest {
+		return t.TempDir()
+	}
+	folder, err := os.MkdirTemp(test.ArtifactDir(), filepath.Base(name)+"-")
+	Check(t, err)
+	return folder
 }
 
 // StartProcess starts a server or any other program.

@@ -36,12 +36,21 @@ func (w *Worker) Verify(flags ...string) Verdict {
 }
 
 // VerifyConnector is [Worker.Verify] for the connector with that index.
-func (w *Worker) VerifyConnector(index int, flags ...string) (v Verdict) {
+func (w *Worker) VerifyConnector(index int, flags ...string) Verdict {
 	w.t.Helper()
-	p := StartProcess(w.t, "verify", w.Path, append([]string{"verify", "--json", "--worker", w.Args[1], w.Args[2+index]}, flags...)...)
-	v.Exit = p.Wait()
-	Check(w.t, json.Unmarshal([]byte(p.Stdout()), &v))
-	return v
+	return w.StartVerify(w.Args[2+index], flags...)()
+}
+
+// StartVerify starts the command for any connector's file, and returns what waits for its verdict.
+func (w *Worker) StartVerify(connector string, flags ...string) func() Verdict {
+	w.t.Helper()
+	p := StartProcess(w.t, "verify", w.Path, append([]string{"verify", "--json", "--worker", w.Args[1], connector}, flags...)...)
+	return func() (v Verdict) {
+		w.t.Helper()
+		v.Exit = p.Wait()
+		Check(w.t, json.Unmarshal([]byte(p.Stdout()), &v))
+		return v
+	}
 }
 
 // WantVerdict wants [Worker.Verify] to give a verdict, as [Verdict.String] has it.

@@ -52,23 +52,31 @@ type Document struct {
 }
 
 // Documents returns all that was written to the indexes, which may be named by a pattern and need not exist.
-func (s *Server) Documents(t harness.T, indexes string) []Document {
+func (s *Server) Documents(t harness.T, indexes string) (all []Document) {
+	t.Helper()
+	Scan(t, s, indexes, `"version":true`, func(d Document) { all = append(all, d) })
+	return all
+}
+
+// Scan visits what [Server.Documents] returns, a page at a time. Asks are the members of the search that shape a hit.
+func Scan[Hit any](t harness.T, s *Server, indexes, asks string, visit func(Hit)) {
 	t.Helper()
 	const pageSize = 10000
 	s.Call(t, http.MethodPost, "/"+indexes+"/_refresh?ignore_unavailable=true", "", nil)
-	var all []Document
 	path := "/" + indexes + "/_search?ignore_unavailable=true&allow_partial_search_results=false&scroll=1m"
-	body := fmt.Sprintf(`{"size":%d,"version":true,"sort":"_doc"}`, pageSize)
+	body := fmt.Sprintf(`{"size":%d,%s,"sort":"_doc"}`, pageSize, asks)
 	for {
 		var page struct {
 			Scroll string `json:"_scroll_id"`
-			Hits   struct{ Hits []Document }
+			Hits   struct{ Hits []Hit }
 		}
 		s.Call(t, http.MethodPost, path, body, &page)
-		all = append(all, page.Hits.Hits...)
+		for _, hit := range page.Hits.Hits {
+			visit(hit)
+		}
 		if len(page.Hits.Hits) < pageSize {
 			_, _ = s.Try(http.MethodDelete, "/_search/scroll", fmt.Sprintf(`{"scroll_id":%q}`, page.Scroll)) // or it expires
-			return all
+			return
 		}
 		path, body = "/_search/scroll", fmt.Sprintf(`{"scroll":"1m","scroll_id":%q}`, page.Scroll)
 	}
