@@ -14,64 +14,63 @@ import (
 	"github.com/sinkworker/sinkworker/test/internal/harness"
 )
 
-// fault strikes, waits until its effect shows, and returns what mends it.
-type fault struct {
-	name   string
-	strike func() (mend func())
-}
-
-func nothing() {}
-
 func (w *world) workerFaults() []fault {
-	remove := func(name string, strike, mend func(*harness.Worker)) fault {
-		return fault{name, func() func() {
-			w.away = w.workers[w.random.IntN(len(w.workers))]
-			strike(w.away)
-			w.awaitWorkers(len(w.workers) - 1)
-			return func() {
+	remove := func(name string, spared int, strike, mend func(*harness.Worker)) fault {
+		return fault{
+			name: name,
+			strike: func() {
+				w.away = w.workers[spared+w.random.IntN(len(w.workers)-spared)]
+				strike(w.away)
+				w.awaitWorkers(len(w.workers) - 1)
+			},
+			mend: func() {
 				mend(w.away)
 				w.away = nil
-			}
-		}}
-	}
-	terminate := func(worker *harness.Worker) {
-		if code := worker.Stop(); code != 0 {
-			w.t.Fatalf("the worker exited with %d", code)
+			},
 		}
 	}
 	return []fault{
-		remove("kill a worker", (*harness.Worker).Kill, (*harness.Worker).Start),
-		remove("freeze a worker past its session", (*harness.Worker).Freeze, (*harness.Worker).Thaw),
-		remove("terminate a worker", terminate, (*harness.Worker).Start),
-		{"add a worker, and kill the oldest", func() func() {
-			w.addWorker()
-			return func() {
-				w.workers[0].Kill()
-				w.workers = w.workers[1:]
-			}
-		}},
+		remove("kill a worker", 1, (*harness.Worker).Kill, (*harness.Worker).Start),
+		remove("freeze a worker past its session", 0, (*harness.Worker).Freeze, (*harness.Worker).Thaw),
+		remove("terminate a worker", 1, w.terminate, (*harness.Worker).Start),
+		{
+			name: "add a worker, and kill another",
+			strike: func() {
+				w.newWorker().Start()
+				w.awaitWorkers(len(w.workers))
+			},
+			mend: func() {
+				w.workers[1].Kill()
+				w.workers = slices.Delete(w.workers, 1, 2)
+			},
+		},
 	}
 }
 
 func (w *world) kafkaFaults() []fault {
+	var broker *harness.Process
 	return []fault{
-		{"kill a broker", func() func() {
-			broker := w.kafka.Brokers[w.random.IntN(len(w.kafka.Brokers))]
-			broker.Kill()
-			w.awaitReplicas(2)
-			return func() {
+		{name: "cut the connections to Kafka", strike: w.cutConnections},
+		{
+			name: "kill a broker",
+			strike: func() {
+				broker = w.kafka.Brokers[w.random.IntN(len(w.kafka.Brokers))]
+				broker.Kill()
+				w.awaitReplicas(2)
+			},
+			mend: func() {
 				broker.Start()
 				w.kafka.WaitReady()
 				w.awaitReplicas(3)
-			}
-		}},
-		{"cut the connections to Kafka", func() func() {
-			for range 3 {
-				harness.Eventually(w.t, "a connection to cut", func() bool { return w.kafka.Proxies[w.random.IntN(3)].Cut() > 0 })
-				time.Sleep(300 * time.Millisecond)
-			}
-			return nothing
-		}},
+			},
+		},
+	}
+}
+
+func (w *world) cutConnections() {
+	for _, i := range w.random.Perm(len(w.kafka.Proxies)) {
+		w.kafka.Proxies[i].Cut()
+		time.Sleep(300 * time.Millisecond)
 	}
 }
 
@@ -98,75 +97,49 @@ func (w *world) destinationFaults() (faults []fault) {
 		if s.crash == nil {
 			continue
 		}
-		faults = append(faults, fault{"crash the destination of " + s.name, func() func() {
+		faults = append(faults, fault{name: "break the destination of " + s.name, mend: s.recover, strike: func() {
 			crashed := time.Now()
 			s.crash()
-			w.await(s.name+" to notice", func(o overview) bool {
-				for _, c := range o.Connectors {
-					for _, task := range c.Tasks {
-						if c.Name == s.name && task.LastErrorAt.After(crashed) && strings.Contains(task.LastError, "the sink") {
-							return true
-						}
-					}
-				}
-				return false
+			w.awaitStatus(s, "to notice", func(c status) bool {
+				return c.Rewinding || len(c.Held) > 0 || slices.ContainsFunc(c.Tasks, func(t task) bool {
+					return t.LastErrorAt.After(crashed) && strings.Contains(t.LastError, "the sink")
+				})
 			})
-			return s.recover
 		}})
 	}
 	return faults
 }
 
 func (w *world) topicFaults() []fault {
-	const mostTopics, mostPartitions = 4, 6
-	add := func(topic string) {
-		w.kafka.CreateTopics(2, topic)
-		w.topics = append(w.topics, topic)
-		w.stream.SetTopics(w.topics...)
-	}
-	// A topic's records must have been read before it goes, or their loss would be nobody's fault.
-	deleteOne := func() string {
-		i := w.random.IntN(len(w.topics))
-		topic, rest := w.topics[i], slices.Delete(slices.Clone(w.topics), i, i+1)
-		w.stream.SetTopics(rest...)
-		w.awaitDelivery()
-		w.kafka.DeleteTopics(topic)
-		w.topics = rest
-		return topic
-	}
-	create := func() func() {
-		if len(w.topics) == mostTopics {
-			deleteOne()
+	const mostPartitions = 5
+	// toggle deletes a topic or creates it. Its records must have been read before it goes, or their loss would be nobody's fault.
+	toggle := func(topic string) {
+		if i := slices.Index(w.topics, topic); i >= 0 {
+			rest := slices.Delete(slices.Clone(w.topics), i, i+1)
+			w.stream.SetTopics(rest...)
+			w.awaitDelivery()
+			w.kafka.DeleteTopics(topic)
+			w.topics = rest
+		} else {
+			w.kafka.CreateTopics(2, topic)
+			w.topics = append(w.topics, topic)
+			w.stream.SetTopics(w.topics...)
 		}
-		w.created++
-		add(fmt.Sprint("soak.", w.created))
-		return nothing
 	}
 	return []fault{
-		{"create a topic", create},
-		{"delete a topic", func() func() {
-			if len(w.topics) <= 2 {
-				create()
-			}
-			deleteOne()
-			return nothing
+		{name: "create or delete a topic", prepare: func() { toggle(passingTopics[1]) }},
+		{name: "delete a topic and create it again", prepare: func() {
+			toggle(passingTopics[0])
+			toggle(passingTopics[0])
 		}},
-		{"delete a topic and create it again", func() func() {
-			add(deleteOne())
-			return nothing
-		}},
-		{"grow a topic", func() func() {
-			topic := w.topics[len(w.topics)-1]
+		{name: "grow a topic", prepare: func() {
+			topic := w.topics[1+w.random.IntN(len(w.topics)-1)] // the held one stays too small to be all that a task has
 			details, err := w.kafka.Admin.ListTopics(w.kafka.Context(), topic)
 			harness.Check(w.t, err)
-			partitions := len(details[topic].Partitions)
-			if partitions >= mostPartitions {
-				create()
-				topic, partitions = w.topics[len(w.topics)-1], 2
+			if partitions := len(details[topic].Partitions); partitions < mostPartitions {
+				w.kafka.GrowTopic(topic, partitions+1)
+				w.stream.SetTopics(w.topics...)
 			}
-			w.kafka.GrowTopic(topic, partitions+1)
-			w.stream.SetTopics(w.topics...)
-			return nothing
 		}},
 	}
 }
