@@ -83,7 +83,7 @@ func (r *repairs) run(ctx context.Context) error {
 	case r.verdict.Left() > 0:
 		r.verdict.notef("an extra item is deleted only if its key's last record is a delete, and a plain insert is not changed")
 		r.verdict.notef("an item is left alone if it may have a newer value: from a record that is on its way, " +
-			"another partition, a dead-letter record, or a skipped record of its topic")
+			"another partition, a dead-letter record, or a skipped record with its Kafka key")
 	}
 	return nil
 }
@@ -172,7 +172,7 @@ func (r *repairs) reread(ctx context.Context, origins []compare.Origin) (records
 			}
 			var batch inspected
 			for _, source := range sources {
-				if len(origins) > 0 && origins[0] == (compare.Origin{Partition: l.number, Offset: source.Offset}) {
+				if len(origins) > 0 && origins[0] == r.originOf(l, source) {
 					if _, err := r.process(ctx, l, source, &batch); err != nil {
 						return nil, err
 					}

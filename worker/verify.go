@@ -134,11 +134,6 @@ func (v *verification) run(ctx context.Context) (err error) {
 	if err := v.gather(ctx); err != nil {
 		return err
 	}
-	for _, l := range v.logs {
-		if l.lastBad != unknown {
-			v.comparison.Doubt(compare.Origin{Partition: l.number, Offset: l.lastBad}, func(other int) bool { return v.logs[other].topic == l.topic })
-		}
-	}
 	repairs := newRepairs(v)
 	v.verdict.Checked, err = v.comparison.Match(ctx, v.hasLost, func(d compare.Difference) {
 		v.count(d)

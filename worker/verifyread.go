@@ -35,7 +35,6 @@ type logRead struct {
 	topic     *topicLoss
 	committed int64
 	next, end int64
-	lastBad   int64 // see [verification.noteBad]
 }
 
 // topicLoss is what a topic no longer holds of what was committed.
@@ -78,7 +77,7 @@ func (v *verification) findLogs(ctx context.Context, committed Offsets) (err err
 			if losses[r.Topic] == nil {
 				losses[r.Topic] = &topicLoss{name: r.Topic}
 			}
-			l = &logRead{Partition: r.Partition, number: len(v.logs), topic: losses[r.Topic], committed: unknown, lastBad: unknown, next: r.From, end: r.From}
+			l = &logRead{Partition: r.Partition, number: len(v.logs), topic: losses[r.Topic], committed: unknown, next: r.From, end: r.From}
 			if offset, found := committed[r.Topic][r.Index]; found {
 				l.committed = offset
 				l.topic.expired += min(r.From, offset) + max(offset-r.To, 0) // the log may have lost its end too
@@ -118,8 +117,16 @@ func (v *verification) hasLost(partition int) bool {
 // noteBad is for a record that fails now. It may have landed under an earlier config, itself or as a replayed letter.
 func (v *verification) noteBad(l *logRead, source *kgo.Record, standing compare.Standing) {
 	if standing == compare.Delivered || standing == compare.Lettered && (v.letterbox == nil || v.letterbox.letters[letterIDOf(source)].settled) {
-		l.lastBad = max(l.lastBad, source.Offset)
+		v.comparison.Doubt(v.originOf(l, source))
 	}
+}
+
+func (v *verification) originOf(l *logRead, source *kgo.Record) compare.Origin {
+	origin := compare.Origin{Partition: l.number, Offset: source.Offset}
+	if v.Repair {
+		origin.Kin = v.comparison.KinOf(l.Topic, source.Key)
+	}
+	return origin
 }
 
 func (v *verification) noteSkipped(l *logRead, offset int64, cause error) {
@@ -294,7 +301,7 @@ func (v *verification) process(ctx context.Context, l *logRead, source *kgo.Reco
 func (v *verification) inspect(ctx context.Context, l *logRead, b *inspected, expect expectation) error {
 	var unfit error
 	err := v.inspector.Expect(ctx, b.records, func(item *connect.Item) {
-		origin, standing := compare.Origin{Partition: l.number, Offset: b.records[item.Record].Offset}, b.standings[item.Record]
+		origin, standing := v.originOf(l, b.sources[item.Record]), b.standings[item.Record]
 		if item.Action == connect.Refuse {
 			v.noteBad(l, b.sources[item.Record], standing)
 		}

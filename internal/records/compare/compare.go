@@ -20,6 +20,22 @@ const piles = 1024
 type Origin struct {
 	Partition int
 	Offset    int64
+	Kin       Kin
+}
+
+// Kin is the same for the records of one topic and Kafka key. It is short enough
+// to keep one of each in memory: where two meet by chance, less is repaired.
+type Kin uint32
+
+const kinBits = 21
+
+// KinOf returns an even number only for a record with no key.
+func (c *Comparison) KinOf(topic string, key []byte) Kin {
+	kin := Kin((maphash.String(c.seed, topic)*31+maphash.Bytes(c.seed, key))>>(64-kinBits)) &^ 1
+	if key != nil {
+		kin++
+	}
+	return kin
 }
 
 // Standing says whether a record must have been delivered. One that need not
@@ -67,6 +83,7 @@ type Comparison struct {
 	byName  map[string]*target
 	last    *target
 	entry   entry
+	doubts  map[Kin]Origin
 
 	expected, found [piles]pile
 	adds            pile // they are dealt once it is known which parts count
@@ -75,7 +92,7 @@ type Comparison struct {
 // New returns an empty Comparison. Close it when done.
 func New() (*Comparison, error) {
 	spill, err := newSpill()
-	return &Comparison{spill: spill, seed: maphash.MakeSeed(), byName: make(map[string]*target)}, err
+	return &Comparison{spill: spill, seed: maphash.MakeSeed(), byName: make(map[string]*target), doubts: make(map[Kin]Origin)}, err
 }
 
 // Close frees the disk.
@@ -118,17 +135,19 @@ func (c *Comparison) Expect(item *connect.Item, origin Origin, standing Standing
 	}
 }
 
-// Doubt adds a partition's last record that is bad now, and may have landed under an
-// earlier config: on any key of the targets that its topic feeds. Call it after the last Expect.
-func (c *Comparison) Doubt(origin Origin, isOfItsTopic func(partition int) bool) {
-	for _, t := range c.targets {
-		for partition := range t.feeders {
-			if isOfItsTopic(partition) {
-				t.doubts = append(t.doubts, origin)
-				break
-			}
-		}
+// Doubt adds a record that is bad now, and may have landed under an earlier config.
+func (c *Comparison) Doubt(origin Origin) {
+	if earlier, found := c.doubts[origin.Kin]; found && earlier.Partition != origin.Partition {
+		origin.Partition = -1 // in no order with any record
 	}
+	c.doubts[origin.Kin] = origin
+}
+
+// mayBeOutdated reports whether such a record may have come after this one. With no
+// key it may have written any row of its topic, but none that is missing.
+func (c *Comparison) mayBeOutdated(origin Origin, kind Kind) bool {
+	doubt, found := c.doubts[origin.Kin]
+	return found && origin.mayPrecede(doubt) && (origin.Kin%2 == 1 || kind != Missing)
 }
 
 // Found adds what a target holds.

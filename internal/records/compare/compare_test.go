@@ -20,7 +20,7 @@ func itemOf(words []string) *connect.Item {
 }
 
 // match takes records such as "put k a=1", with ? after a pending one's action,
-// ! after a lettered one's, and ' after that of one in a second partition. A third is another topic's.
+// ! after a lettered one's, and ' after that of one in a second partition. The key v is not the Kafka key.
 func match(t *testing.T, records, found []string, hasLost bool) (checked int64, differences []string) {
 	c, err := New()
 	if err != nil {
@@ -28,20 +28,20 @@ func match(t *testing.T, records, found []string, hasLost bool) (checked int64, 
 	}
 	defer c.Close()
 	actions := map[string]connect.Action{"add": connect.Add, "put": connect.Put, "delete": connect.Delete, "clear": connect.Clear, "refuse": connect.Refuse}
-	var bad []Origin
 	for offset, record := range records {
 		words := strings.Fields(record)
 		item, action := itemOf(words[1:]), strings.TrimRight(words[0], "?!'")
 		item.Action = actions[action]
 		standing := map[string]Standing{"?": Pending, "!": Lettered}[words[0][len(action):]]
-		if origin := (Origin{strings.Count(words[0], "'"), int64(offset)}); action == "bad" {
-			bad = append(bad, origin)
+		origin := Origin{Partition: strings.Count(words[0], "'"), Offset: int64(offset)}
+		if words[1] != "-" && !strings.HasPrefix(words[1], "v") {
+			origin.Kin = Kin(2*words[1][0] + 1)
+		}
+		if action == "bad" {
+			c.Doubt(origin)
 		} else {
 			c.Expect(item, origin, standing)
 		}
-	}
-	for _, origin := range bad {
-		c.Doubt(origin, func(partition int) bool { return partition/2 == origin.Partition/2 })
 	}
 	for _, row := range found {
 		c.Found("t", itemOf(strings.Fields(row)))
@@ -85,9 +85,10 @@ func TestDifferences(t *testing.T) {
 		{name: "but not over a newer value", records: "put! k a=2, put k a=1", found: "k a=2", want: "different k @1"},
 		{name: "and no repair undoes it", records: "put k a=1, put! k a=2, delete j, put! j a=2", found: "j a=3", want: "extra j, missing k"},
 		{name: "nor a part of it", records: "put k a=1 b=1, put! k b=2, put k a=3", want: "missing k"},
-		{name: "nor a record that is bad now", records: "put k a=1, delete j, bad -, put i a=1", found: "k a=2, j a=2", want: "different k, extra j, missing i @3"},
-		{name: "in any partition", records: "bad' -, put k a=1", found: "k a=2", want: "different k"},
-		{name: "of the same topic", records: "put k a=1, bad'' -", found: "k a=2", want: "different k @0"},
+		{name: "nor a record that is bad now", records: "put k a=1, delete j, bad k, bad j, bad i, put i a=1", found: "j a=2", want: "extra j, missing i @5, missing k"},
+		{name: "in any partition", records: "bad' k, bad k, put k a=1", found: "k a=2", want: "different k"},
+		{name: "but of the same key", records: "put k a=1, bad j, bad -", found: "k a=2", want: "different k @0"},
+		{name: "with none, it may be any row that is there", records: "put v a=1, put v2 a=1, bad -", found: "v a=2", want: "different v, missing v2 @1"},
 		{name: "partitions have no order", records: "put k a=1, put' k a=2, put j a=1, put' j a=2", found: "k a=1, j a=3", want: "different j"},
 		{name: "a clear voids what came before", records: "put k a=1, put j a=1, clear -, put i a=1", found: "j a=1", want: "extra j, missing i @3"},
 		{name: "and perhaps other partitions", records: "clear -, put' k a=1, put' j a=1", found: "j a=1"},

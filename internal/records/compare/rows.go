@@ -200,7 +200,7 @@ func (m *rows) describe(r *row, kind Kind) Difference {
 		first, d.Redo = d.Redo[0], slices.Compact(d.Redo)
 	}
 	// A replayed letter, or a record that is bad only now, may have left a newer value.
-	if slices.ContainsFunc(r.letters, first.mayPrecede) || slices.ContainsFunc(t.doubts, first.mayPrecede) {
+	if slices.ContainsFunc(r.letters, first.mayPrecede) || m.mayBeOutdated(first, kind) {
 		d.Redo = nil
 	} else {
 		d.Remove = kind == Extra && r.hasRecord && r.isRepairable()

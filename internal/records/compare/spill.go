@@ -59,7 +59,7 @@ func explainSpill(err error) error {
 
 func (s *spill) add(p *pile, e *entry) {
 	b := append(p.rest, byte(e.action), byte(e.standing))
-	for _, n := range [...]int64{int64(e.target), int64(e.origin.Partition), e.origin.Offset, int64(len(e.key)), int64(len(e.where)), int64(len(e.parts))} {
+	for _, n := range [...]int64{int64(e.target), int64(e.origin.Partition), e.origin.Offset, int64(e.origin.Kin), int64(len(e.key)), int64(len(e.where)), int64(len(e.parts))} {
 		b = binary.AppendUvarint(b, uint64(n))
 	}
 	b = append(append(b, e.key...), e.where...)
@@ -106,7 +106,7 @@ func (e *entry) decode(b []byte) (rest []byte) {
 		b = b[size:]
 		return int64(n)
 	}
-	e.target, e.origin.Partition, e.origin.Offset = int(next()), int(next()), next()
+	e.target, e.origin = int(next()), Origin{int(next()), next(), Kin(next())}
 	key, where, parts := next(), next(), next()
 	e.key, e.where, b = b[:key], b[key:key+where], b[key+where:]
 	e.parts = e.parts[:0]

@@ -14,7 +14,6 @@ type target struct {
 
 	feeders      map[int]bool
 	clearedAt    map[int]int64 // by partition
-	doubts       []Origin      // see [Comparison.Doubt]
 	mayBeCleared bool
 	isInFlux     bool // a pending record may write any item: a clear, or one that has to change the target first
 	hasAdds      bool

@@ -173,8 +173,7 @@ func (c *conn) Enforce(ctx context.Context, level db.Enforcement) error {
 	return c.Exec(ctx, sql)
 }
 
-// Commit does not wait, so that the next batch is decoded while the server
-// syncs its log.
+// Commit does not wait: Settle has the outcome.
 func (c *conn) Commit(context.Context) error {
 	c.committing = c.pg.Exec(context.Background(), marker+"COMMIT")
 	return nil
