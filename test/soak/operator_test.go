@@ -139,7 +139,7 @@ func (w *world) command(isDone func() bool, args ...string) (wait func() int) {
 	running.Go(func() {
 		defer cancel()
 		for ; !ended && ctx.Err() == nil; tries++ {
-			time.Sleep(min(time.Duration(tries), 2) * 500 * time.Millisecond)
+			time.Sleep(time.Duration(min(tries, 2)) * 500 * time.Millisecond)
 			output, err := exec.CommandContext(ctx, program, append(args, "--url", urls[tries%len(urls)])...).CombinedOutput()
 			ended = err == nil || isDone != nil && isDone()
 			w.logf("  %s %s: %.400s", args[0], args[1], bytes.ReplaceAll(output, []byte("\n"), []byte(" ")))
