@@ -8,7 +8,8 @@ type JSONTaker interface {
 	TakesWrittenJSON() bool
 }
 
-var written = Intern(Schema{Type: String, Name: "sinkworker.WrittenJSON"})
+// written is a copy, which Intern never returns, so no record's own schema passes for it.
+var written = new(*Intern(Schema{Type: String, Name: "sinkworker.WrittenJSON"}))
 
 // WrittenJSON stands in for an object with no schema. It is a String that borrows
 // json, which [Data.AppendJSON] appends as it is.
