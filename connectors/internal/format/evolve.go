@@ -129,7 +129,11 @@ func (e *Encoder) projectStruct(from *connect.Schema, values []connect.Value, to
 	ok, kept := len(values) == len(from.Fields), 0
 	for i := 0; ok && i < len(fields); i++ {
 		field := to.Fields[i]
-		if at := from.FieldIndex(field.Name); at >= 0 {
+		if field.Schema.Doc == restDoc && !hasRest(from) {
+			var count int
+			fields[i], count, ok = e.restOf(from, values, to)
+			kept += count
+		} else if at := from.FieldIndex(field.Name); at >= 0 {
 			fields[i], ok = e.project(from.Fields[at].Schema, values[at], field.Schema)
 			kept++
 		} else {

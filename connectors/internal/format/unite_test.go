@@ -35,10 +35,11 @@ func TestUnlistedPropertiesMakeFewObjects(t *testing.T) {
 		"two types":       {[]string{`,"a":"x"`, `,"a":{"b":#}`, `,"a":null`, `,"a":[#]`}, 2},
 		"arrays":          {[]string{`,"a":[]`, `,"a":[{"b":#}]`, `,"a":[{"c":"x"}]`}, 3},
 		"keys are data":   {[]string{`,"a":{"k#":#}`}, maxGrowths + 2},
+		"outer keys too":  {[]string{`,"k#":#`, `,"in":{"k#":#}`}, maxRootGrowths + 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var values []connect.Data
-			for i := range 100 {
+			for i := range max(100, c.objects+20) {
 				record := "\x00\x00\x00\x00\x01" + strings.ReplaceAll(`{"id":#`+c.extras[i%len(c.extras)]+`}`, "#", fmt.Sprint(i))
 				value, err := converter.Convert(t.Context(), new(connect.Arena), &connect.Encoded{Topic: "t", Bytes: []byte(record)})
 				if err != nil {
