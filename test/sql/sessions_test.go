@@ -130,6 +130,10 @@ func TestPostgresReadsNoTimeInItsOwnZone(t *testing.T) {
 		}
 		d.start().write(values(`{"at":"May 1 2030 10:00 PST"}`, `{"at":"2030-05-01+05:00"}`, `{"at":"epoch"}`)...)
 		d.want("SELECT to_char(at AT TIME ZONE 'UTC', 'HH24') FROM t ORDER BY n", "10", "08", "14", "18", "19", "00")
+
+		d.exec("DROP TABLE t; CREATE TABLE t (n serial, at timetz)")
+		d.start(props{"db.timezone": "UTC+2"}).write(values(`{"at":"10:00"}`, `{"at":"10:00 PM"}`, `{"at":1000}`, `{"at":"10:00-05"}`, `{"at":"10:00Z"}`)...)
+		d.want("SELECT at::text FROM t ORDER BY n", "10:00:00+02", "22:00:00+02", "00:00:01+02", "10:00:00-05", "10:00:00+00")
 	})
 }
 

@@ -21,16 +21,19 @@ func everywhere(name string) [3]string { return [3]string{name, name, name} }
 
 func onServers(name string) [3]string { return [3]string{"", name, name} }
 
+func onPostgres(name string) [3]string { return [3]string{"", name, ""} }
+
 func decimalField(name string, scale int) string {
 	return field(name, "bytes", connect.DecimalName) + fmt.Sprintf(`,"parameters":{"scale":"%d"}`, scale)
 }
 
 var (
-	real32     = [3]string{"", "real", "float"}
-	real64     = [3]string{"REAL", "float8", "double"}
-	seconds    = [3]string{"", "timestamp(0)", "datetime"}
-	micros     = [3]string{"", "timestamp", "datetime(6)"}
-	jsonColumn = [3]string{"JSON TEXT", "jsonb", "json"}
+	real32        = [3]string{"", "real", "float"}
+	real64        = [3]string{"REAL", "float8", "double"}
+	seconds       = [3]string{"", "timestamp(0)", "datetime"}
+	micros        = [3]string{"", "timestamp", "datetime(6)"}
+	microDuration = field("v", "int64", "io.debezium.time.MicroDuration")
+	jsonColumn    = [3]string{"JSON TEXT", "jsonb", "json"}
 )
 
 var valueCases = []valueCase{
@@ -70,6 +73,28 @@ var valueCases = []valueCase{
 	{onServers("varchar(3)"), "", `12345`, "~123"},
 	{[3]string{"", "", "tinytext"}, "", `"a` + strings.Repeat("東", 85) + `"`, "~a" + strings.Repeat("東", 84)},
 	{[3]string{"", "numeric(4,1)[]", ""}, "", `[[1.25,null]]`, "~{{1.3,NULL}}"},
+	{onPostgres("numeric(4,1)[]"), "", `"[0:2]={1.25, NULL,1e1}"`, "~[0:2]={1.3,NULL,10.0}"},
+	{onPostgres("varchar(3)[]"), "", `"{ a b ,NULL,\"\\\",}\"}"`, `{"a b",NULL,"\",}"}`},
+	{onPostgres("varchar(3)[]"), field("v", "string"), `"{\"a\\\"cd\"}"`, `~{"a\"c"}`},
+	{onPostgres("float8[]"), "", `"{1e-05}"`, "{1e-05}"},
+	{onPostgres("information_schema.yes_or_no[]"), "", `["YES "]`, "~{YES}"}, // a domain
+	{onPostgres(`"char"`), "", `"a"`, "a"},
+	{onPostgres(`"char"`), "", `"ab"`, "~a"},
+	{onPostgres("name"), "", `"` + strings.Repeat("é", 32) + `"`, "~" + strings.Repeat("é", 31)},
+	{onPostgres("interval day"), microDuration, `172800000000`, "2 days"},
+	{onPostgres("interval day"), microDuration, `172800000001`, "~2 days"},
+	{onPostgres("interval day"), "", `"1 day 00:30"`, "~1 day"},
+	{onPostgres("interval day"), "", `"P0Y1M2DT0H0M0S"`, "1 mon 2 days"},
+	{onPostgres("interval year to month"), microDuration, `34187400000000`, "1 year 1 mon"},
+	{onPostgres("interval year"), "", `"13 months"`, "~1 year"},
+	{onPostgres("interval hour to minute"), "", `"PT1H2M3S"`, "~01:02:00"},
+	{onPostgres("interval hour"), "", `"120 minutes"`, "02:00:00"},
+	{onPostgres("interval day to second"), "", `"1 day 00:00:01"`, "1 day 00:00:01"},
+	{[3]string{"INTERVAL"}, "", `"007"`, "~7"},
+	{[3]string{"INTERVAL"}, "", `"7"`, "7"},
+	{[3]string{"TIME"}, "", `"09.30"`, "~9.3"},
+	{[3]string{"JSON"}, "", `12345678901234567.5`, "~12345678901234568"},
+	{[3]string{"JSON"}, "", `[12345678901234567.5]`, "[12345678901234567.5]"},
 	{everywhere("date"), "", `"2024-02-29T00:00:00Z"`, "2024-02-29"},
 	{everywhere("date"), "", `"2024-02-29 23:59:59"`, "~2024-02-29"},
 	{everywhere("date"), field("v", "int64", connect.TimestampName), `-1`, "~1969-12-31"},
@@ -149,6 +174,18 @@ func TestValuesLandWholeOrFollowLossyValues(t *testing.T) {
 				t.Errorf("%s into %s: got %q, want %s", c.json, typ, got, want)
 			}
 		}
+	})
+}
+
+func TestADecimalKeyIsOneRowAtAnyScale(t *testing.T) {
+	on(t, products, func(_ *testing.T, d *database) {
+		d.verifies = true
+		d.exec("CREATE TABLE t (id " + d.pick("DECIMAL TEXT", "numeric", "decimal(9,2)") + " PRIMARY KEY, n int)")
+		put := func(key string, n int) message { return message{"t", key, fmt.Sprintf(`{"n":%d}`, n)} }
+		task := d.start(byID)
+		task.write(put("1.50", 1), put("1.05", 2), put("10.00", 3), put("10", 4), put("100.00", 5), put("1", 6))
+		task.write(message{"t", "1.5", ""}, message{"t", "1.0", ""}, put("1.050", 7))
+		d.want("SELECT id, n FROM t ORDER BY n", "10.00|4", "100.00|5", "1.05|7")
 	})
 }
 

@@ -42,6 +42,8 @@ func (b *Binding) Describe(v connect.Value, loss Loss) string {
 // of the schema. Where it has not, a record costs nothing.
 func (b *Binding) MayLose() bool {
 	switch to, own := b.To, b.own; {
+	case to.Guesses, to.Least > 0, to.Kind == Other && to.InBytes:
+		return true
 	case own.Kind == Float && own.Size == 64 && (to.Kind == Float || to.Doubles):
 		return true // JSON Schema's "number" may have more digits than its double
 	case to.Doubles:
@@ -65,6 +67,9 @@ func (b *Binding) MayLose() bool {
 // Nearest returns the value to write in v's place, and what is lost by that. A
 // value that the column can't take at all is left for its conversion to refuse.
 func (b *Binding) Nearest(v connect.Value) (connect.Value, Loss) {
+	if loss := b.lossByGuess(v); loss != NoLoss {
+		return v, loss
+	}
 	switch b.To.Kind {
 	case Int, Float, Decimal, Any:
 		return b.nearestNumber(v)
@@ -76,12 +81,38 @@ func (b *Binding) Nearest(v connect.Value) (connect.Value, Loss) {
 		return v, b.lossInJSON(v)
 	case Array:
 		return b.nearestArray(v)
+	case Interval:
+		if b.To.Least > 0 {
+			return b.nearestInterval(v)
+		}
 	case Other:
+		if b.To.InBytes {
+			return b.nearestText(v)
+		}
 		if b.To.Members != "" && v.Type() == connect.String && isNumber(v.Text()) && !strings.Contains(b.To.Members, "'"+v.Text()+"'") {
 			return v, lostMember
 		}
 	}
 	return v, NoLoss
+}
+
+// lossByGuess judges text that the column would take for a number. To JSON, 1.10 is 1.1.
+func (b *Binding) lossByGuess(v connect.Value) Loss {
+	if !b.To.Guesses || v.Type().IsNested() && b.from.kind != Decimal {
+		return NoLoss
+	}
+	text, err := b.AppendText(nil, v)
+	number := bytes.TrimSpace(text)
+	if err != nil || !isFinite(number) || !isNumber(string(number)) {
+		return NoLoss
+	}
+	if trimmed, _ := trimFraction(text); b.To.Kind != JSON && v.Type() == connect.String && (!plainNumber.Match(text) || len(trimmed) < len(text)) {
+		return lostSpelling
+	}
+	if number, err = withoutExponent(number); err != nil || !integerOrDoubleHolds(number) {
+		return lostDigits
+	}
+	return NoLoss
 }
 
 // plainNumber is a string that a number column gives back, but for last zeros.
@@ -277,7 +308,7 @@ func (b *Binding) lossInJSON(v connect.Value) Loss {
 
 func (b *Binding) nearestArray(v connect.Value) (connect.Value, Loss) {
 	if v.Type() != connect.Array {
-		return v, NoLoss // the text of an array, which only the database reads
+		return b.nearestArrayText(v)
 	}
 	elements, loss := slices.Clone(v.Items()), NoLoss
 	for i, element := range elements {
@@ -292,4 +323,30 @@ func (b *Binding) nearestArray(v connect.Value) (connect.Value, Loss) {
 		elements[i], loss = nearest, cmp.Or(loss, lost)
 	}
 	return connect.ArrayValue(elements), loss
+}
+
+var (
+	// arrayElement skips the bounds that may come first, as in [0:1]={"a b",c}.
+	arrayElement = regexp.MustCompile(`(?s)^[^{]*\{|"(?:[^"\\]|\\.)*"|(?:[^\s{},"\\]|\\.)(?:\s*(?:[^\s{},"\\]|\\.))*`)
+	escaped      = regexp.MustCompile(`(?s)\\(.)|"`)
+)
+
+// nearestArrayText judges each element of PostgreSQL's text for an array, where
+// a number has no spelling of its own.
+func (b *Binding) nearestArrayText(v connect.Value) (_ connect.Value, loss Loss) {
+	text := arrayElement.ReplaceAllStringFunc(v.Text(), func(element string) string {
+		if strings.HasSuffix(element, "{") || strings.EqualFold(element, "NULL") {
+			return element
+		}
+		nearest, lost := b.item.Nearest(connect.StringValue(escaped.ReplaceAllString(element, "$1")))
+		if lost == NoLoss || lost == lostSpelling {
+			return element
+		}
+		loss = lost
+		return string(escapeElement([]byte(`"`+nearest.Text()), 1)) + `"`
+	})
+	if loss == NoLoss {
+		return v, NoLoss
+	}
+	return connect.StringValue(text), loss
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,8 +72,13 @@ func (b *Binding) AppendTextOrRaw(dst []byte, v connect.Value) ([]byte, error) {
 	if err == nil && b.To.Kind == Instant && b.Infinity(v) == 0 {
 		out = append(out, " +00"...)
 	}
+	if err == nil && b.To.Kind == ZonedTime && zonelessClock.Match(out[len(dst):]) { // or it would be in the server's zone
+		out = time.Unix(0, 0).In(b.zone).AppendFormat(out, " -07:00")
+	}
 	return out, err
 }
+
+var zonelessClock = regexp.MustCompile(`(?i)^\s*(\d+[-/]\d+[-/]\d+[ t])?[\d:.]+\s*([ap]m\s*)?$`)
 
 // appendZone keeps an instant that names no zone from being read in the server's.
 func (b *Binding) appendZone(dst []byte, text string) []byte {

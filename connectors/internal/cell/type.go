@@ -59,8 +59,10 @@ type Type struct {
 	Members string // of MySQL's ENUM or SET, each in single quotes
 
 	Step    time.Duration // the finest part of a second that a time keeps; 0 for any
+	Least   time.Duration // the finest unit of an Interval that has no seconds
+	Guesses bool          // text that reads as a number is kept as one
 	Endless bool          // a time may lie outside the years 1 to 9999
-	InBytes bool          // the Size of a Text counts bytes
+	InBytes bool          // the Size of a Text or Other counts bytes
 	Single  bool          // a Decimal is kept as a 32-bit float
 	Doubles bool          // a number is kept as a 64-bit integer or else as a double, whatever the Kind
 }

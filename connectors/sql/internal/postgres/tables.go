@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sinkworker/sinkworker/connectors/internal/cell"
 	"github.com/sinkworker/sinkworker/connectors/sql/internal/db"
@@ -44,6 +46,7 @@ const (
 	oidDate, oidTime, oidTimestamp, oidTimestamptz        = 1082, 1083, 1114, 1184
 	oidInterval, oidTimetz, oidBit, oidVarbit, oidNumeric = 1186, 1266, 1560, 1562, 1700
 	oidUUID, oidJSONB, oidPoint, oidMoney                 = 2950, 3802, 600, 790
+	oidChar, oidName                                      = 18, 19
 )
 
 const columnTypesSQL = `(SELECT array_agg(atttypid || ':' || atttypmod ORDER BY attnum)::text FROM pg_attribute WHERE attrelid = to_regclass(%s) AND attnum > 0)`
@@ -60,7 +63,7 @@ SELECT c.relkind IN ('r', 'p'), c.relrowsecurity OR c.relhasrules, obj_descripti
 		WHERE indrelid = c.oid AND indnatts = 1 AND (attidentity <> '' OR starts_with(pg_get_expr(adbin, adrelid), 'nextval('))),
 	EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid),
 	(WITH RECURSIVE up(oid) AS (SELECT c.oid UNION SELECT confrelid FROM pg_constraint JOIN up ON conrelid = up.oid WHERE contype = 'f')
-		SELECT count(*) - 1 FROM up), NULL -- so that it is longer than a column's row
+		SELECT count(*) - 1 FROM up), NULL, NULL -- so that it is longer than a column's row
 FROM pg_class c WHERE c.oid = to_regclass(%[1]s);
 
 WITH RECURSIVE col AS (
@@ -71,10 +74,14 @@ WITH RECURSIVE col AS (
 	SELECT attnum, attname, t.typbasetype, greatest(mod, t.typtypmod), required OR t.typnotnull,
 		filled OR t.typdefault IS NOT NULL, generated, true
 	FROM col JOIN pg_type t ON t.oid = col.oid AND t.typtype = 'd')
-SELECT attname, t.oid, mod, format_type(t.oid, -1), CASE t.typcategory WHEN 'A' THEN t.typelem END,
+SELECT attname, t.oid, coalesce(item.mod, col.mod), format_type(t.oid, -1), item.oid,
 	required, filled, generated, domain, col_description(to_regclass(%[1]s), attnum),
-	coalesce((SELECT typname FROM pg_type WHERE oid = t.typelem AND t.typcategory = 'A'), t.typname), format_type(t.oid, mod)
-FROM col JOIN pg_type t ON t.oid = col.oid AND t.typtype <> 'd' ORDER BY attnum`
+	coalesce(item.typname, t.typname), format_type(t.oid, col.mod)
+FROM col JOIN pg_type t ON t.oid = col.oid AND t.typtype <> 'd' LEFT JOIN LATERAL (
+	WITH RECURSIVE e(oid, mod) AS (SELECT t.typelem, col.mod WHERE t.typcategory = 'A'
+		UNION ALL SELECT typbasetype, greatest(e.mod, typtypmod) FROM e JOIN pg_type USING (oid) WHERE typtype = 'd')
+	SELECT oid, e.mod, typname FROM e JOIN pg_type USING (oid) WHERE typtype <> 'd') item ON true
+ORDER BY attnum`
 
 func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 	if name.Catalog != "" && name.Catalog != c.catalog {
@@ -92,7 +99,7 @@ func (c *conn) Describe(ctx context.Context, name db.Name) (*db.Table, error) {
 		return nil, nil
 	}
 	head := rows[0]
-	if len(head) != 12 {
+	if len(head) != 13 {
 		return nil, db.ErrStale // it was made between the two queries
 	}
 	isTable, isRewritten := head[0] == "t", head[1] == "t"
@@ -155,6 +162,10 @@ func typeOf(oid uint32, name string, modifier int) cell.Type {
 		return cell.Type{Kind: cell.Float, Size: 64}
 	case oidText, oidVarchar, oidBpchar:
 		return cell.Type{Kind: cell.Text, Size: max(modifier-header, 0)}
+	case oidChar:
+		return cell.Type{Kind: cell.Other, Size: 1, InBytes: true}
+	case oidName:
+		return cell.Type{Kind: cell.Other, Size: 63, InBytes: true}
 	case oidBit:
 		return cell.Type{Kind: cell.Bits, Size: max(modifier, 0)}
 	case oidNumeric:
@@ -166,9 +177,18 @@ func typeOf(oid uint32, name string, modifier int) cell.Type {
 	}
 	if kind, ok := timeKinds[oid]; ok {
 		digits := min(int(uint16(modifier)), 6) // all ones if it is not declared
-		return cell.Type{Kind: kind, Step: cell.StepOf(digits), Endless: true}
+		return cell.Type{Kind: kind, Step: cell.StepOf(digits), Least: leastUnit(modifier >> 16), Endless: true}
 	}
 	return cell.Type{Kind: cmp.Or(plainKinds[oid], extensionKinds[name], cell.Other)}
+}
+
+// leastUnit reads the fields that an interval is declared with. Other times have none.
+func leastUnit(fields int) time.Duration {
+	const month, year = 1 << 1, 1 << 2
+	if fields == month|year {
+		return cell.Month
+	}
+	return map[int]time.Duration{1: cell.Month, 2: cell.Year, 3: cell.Day, 10: time.Hour, 11: time.Minute}[bits.Len(uint(fields))-1]
 }
 
 var (

@@ -146,7 +146,7 @@ func (c *conn) Rollback(ctx context.Context) error {
 }
 
 func (c *conn) Write(ctx context.Context, s *db.Statement, rows [][]connect.Value) (int, error) {
-	found, err := c.Conn.Write(ctx, s, rows)
+	found, err := c.write(ctx, s, rows)
 	if s.Table.Triggered { // SQLite does not count what a view's trigger writes
 		found = len(rows)
 	}

@@ -60,7 +60,8 @@ func typeOf(declared string) cell.Type {
 		if rule.kind == cell.Int || rule.kind == cell.Float {
 			return cell.Type{Kind: rule.kind, Size: 64}
 		}
-		return cell.Type{Kind: rule.kind, Doubles: rule.kind == cell.Decimal && makesNumbers}
+		isText := rule.kind == cell.JSON || rule.kind == cell.Time || rule.word == "INTERVAL"
+		return cell.Type{Kind: rule.kind, Doubles: rule.kind == cell.Decimal && makesNumbers, Guesses: isText && makesNumbers}
 	}
 	return cell.Type{Kind: cell.Any, Doubles: makesNumbers}
 }

@@ -76,9 +76,14 @@ func (c *Conn) ExecWithin(ctx context.Context, timeout time.Duration, statement 
 
 // Query returns each cell as text, and a null as "".
 func (c *Conn) Query(ctx context.Context, query string) ([][]string, error) {
+	return c.QueryWith(ctx, query)
+}
+
+// QueryWith is Query with arguments.
+func (c *Conn) QueryWith(ctx context.Context, query string, args ...any) ([][]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	rows, err := c.conn.QueryContext(ctx, query)
+	rows, err := c.conn.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, c.Classify(err)
 	}
