@@ -46,7 +46,7 @@ func (p *plan) retryWait(failures int, err error) (wait, least time.Duration) {
 func (d *delivery) backOff(err error) {
 	d.closeWriter()
 	o := &d.outage
-	if o.failures++; o.failures == 1 {
+	if o.failures++; o.since.IsZero() {
 		o.since = time.Now()
 	}
 	wait, _ := d.plan.retryWait(o.failures, err)
@@ -62,10 +62,18 @@ func (d *delivery) backOff(err error) {
 }
 
 func (d *delivery) endOutage() {
-	if o := d.outage; o.failures > 0 {
-		d.log.Info("delivery resumed", "after", time.Since(o.since).Round(time.Millisecond), "attempts", o.failures)
+	if since := d.outage.since; !since.IsZero() {
+		d.log.Info("delivery resumed", "after", time.Since(since).Round(time.Millisecond))
 		d.throttle.Reset()
+	}
+	d.stopBackingOff()
+	d.outage.since = time.Time{}
+}
+
+// stopBackingOff leaves the outage to be reported as over when something lands.
+func (d *delivery) stopBackingOff() {
+	if d.outage.failures > 0 {
 		d.update(func(s *TaskStatus) { s.NextRetry = time.Time{} })
 	}
-	d.outage = outage{}
+	d.outage = outage{since: d.outage.since}
 }

@@ -117,7 +117,7 @@ func (d *delivery) enterWritten() {
 	b.counts.BytesOut += uint64(bytes)
 
 	if len(b.spans) > 0 && len(d.ledger.undurable) == 0 {
-		d.endOutage() // the sink has answered, and all that it left out is held
+		d.stopBackingOff() // the sink has answered, and all that it left out is held
 	}
 	d.flushSoon = d.flushSoon || d.outage.failures > 0
 }

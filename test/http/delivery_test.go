@@ -156,6 +156,9 @@ func TestMemoryIsBoundedWhileTheEndpointIsDown(t *testing.T) {
 	if t.Logf("the worker took %d MB", peak/1e6); peak > 150e6 {
 		t.Fail()
 	}
+	if strings.Contains(worker.Log(), "delivery resumed") {
+		t.Error("the log says that delivery resumed")
+	}
 }
 
 func TestARecordThatCrashesTheEndpointIsADeadLetter(t *testing.T) {

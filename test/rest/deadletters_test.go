@@ -129,10 +129,10 @@ func TestAReplayNeedsForceForATruncateOrARowThatWasPartlyChanged(t *testing.T) {
 	harness.Check(t, err)
 
 	letters := "dead-letters " + sink["name"]
-	command(t, w, 0, letters+" --replay", "0 are delivered, 1 are superseded")
+	command(t, w, 0, letters+" --replay", "0 delivered, 1 superseded")
 	command(t, w, 0, letters, "only some of its fields", "a truncate also takes")
 	want("3old 4new 1x")
-	command(t, w, 0, letters+" --replay --force", "2 are delivered")
+	command(t, w, 0, letters+" --replay --force", "2 delivered")
 	want("3letter 4new")
 }
 
