@@ -115,6 +115,8 @@ func (s *Settings) protocolCause(err error) string {
 		return "the broker hung up right after the TLS handshake, so it likely wants a client certificate that it trusts: check ssl.keystore.location"
 	case s.sasl == nil && has[*kgo.ErrFirstReadEOF](err) && strings.Contains(text, "is SASL missing"):
 		cause = "the broker hung up at the first request, so it likely expects SASL authentication on this port"
+	case hungUp && errors.Unwrap(err) == nil:
+		return "a Kafka broker closed the connection"
 	default:
 		return ""
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"strings"
@@ -121,6 +122,9 @@ func TestExplainKeepsTheError(t *testing.T) {
 	once := s.Explain(fmt.Errorf("list topics: %w", kerr.SaslAuthenticationFailed))
 	if !errors.Is(once, kerr.SaslAuthenticationFailed) || !strings.Contains(once.Error(), "password") || s.Explain(once) != once {
 		t.Errorf("got %v, then %v", once, s.Explain(once))
+	}
+	if got := s.Explain(io.EOF).Error(); got != "a Kafka broker closed the connection (EOF)" {
+		t.Error(got)
 	}
 	for _, err := range []error{nil, context.Canceled, kerr.TopicAuthorizationFailed} {
 		if s.Explain(err) != err || (*Settings)(nil).Explain(err) != err {
