@@ -7,6 +7,7 @@ import (
 
 	"github.com/sinkworker/sinkworker/connect"
 	"github.com/sinkworker/sinkworker/internal/kafka"
+	"github.com/sinkworker/sinkworker/subscription"
 )
 
 const resetKey = "consumer.override.auto.offset.reset"
@@ -66,6 +67,9 @@ func (t *task) checkPositions(ctx context.Context, partitions []*partition) erro
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if err := t.ruleOutNewTopics(ctx, partitions, ends); err != nil {
+		return err
+	}
 	var behind []*partition
 	for _, p := range partitions {
 		var refusal error
@@ -96,6 +100,31 @@ func (t *task) checkPositions(ctx context.Context, partitions []*partition) erro
 		later := t.source.laterStarts(ctx, at, behind)
 		for _, p := range behind {
 			t.ledger.skipTo(p, max(later[p.Topic][p.Index], p.durable))
+		}
+	}
+	return nil
+}
+
+// ruleOutNewTopics asks a broker before a log counts as truncated. Ends go by a
+// topic's name, so they may be those of a re-created one that the listing has yet to show.
+func (t *task) ruleOutNewTopics(ctx context.Context, partitions []*partition, ends Offsets) error {
+	short := slices.DeleteFunc(slices.Clone(partitions), func(p *partition) bool {
+		end, known := ends[p.Topic][p.Index]
+		return !known || p.durable <= end
+	})
+	if len(short) == 0 {
+		return nil
+	}
+	_, topics, err := kafka.ListTopics(ctx, t.connector.listing.client)
+	if err != nil {
+		return kafkaError{fmt.Errorf("list topics: %w", err)}
+	}
+	for _, p := range short {
+		if !slices.ContainsFunc(topics, func(topic subscription.Topic) bool {
+			return topic.Name == p.Topic && (topic.ID == p.TopicID || p.TopicID == connect.TopicID{})
+		}) {
+			t.connector.listing.catalog.Refresh()
+			return kafkaError{fmt.Errorf("topic %s has just been deleted or re-created", p.Topic)}
 		}
 	}
 	return nil

@@ -67,6 +67,20 @@ func TestRecreatedTopicIsReadFromItsStart(t *testing.T) {
 	}
 }
 
+func TestARecreatedTopicThatTheListingHasYetToShowIsNotTakenForTruncated(t *testing.T) {
+	f := newFixture(t)
+	f.createTopic("in", 1)
+	f.produce("in", 0, numbers(0, 3)...)
+	c := f.startOn(f.newWorker(props{"topics.discovery.interval.ms": "3600000"}), props{"delivery.guarantee": "exactly-once"})
+	f.awaitCommit("in", 0, 3)
+	c.Run()
+	f.deleteTopic("in")
+	f.createTopic("in", 1)
+	f.produce("in", 0, numbers(3, 5)...)
+	c.Run(0)
+	f.awaitStore(numbers(0, 5)...)
+}
+
 func (f *fixture) commit(topic string, offset int64, stamp string) {
 	f.Helper()
 	var offsets kadm.Offsets
