@@ -53,7 +53,7 @@ func (w *world) sample() usage {
 	return u
 }
 
-// wantFlat compares the medians of the first and the last third of the samples after the warm-up.
+// wantFlat compares the first and the last third of the samples after the warm-up.
 func (w *world) wantFlat(samples []usage) {
 	samples = slices.DeleteFunc(samples, func(u usage) bool { return u.at < warmUp })
 	third := len(samples) / 3
@@ -61,8 +61,8 @@ func (w *world) wantFlat(samples []usage) {
 		w.logf("the run is too short to tell whether a worker's usage is flat")
 		return
 	}
-	early, late := median(samples[:third]), median(samples[len(samples)-third:])
-	w.logf("the eldest worker went from %v to %v", early, late)
+	early, late := floor(samples[:third]), floor(samples[len(samples)-third:])
+	w.logf("the eldest worker's least usage went from %v to %v", early, late)
 	for i, gauge := range gauges {
 		if late.values[i] > early.values[i]+gauge.slack {
 			w.t.Errorf("the eldest worker grew from %.0f to %.0f %s", early.values[i], late.values[i], gauge.name)
@@ -70,14 +70,13 @@ func (w *world) wantFlat(samples []usage) {
 	}
 }
 
-func median(samples []usage) (middle usage) {
-	for i := range gauges {
-		var values []float64
-		for _, u := range samples {
-			values = append(values, u.values[i])
+// floor is what a leak raises. The rest swings with the backlog, and with where the replica's one task runs.
+func floor(samples []usage) usage {
+	least := samples[0]
+	for _, u := range samples {
+		for i, value := range u.values {
+			least.values[i] = min(least.values[i], value)
 		}
-		slices.Sort(values)
-		middle.values[i] = values[len(values)/2]
 	}
-	return middle
+	return least
 }
