@@ -46,7 +46,7 @@ func (s *sink) Tuning() connect.Tuning {
 	if s.exactlyOnce {
 		return connect.Tuning{BatchRecords: 50_000, Cuts: true} // each batch waits for the disk
 	}
-	return connect.Tuning{BatchRecords: 1_000, Cuts: true} // few system calls, yet it stays in the CPU's cache
+	return connect.Tuning{BatchRecords: 4_000, Cuts: true} // few system calls, and few calls to a plugin
 }
 
 // Open mends what a crash left, even if no record follows.
