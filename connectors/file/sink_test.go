@@ -43,12 +43,12 @@ func TestSuite(t *testing.T) {
 // block puts a file where a folder is or should be, until unblock.
 func block(t testing.TB, folder string) {
 	t.Helper()
-	must(t, errors.Join(os.MkdirAll(folder, 0o777), os.Rename(folder, folder+".away"), os.WriteFile(folder, nil, 0o600)))
+	must(t, errors.Join(os.MkdirAll(folder, 0o777), os.WriteFile(folder+".away", nil, 0o600), swap(folder, folder+".away")))
 }
 
 func unblock(t testing.TB, folder string) {
 	t.Helper()
-	must(t, errors.Join(os.Remove(folder), os.Rename(folder+".away", folder)))
+	must(t, errors.Join(swap(folder, folder+".away"), os.Remove(folder+".away")))
 }
 
 func readRows(t *testing.T, template string) []sinktest.Row {

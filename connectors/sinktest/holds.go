@@ -38,6 +38,7 @@ func brokenTopic(w *world, before int) {
 	}()
 	w.audit()
 
+	t.retry(ps, true) // work that began before the repair may yet report its failure
 	w.brokenTopic = ""
 	w.produce(5, ps...)
 	t.retry(ps, false)
