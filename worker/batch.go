@@ -106,10 +106,7 @@ func (d *delivery) convert(ctx context.Context, p *partition, source *kgo.Record
 	b.Records = b.Records[:n+1] // an earlier record's header slice is reused
 	r := &b.Records[n]
 	r.Origin, r.Offset, r.Topic, r.Timestamp = p.Partition, source.Offset, p.Topic, timestampOf(source)
-	b.headers = b.headers[:0]
-	for _, header := range source.Headers {
-		b.headers = append(b.headers, connect.RawHeader(header))
-	}
+	b.headers = appendHeaders(b.headers[:0], source)
 
 	keep, err := d.pipeline.Process(ctx, &b.arena, r, source.Key, source.Value, b.headers)
 	if keep && err == nil {

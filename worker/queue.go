@@ -68,6 +68,13 @@ func sizeOf(r *kgo.Record) int {
 	return size
 }
 
+func appendHeaders(dst []connect.RawHeader, r *kgo.Record) []connect.RawHeader {
+	for _, header := range r.Headers {
+		dst = append(dst, connect.RawHeader(header))
+	}
+	return dst
+}
+
 func timestampOf(r *kgo.Record) int64 {
 	if r.Attrs.TimestampType() < 0 {
 		return connect.NoTimestamp

@@ -280,11 +280,7 @@ func (r *replay) resend(ctx context.Context) error {
 // convert returns false for a record that is filtered.
 func (r *replay) convert(ctx context.Context, arena *connect.Arena, origin connect.Partition, source *kgo.Record) (connect.Record, bool, error) {
 	record := connect.Record{Origin: origin, Offset: source.Offset, Topic: origin.Topic, Timestamp: timestampOf(source)}
-	headers := make([]connect.RawHeader, len(source.Headers))
-	for i, header := range source.Headers {
-		headers[i] = connect.RawHeader(header)
-	}
-	keep, err := r.chain.Process(ctx, arena, &record, source.Key, source.Value, headers)
+	keep, err := r.chain.Process(ctx, arena, &record, source.Key, source.Value, appendHeaders(nil, source))
 	return record, keep, err
 }
 

@@ -132,10 +132,7 @@ func (t *transactions) stamp(ctx context.Context, record *kgo.Record) (sequence.
 		return sequence.Stamp{}, nil
 	}
 	t.arena.Reset()
-	t.headers = t.headers[:0]
-	for _, header := range record.Headers {
-		t.headers = append(t.headers, connect.RawHeader(header))
-	}
+	t.headers = appendHeaders(t.headers[:0], record)
 	value, err := t.delivery.pipeline.Value(ctx, &t.arena, record.Topic, record.Value, t.headers)
 	switch {
 	case err != nil && (ctx.Err() != nil || connect.ScopeOf(err) != connect.Unscoped):

@@ -288,10 +288,7 @@ func (v *verification) process(ctx context.Context, l *logRead, source *kgo.Reco
 	b.records = slices.Grow(b.records, 1)[:n+1] // an earlier record's header slice is reused
 	r := &b.records[n]
 	r.Origin, r.Offset, r.Topic, r.Timestamp = l.Partition, source.Offset, l.Topic, timestampOf(source)
-	b.headers = b.headers[:0]
-	for _, header := range source.Headers {
-		b.headers = append(b.headers, connect.RawHeader(header))
-	}
+	b.headers = appendHeaders(b.headers[:0], source)
 	if keep, err = v.pipeline.Process(ctx, &b.arena, r, source.Key, source.Value, b.headers); !keep {
 		b.records = b.records[:n]
 	}
